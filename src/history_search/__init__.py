@@ -1,0 +1,67 @@
+"""One tool that lets an agent find exact details in the part of its chat that was compacted away."""
+
+TYPE_CHECKING = False  # Even `typing` is more than a UI that only wants `labels` should load.
+if TYPE_CHECKING:
+    from .errors import ErasureIncomplete, HistorySearchError, InvalidInput, NotFound, StoreUnavailable
+    from .labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES
+    from .messages import Attachment, Branch, Message, Reasoning, Text, ToolCall, ToolResult
+    from .results import Hit, SearchResult, Status
+    from .search import HistorySearch
+    from .sources import Source
+    from .stores import Store, open_store
+    from .tool import SearchTool
+    from .wording import INSTRUCTIONS
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "ENGLISH_HISTORY_SEARCH_TITLES",
+    "HISTORY_SEARCH_TITLES",
+    "INSTRUCTIONS",
+    "Attachment",
+    "Branch",
+    "ErasureIncomplete",
+    "HistorySearch",
+    "HistorySearchError",
+    "Hit",
+    "InvalidInput",
+    "Message",
+    "NotFound",
+    "Reasoning",
+    "SearchResult",
+    "SearchTool",
+    "Source",
+    "Status",
+    "Store",
+    "StoreUnavailable",
+    "Text",
+    "ToolCall",
+    "ToolResult",
+    "open_store",
+]
+
+_HOMES = {
+    "errors": ("ErasureIncomplete", "HistorySearchError", "InvalidInput", "NotFound", "StoreUnavailable"),
+    "labels": ("ENGLISH_HISTORY_SEARCH_TITLES", "HISTORY_SEARCH_TITLES"),
+    "messages": ("Attachment", "Branch", "Message", "Reasoning", "Text", "ToolCall", "ToolResult"),
+    "results": ("Hit", "SearchResult", "Status"),
+    "search": ("HistorySearch",),
+    "sources": ("Source",),
+    "stores": ("Store", "open_store"),
+    "tool": ("SearchTool",),
+    "wording": ("INSTRUCTIONS",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
