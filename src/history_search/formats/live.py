@@ -8,10 +8,10 @@ from itertools import groupby
 
 from ..errors import InvalidInput
 from ..messages import SUMMARY, Message, Part, Reasoning, Text, ToolCall
+from ..values import to_bytes, to_json
 from .blocks import Compaction
 from .compaction import last_cut
 from .entries import Entry, read_entries
-from .values import too_deep
 
 
 def translate(messages: Iterable[object], summary: str | None = None) -> tuple[list[Message], list[Message] | None]:
@@ -51,11 +51,11 @@ def _messages(entries: Iterable[Entry]) -> Iterator[Message]:
     for entry in entries:
         pieces = (piece for piece in entry.pieces if not isinstance(piece, Reasoning))
         for compaction, run in groupby(pieces, lambda piece: piece if isinstance(piece, Compaction) else None):
-            if compaction is None:
-                yield entry.message("", [_respelled(part) for part in run if not isinstance(part, Compaction)])
-            else:
-                token = compaction.token and sha256(compaction.token.encode(errors="surrogatepass")).hexdigest()
+            if isinstance(compaction, Compaction):
+                token = compaction.token and sha256(to_bytes(compaction.token)).hexdigest()
                 yield Message(token, SUMMARY, compaction.text)
+            else:
+                yield entry.message("", [_respelled(part) for part in run if not isinstance(part, Compaction)])
 
 
 def _respelled(part: Part) -> Part:
@@ -64,9 +64,10 @@ def _respelled(part: Part) -> Part:
         return part
     try:
         arguments = json.loads(part.arguments, parse_float=_number, parse_constant=str)
+        to_json(arguments)  # What is too deep to store as data stays text.
     except (ValueError, RecursionError):
         return part
-    return replace(part, arguments=arguments) if isinstance(arguments, dict) and not too_deep(arguments) else part
+    return replace(part, arguments=arguments) if isinstance(arguments, dict) else part
 
 
 def _number(text: str) -> float | str:

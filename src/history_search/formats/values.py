@@ -48,7 +48,7 @@ def call_id(source: Fields, *keys: str) -> str | None:
 
 
 def readable(value: Any, depth: int = 0) -> Any:
-    """A provider's own structure as plain JSON, without nulls, type tags, cache markers and encrypted or binary data."""
+    """A provider's structure as plain JSON, without nulls, type tags, cache markers and encrypted or binary data."""
     if value is None or isinstance(value, str | int | float) or depth > MAX_NESTING:
         return value
     if isinstance(value, list | tuple):
@@ -61,17 +61,6 @@ def readable(value: Any, depth: int = 0) -> Any:
         for key, item in source.items()
         if item is not None and key not in ("type", "cache_control") and not str(key).startswith("encrypted_")
     }
-
-
-def too_deep(value: object) -> bool:
-    """Whether JSON data has more levels than the limit."""
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        nested = [item for item in level if isinstance(item, dict | list)]
-        if not nested:
-            return False
-        level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
-    return True
 
 
 def moment(value: object) -> datetime | None:

@@ -1,0 +1,69 @@
+"""The `history-search` command. Each subcommand is a module, imported only when it runs."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from .. import __version__
+from ..errors import HistorySearchError
+from .terminal import complain, show_warnings, tolerate_any_encoding
+
+__all__ = ["main"]
+
+ERROR = 2
+"""As in grep: 0 is found, 1 is not found."""
+
+_COMMANDS = ("search", "demo", "status", "import", "export", "forget", "labels", "mcp", "hook")
+
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        name = "import_" if cmd_name == "import" else cmd_name
+        command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # Python flushes again as it exits. Click's own answer is status 1, which here means "not found".
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Run, and turn every expected failure into one line."""
+        tolerate_any_encoding()
+        kwargs["standalone_mode"] = False
+        try:
+            sys.exit(super().main(*args, **kwargs) or 0)
+        except click.Abort:
+            sys.exit(130)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+        except click.UsageError as error:
+            command = error.ctx.command_path if error.ctx else "history-search"
+            complain(f"{error.format_message().rstrip('.')}; see `{command} --help`")
+        except click.ClickException as error:
+            complain(error.format_message())
+        except (HistorySearchError, OSError) as error:
+            complain(str(error))
+        except MemoryError:
+            complain("out of memory; split the chat, or allow this process more")
+        sys.exit(ERROR)
+
+
+@click.group(cls=_Program, name="history-search", context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="history-search %(version)s")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Find exact details in the part of a chat that was compacted away."""
+    if context.invoked_subcommand != "hook":  # It runs inside a coding agent's turn, and has no time to import logging.
+        show_warnings(context)

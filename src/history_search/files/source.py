@@ -1,0 +1,77 @@
+"""A chat file as a source, and the choice between a file and a database."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InvalidInput, NotFound
+from ..messages import Branch, Id
+from ..stores import is_database, open_store
+from .text import check_file
+
+if TYPE_CHECKING:
+    from ..sources import Source
+    from .chats import ChatFile
+
+_CLOCK_TICK_NS = 20_000_000
+"""A file written this recently can be written again without its times changing."""
+
+
+class FileSource:
+    """The chats of one file, read again whenever the file has changed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._read: tuple[object, ChatFile] | None = None
+
+    def contents(self) -> ChatFile:
+        from .chats import read_chat_file  # A database needs none of the readers.
+
+        revision, read = self.revision(""), self._read
+        if read is None or read[0] != revision:
+            read = self._read = revision, read_chat_file(self._path)
+        return read[1]
+
+    def branch(self, chat_id: Id, head_id: Id | None = None) -> Branch:
+        """The chat's live branch: a file has no other head."""
+        return self.contents().branches.get(str(chat_id), Branch([]))
+
+    def revision(self, chat_id: Id) -> tuple[int, ...]:
+        check_file(self._path)
+        found, now = self._path.stat(), time.time_ns()
+        unsettled = now if abs(now - found.st_ctime_ns) < _CLOCK_TICK_NS else 0
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, unsettled
+
+
+def open_source(address: str, chat: str | None) -> tuple[Source, str]:
+    """Open a database or a chat file for reading, and say which chat is meant. Close the source if it has `close`."""
+    if not is_database(address):
+        source = FileSource(Path(address))
+        contents = source.contents()
+        if len(contents.branches) == 1 and not contents.records:
+            chat = None  # The file's only chat has no id of its own, so any name will do.
+        return source, choose_chat(contents.branches, chat)
+    store = open_store(address, read_only=True)
+    try:
+        return store, choose_chat(store.chat_ids(), chat)
+    except BaseException:
+        store.close()
+        raise
+
+
+def choose_chat(chat_ids: Collection[str], chat: str | None) -> str:
+    """The chat that was named, or the only one."""
+    if chat in chat_ids:
+        return str(chat)
+    if chat is not None:
+        raise NotFound(f"there is no chat {chat!r} here; `history-search status` lists the ids for --chat")
+    if not chat_ids:
+        raise NotFound("there are no chats here; add one with `history-search import`")
+    if len(chat_ids) > 1:
+        raise InvalidInput(
+            f"there are {len(chat_ids)} chats; name one with --chat (`history-search status` lists them)"
+        )
+    return next(iter(chat_ids))
