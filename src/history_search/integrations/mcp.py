@@ -1,0 +1,111 @@
+"""The tool as a stdio MCP server, for Claude Code, Codex and any other host. `history-search mcp` runs it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import anyio
+import anyio.to_thread
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
+from mcp.server.stdio import stdio_server
+
+from .. import __version__
+from ..errors import HistorySearchError
+from ..files.callers import calling_transcript
+from ..files.transcripts import read_transcript
+from ..formats.values import Fields
+from ..labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES, TOOL_NAME
+from ..messages import Branch, Id
+from ..search import HistorySearch
+from ..sources import Source
+from ..tool import parameters, query_text
+from ..wording import WORDING
+
+__all__: list[str] = []
+
+_FIRST_LINES = {
+    "en": f"After a compaction, call {TOOL_NAME} to get back exact details of this chat before you guess or ask again.",
+    "ru": f"После сжатия переписки ищи её точные детали через {TOOL_NAME}, прежде чем гадать или переспрашивать.",
+}
+"""While it defers a server's tools, Codex shows the model this line and no more."""
+
+_TELL_THE_USER = {"en": "Tell the user why:", "ru": "Сообщи пользователю причину:"}
+_TITLES = {"en": ENGLISH_HISTORY_SEARCH_TITLES, "ru": HISTORY_SEARCH_TITLES}
+
+
+def serve(pinned: tuple[Source, str] | None, language: str) -> None:
+    """Answer on standard input and output until the host hangs up."""
+    server = create_server(pinned, language)
+
+    async def run() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    anyio.run(run)
+
+
+def create_server(pinned: tuple[Source, str] | None, language: str) -> Server[Any]:
+    """A server for one chat of a source, or else for whichever transcript each call comes from."""
+    wording = WORDING[language]
+    pinned_tool = HistorySearch(pinned[0], language=language).tool(pinned[1]) if pinned else None
+    definition = types.Tool(
+        name=TOOL_NAME,
+        title=_TITLES[language][TOOL_NAME],
+        description=wording.description,
+        input_schema=parameters(language),
+        annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+    )
+
+    def answer(arguments: dict[str, Any], meta: Fields) -> str:
+        if pinned_tool:
+            return pinned_tool(arguments)
+        caller = _Caller(meta)
+        # No cache: the transcript has grown by the time of the next call, if only by this one.
+        reply = HistorySearch(caller, language=language, cache_bytes=0).tool("caller")(arguments)
+        return f"{reply}\n{_TELL_THE_USER[language]} {caller.problem}." if caller.problem else reply
+
+    async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[definition])
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if params.name != TOOL_NAME:
+            raise MCPError(types.INVALID_PARAMS, f"unknown tool; the only one is {TOOL_NAME}")
+        reply = await anyio.to_thread.run_sync(answer, params.arguments or {}, params.meta or {})
+        return types.CallToolResult(content=[types.TextContent(text=reply)])
+
+    server: Server[Any] = Server(
+        "history-search",
+        version=__version__,
+        instructions=f"{_FIRST_LINES[language]}\n\n{wording.instructions}",
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    server.middleware.append(_take_any_arguments)
+    return server
+
+
+async def _take_any_arguments(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    """The SDK refuses arguments that are not an object, and a host may pass on whatever a weak model wrote."""
+    if ctx.method == "tools/call" and ctx.params and not isinstance(arguments := ctx.params.get("arguments"), dict):
+        ctx = replace(ctx, params={**ctx.params, "arguments": {"query": query_text(arguments)}})
+    return await call_next(ctx)
+
+
+@dataclass
+class _Caller:
+    """The source of one call: the transcript that it came from, or else the reason why there is none."""
+
+    meta: Fields
+    problem: str = ""
+
+    def branch(self, chat_id: Id, head_id: Id | None = None) -> Branch:
+        try:
+            return read_transcript(calling_transcript(self.meta))
+        except (HistorySearchError, OSError) as error:
+            self.problem = str(error).encode(errors="replace").decode()
+            raise
