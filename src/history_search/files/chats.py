@@ -39,8 +39,10 @@ def read_chat_file(path: Path) -> ChatFile:
     if items and isinstance(items[0], dict) and "history_search" in items[0]:
         return _read_export(path, items)
     wrapped = [_unwrapped(item) for item in items]
-    if len(wrapped) > 1 and all(wrapped):  # A data set: a chat on each line, and they must not mix.
-        return ChatFile({f"{name}-{number}": _read_list(path, chat) for number, chat in enumerate(wrapped, 1)})
+    has_bare_messages = any(isinstance(item, dict) and "role" in item for item in items)
+    if sum(map(bool, wrapped)) > 1 and not has_bare_messages:  # A data set: a chat on each line, and they must not mix.
+        chats = enumerate(wrapped, 1)
+        return ChatFile({f"{name}-{number}": _read_list(path, chat) for number, chat in chats if chat})
     messages = [message for item, chat in zip(items, wrapped, strict=True) for message in chat or [item]]
     return ChatFile({name: _read_list(path, messages)})
 

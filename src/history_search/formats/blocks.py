@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from ..messages import Attachment, Part, Reasoning, Text, ToolCall, ToolResult
 from .attachments import attachment, joined_text
-from .values import Fields, call_id, fields, first, listed, readable, string
+from .values import Fields, call_id, fields, first, keyword, listed, readable, string
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def thoughts(text: str) -> list[Reasoning]:
 
 
 def _read_block(block: Fields) -> Iterator[Piece]:
-    match kind := string(block, "type"):
+    match kind := keyword(block, "type"):
         case "text" if fields(fields(block.get("providerMetadata")).get("anthropic")).get("type") == "compaction":
             if summary := string(block, "text"):
                 yield Compaction(summary)
@@ -135,9 +135,9 @@ _BLOCK_KEYS = frozenset(
 def _is_block(item: object) -> bool:
     """A tool's own data can have a `type` of "file" or "text" too, but then it has keys that no block has."""
     block = fields(item)
-    kind = string(block, "type")
+    kind = keyword(block, "type")
     if kind in _TEXTS:
-        if not isinstance(block.get("text"), str):
+        if not isinstance(block.get("text"), str | None):
             return False
     elif kind == "document":
         return bool(fields(block.get("source")))

@@ -10,7 +10,7 @@ from ..messages import SUMMARY, Id, Message, Part, Text, ToolCall, ToolResult
 from .attachments import attachment
 from .blocks import Compaction, Piece, read_content, read_invocation, read_result, words
 from .responses import read_item
-from .values import Fields, call_id, fields, first, listed, moment, string
+from .values import Fields, call_id, fields, first, keyword, listed, moment, string
 
 _SHAPES = "OpenAI chat messages, OpenAI Responses items, Anthropic messages or AI SDK UI messages"
 
@@ -42,7 +42,8 @@ def read_entries(items: Iterable[object]) -> list[Entry]:
         if not (source := fields(item)) and not isinstance(item, Mapping):
             raise InvalidInput(f"message {position} is a {type(item).__name__}; expected {_SHAPES}")
         entries.append(_read_entry(source))
-        strangers += not _role(source) and not entries[-1].pieces and ("content" in source or "type" not in source)
+        if not entries[-1].pieces and not keyword(source, "role"):
+            strangers += "content" in source or "type" not in source  # Otherwise, a Responses item of a new kind.
     if entries and strangers == len(entries):
         raise InvalidInput(f'no message has a "role"; expected {_SHAPES}')
     _name_results(entries)
@@ -59,14 +60,8 @@ def as_messages(entries: Sequence[Entry]) -> list[Message]:
     return messages
 
 
-def _role(source: Fields) -> str:
-    role = source.get("role")
-    role = getattr(role, "value", role)  # An ORM's enum.
-    return role.strip().lower() if isinstance(role, str) else ""
-
-
 def _read_entry(source: Fields) -> Entry:
-    role, author = _role(source), None
+    role, author = keyword(source, "role"), None
     if role in ("tool", "function"):
         role, pieces = "tool", _read_tool_message(source)
     elif role:

@@ -3,7 +3,7 @@
 from ..messages import Attachment, ToolCall, ToolResult
 from .attachments import joined_text
 from .blocks import Compaction, Piece, read_result, thoughts
-from .values import Fields, call_id, first, readable, string
+from .values import Fields, call_id, first, keyword, readable, string
 
 _CALLS = {
     "function_call": ("arguments",),
@@ -27,7 +27,7 @@ _APP_TOOLS = frozenset({"function_call", "custom_tool_call"})
 
 def read_item(item: Fields) -> tuple[str, list[Piece]] | None:
     """The item's role and pieces, or None for a kind that holds nothing of the conversation."""
-    kind = string(item, "type")
+    kind = keyword(item, "type")
     key = call_id(item, "call_id", "id")
     if kind in _CALLS:
         return "assistant", _read_call(kind, item, key)

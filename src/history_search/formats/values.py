@@ -37,6 +37,13 @@ def string(source: Fields, *keys: str) -> str:
     return ""
 
 
+def keyword(source: Fields, key: str) -> str:
+    """A role or a type, however a database or an ORM's enum spelled it."""
+    value = source.get(key)
+    value = getattr(value, "value", value)
+    return value.strip().lower() if isinstance(value, str) else ""
+
+
 def first(source: Fields, *keys: str) -> Any:
     """The first of these fields that is not null."""
     return next((source[key] for key in keys if source.get(key) is not None), None)

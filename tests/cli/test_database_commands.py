@@ -1,0 +1,148 @@
+import json
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from history_search import Message, Store, StoreUnavailable, open_store
+from tests.formats.samples import OPENAI, user
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    return "chats.db" if request.param == "sqlite" else request.getfixturevalue("postgres_address")
+
+
+@pytest.fixture
+def counts(run):
+    def counts(source):
+        chats = json.loads(run("status", source, "--json").stdout)
+        return {chat["id"]: (chat["messages"], chat["hidden"]) for chat in chats}
+
+    return counts
+
+
+def test_the_same_hits_after_import(run, database):
+    expected = run("search", "chat.json", "ticket 10.0.0.5 server", "--keep-last", "2", "--json").stdout
+    assert json.loads(expected)["total"] == 2
+    assert "5 new messages" in run("import", "chat.json", database, "--keep-last", "2").stdout
+    for flags in (), ("--keep-last", "2"), ("--chat", "chat"):
+        assert run("search", database, "ticket 10.0.0.5 server", "--json", *flags).stdout == expected
+
+
+def test_repeating_an_import_adds_nothing_but_applies_its_flag(run, counts, database):
+    run("import", "chat.json", database)
+    assert counts(database) == {"chat": (5, 0)}
+    for flags, hidden in [("--keep-last=2", 3), ("--all", 5), ("--keep-last=2", 3), ("--chat=chat", 3)]:
+        assert "0 new messages" in run("import", "chat.json", database, flags).stdout
+        assert counts(database) == {"chat": (5, hidden)}
+    assert "keeps the compaction" in run("import", "chat.json", database, "--keep-last=9").stderr
+    Path("chat.json").write_text(json.dumps([*OPENAI, user("more")]))
+    assert "1 new message " in run("import", "chat.json", database).stdout
+
+
+def test_search_flags_write_nothing(run, found, counts, database):
+    run("import", "chat.json", database, "--keep-last", "4")
+    assert found(database, "ticket") == "no_match"
+    assert found(database, "ticket", "--all") == ["3"]
+    assert counts(database) == {"chat": (5, 1)}
+
+
+def test_a_failed_import_stores_nothing(run, refused, counts, database):
+    run("import", "chat.json", database, "--chat", "set-2")
+    Path("set.jsonl").write_text("\n".join(json.dumps({"messages": [user(word)]}) for word in ["new", "clash"]))
+    assert "other content" in refused("import", "set.jsonl", database)
+    assert "leave out --chat" in refused("import", "set.jsonl", database, "--chat", "one")
+    assert counts(database) == {"set-2": (5, 0)}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("import", "typo.json", "typo.db"),
+        ("import", "chat.json", "typo.db", "--chat", ""),
+        ("import", "chat.json", "chat.json"),
+        ("status", "typo.db"),
+        ("export", "typo.db", "-o", "out.jsonl"),
+        ("export", "chat.json"),
+        ("forget", "typo.db", "--chat", "chat"),
+        ("forget", "chat.json", "--chat", "chat"),
+    ],
+)
+def test_a_mistake_makes_and_changes_no_file(refused, arguments):
+    refused(*arguments)
+    assert os.listdir() == ["chat.json"]
+    assert json.loads(Path("chat.json").read_text()) == OPENAI
+
+
+def test_status(run, refused, counts):
+    assert counts("chat.json") == {"chat": (5, 0)}
+    for chat in "b", "a":
+        run("import", "chat.json", "chats.db", "--chat", chat, "--keep-last", "1")
+    rows = [line.split()[:3] for line in run("status", "chats.db").stdout.splitlines()]
+    assert rows == [["chat", "messages", "hidden"], ["a", "5", "4"], ["b", "5", "4"]]
+    assert len(json.loads(run("status", "chats.db", "--chat", "b", "--json").stdout)) == 1
+    assert "no chat 'c'" in refused("status", "chats.db", "--chat", "c")
+    assert "--chat" in refused("search", "chats.db", "ticket")
+
+
+def test_an_export_can_be_searched_and_imported(run, refused, found, database):
+    with open_store(database) as store:
+        store.append("a", [Message(1, "user", "kept \0 \ud83d \x9b\u2028"), Message(2, "assistant", "abandoned")])
+        store.append("a", [Message(3, "assistant", "retried")], parent_id=1)
+        store.compact("a", 3)
+        store.append("b", [Message(1, "user", "other")])
+    assert run("export", database, "-o", "all.jsonl").exit_code == 0
+    assert Path("all.jsonl").stat().st_mode & 0o777 == 0o600
+    assert found("all.jsonl", "retried abandoned other", "--chat", "a") == ["3"]
+    assert "no chat 'c'" in refused("search", "all.jsonl", "x", "--chat", "c")
+    assert "4 new messages into 2 chats" in run("import", "all.jsonl", "copy.db").stdout
+    assert run("export", "copy.db").stdout_bytes == Path("all.jsonl").read_bytes()
+    with open_store("copy.db") as copy, open_store(database) as store:
+        assert copy.branch("a") == store.branch("a")
+
+    Path("a.jsonl").write_bytes(run("export", database, "--chat", "a").stdout_bytes)
+    run("import", "a.jsonl", "copy.db", "--chat", "renamed", "--keep-last", "1")
+    assert found("copy.db", "kept retried", "--chat", "renamed") == ["1"]
+
+
+def test_an_export_is_never_half_written(run, refused, monkeypatch):
+    def failing(store, chat_id):
+        yield {"history_search": 1}
+        raise StoreUnavailable("the connection broke")
+
+    run("import", "chat.json", "chats.db")
+    assert "names a database" in refused("export", "chats.db", "-o", "chats.db")
+    assert "cannot write" in refused("export", "chats.db", "-o", "missing/out.jsonl")
+    assert "no chat 'x'" in refused("export", "chats.db", "--chat", "x")
+    monkeypatch.setattr(Store, "export_chat", failing)
+    Path("out").mkdir()
+    Path("out/old.jsonl").write_text("yesterday's")
+    for name in "old.jsonl", "new.jsonl":
+        assert "broke" in refused("export", "chats.db", "-o", f"out/{name}")
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {"old.jsonl": "yesterday's"}
+
+
+def test_forget(run, refused, found, counts, database):
+    for chat in "abc":
+        run("import", "chat.json", database, "--chat", chat, "--all")
+    assert "say what to forget" in refused("forget", database)
+    assert "say what to forget" in refused("forget", database, "--chat", "a", "--idle-since", "2999-01-01")
+    assert "--chat" in refused("forget", database, "--message", "3")
+    assert "2025-01-31" in refused("forget", database, "--idle-since", "01/02/2999")
+    assert "no chat 'x'" in refused("forget", database, "--chat", "x")
+    assert "no message '9'" in refused("forget", database, "--chat", "a", "--message", "9")
+    refused("forget", database, "--chat", "a", "--message", "")
+
+    assert run("forget", database, "--chat", "a", "--message", "3").exit_code == 0
+    run("import", "chat.json", database, "--chat", "a")
+    assert found(database, "ticket", "--chat", "a") == "no_match"
+    assert found(database, "ticket", "--chat", "b") == ["3"]
+
+    assert run("forget", database, "--chat", "b").stdout == "Forgot chat 'b'.\n"
+    assert "0 idle chats" in run("forget", database, "--idle-since", "2001-01-01").stdout
+    assert list(counts(database)) == ["a", "c"]
+    soon = datetime.now(UTC) + timedelta(minutes=1)
+    assert "2 idle chats" in run("forget", database, "--idle-since", soon.isoformat()).stdout
+    assert counts(database) == {}

@@ -1,0 +1,118 @@
+"""The program as a whole, mostly as a real process on real terminals and pipes."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import history_search
+from tests.formats.samples import user
+
+PROGRAM = [sys.executable, "-m", "history_search"]
+
+
+def on_a_terminal(*arguments, **environment):
+    ours, theirs = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment}
+    with subprocess.Popen([*PROGRAM, *arguments], stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # How a terminal says that its other end has closed.
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+    return shown.decode()
+
+
+def test_version_and_help(run, refused):
+    assert run("--version").stdout == f"history-search {history_search.__version__}\n"
+    listed = run("--help").stdout.partition("Commands:")[2].split()
+    assert {"search", "demo", "status", "import", "export", "forget", "labels", "mcp", "hook"} <= set(listed)
+    assert "Commands:" in run().stderr
+    assert "serach" in refused("serach")
+
+
+def test_labels(run):
+    assert json.loads(run("labels").stdout) == {
+        "en": history_search.ENGLISH_HISTORY_SEARCH_TITLES,
+        "ru": history_search.HISTORY_SEARCH_TITLES,
+    }
+    assert json.loads(run("labels", "--lang", "ru").stdout) == history_search.HISTORY_SEARCH_TITLES
+
+
+@pytest.mark.parametrize("language", ["en", "ru"])
+def test_the_demo_finds_what_its_summary_lost(run, language):
+    result = run("demo", "--lang", language)
+    chat, summary, *_ = result.stdout.split("\n\n")
+    reply = result.stdout.partition("<earlier_conversation>")[2]
+    assert result.exit_code == 0
+    assert ["billing_7f3a9c.dump" in scene for scene in (chat, summary, reply)] == [True, False, True]
+    assert os.listdir() == ["chat.json"]
+
+
+def test_matches_are_highlighted_on_a_terminal_only(run):
+    arguments = "search", "chat.json", "сервера", "--all"
+    assert "\x1b[31m\x1b[1mсервер\x1b[0m" in on_a_terminal(*arguments)
+    assert "\x1b" not in on_a_terminal(*arguments, NO_COLOR="1") + run(*arguments).stdout
+
+
+def test_import_shows_progress_on_a_terminal_only(run):
+    assert "100%" in on_a_terminal("import", "chat.json", "chats.db")
+    assert run("import", "chat.json", "chats.db").stderr == ""
+
+
+def test_chat_text_and_ids_stay_text(run):
+    codes = "\x1b]0;title\x07\x1b[2J\x9b2J\u202e\x08"
+    Path("codes.json").write_text(json.dumps([{**user(f"needle [red] {codes}"), "id": codes, "name": codes}]))
+    run("import", "codes.json", "chats.db", "--chat", codes, "--all")
+    for arguments in [
+        ("search", "chats.db", f"needle {codes}"),
+        ("search", "chats.db", "needle", "--json"),
+        ("search", codes, "needle"),
+        ("status", "chats.db"),
+        ("export", "chats.db"),
+        ("forget", "chats.db", "--chat", codes),
+    ]:
+        shown = on_a_terminal(*arguments, NO_COLOR="1")
+        assert shown
+        assert not set(shown) & set("\x1b\x07\x9b\u202e\x08")
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_a_terminal_that_is_not_utf_8(run, encoding):
+    def printed(*flags):
+        command = [*PROGRAM, "search", "chat.json", "сервер", "--all", *flags]
+        return subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": encoding})
+
+    assert b"earlier_conversation" in printed("--lang", "ru")
+    assert "сервер" in json.loads(printed("--json"))["hits"][0]["snippet"]
+
+
+@pytest.mark.parametrize("arguments", [("search", "chats.db", "ticket"), ("export", "chats.db")])
+def test_a_closed_pipe_ends_it_quietly(run, arguments):
+    run("import", "chat.json", "chats.db", "--all")
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*PROGRAM, *arguments], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_missing_extra_is_named():
+    code = "import sys; sys.modules['psycopg'] = None; from history_search.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "status", "postgresql://"], capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 2
+    assert "history-search[postgres]" in line
+
+
+def test_help_loads_no_search_code():
+    done = subprocess.run([sys.executable, "-v", *PROGRAM[1:], "--help"], capture_output=True, text=True, check=True)
+    loaded = {line.split("'")[1] for line in done.stderr.splitlines() if line.startswith("import '")}
+    assert "history_search.cli.search" in loaded
+    assert not loaded & {"Stemmer", "stringzilla", "psycopg", "mcp", "history_search.engine"}

@@ -1,0 +1,140 @@
+import gzip
+import json
+import os
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from history_search import InvalidInput, Text
+from history_search.files.chats import read_chat_file
+from history_search.formats import from_openai
+from history_search.limits import MAX_FILE_BYTES, MAX_NESTING
+from tests.formats.samples import COMPACTION_ITEM, OPENAI, SHAPES, assistant, compaction, user
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content)
+        path = tmp_path / "chat.txt"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_chat_file(path).branches
+
+    return read
+
+
+def dumps(value, **options):
+    return json.dumps(value, ensure_ascii=False, **options)
+
+
+LAYOUTS = {
+    "list": lambda chat: dumps(chat, indent=2),
+    "lines": lambda chat: "\n".join(map(dumps, chat)),
+    "blank lines and CRLF": lambda chat: "\r\n \r\n".join(["", *map(dumps, chat), ""]),
+    "CR": lambda chat: "\r".join(map(dumps, chat)),
+    "as jq prints": lambda chat: "\n".join(dumps(message, indent=2) for message in chat),
+    "joined files": lambda chat: "\n\ufeff".join(map(dumps, chat)) + "\x1a",
+    "wrapped": lambda chat: dumps({"model": "any", "system": "rules", "messages": chat}, indent=2),
+    "wrapped in a list": lambda chat: dumps([{"messages": chat}]),
+    "a request": lambda chat: dumps({"input": chat}),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_any_layout(read, shape, layout):
+    assert read(LAYOUTS[layout](SHAPES[shape]))["chat"].messages == from_openai(SHAPES[shape])
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_any_encoding(read, encoding, mark):
+    assert read((mark + dumps(OPENAI)).encode(encoding))["chat"].messages == from_openai(OPENAI)
+
+
+def test_a_line_separator_inside_a_text_does_not_end_the_line(read):
+    assert read(dumps(user("a\u2028b\x85c")))["chat"].messages[0].parts == (Text("a\u2028b\x85c"),)
+
+
+def test_a_chat_on_each_line_stays_a_chat_of_its_own(read):
+    branches = read("\n".join(dumps({"messages": chat}) for chat in [[user("one")], [user("two")], []]))
+    assert {id: branch.messages[0].parts for id, branch in branches.items()} == {
+        "chat-1": (Text("one"),),
+        "chat-2": (Text("two"),),
+    }
+
+
+@pytest.mark.parametrize(
+    ("chat", "through_id", "kept"),
+    [
+        ([user("a"), assistant("b")], None, {}),
+        ([user("a"), assistant(compaction("gist"), "b")], "1", {}),
+        ([user("a"), assistant("b", compaction("gist"), "c")], "2", {"2": [1]}),
+        ([user("a"), assistant("b", compaction("gist"))], "2", {}),
+        ([user("a"), assistant(compaction("gist")), user("b"), assistant(compaction(None), "c")], "1", {}),
+        ([user("a"), assistant(compaction("one")), user("b"), assistant(compaction("two"), "c")], "3", {}),
+        ([assistant(compaction("gist")), user("a")], None, {}),
+        ([user("a"), assistant("b"), user("c"), COMPACTION_ITEM, assistant("d")], "3", {}),
+        ([user("a"), user("c"), COMPACTION_ITEM, assistant("d")], None, {}),
+    ],
+)
+def test_a_providers_compaction_decides_what_is_hidden(read, chat, through_id, kept):
+    branch = read(chat)["chat"]
+    assert (branch.through_id, branch.kept) == (through_id, kept)
+
+
+def nested(depth):
+    return '[{"role": "tool", "content": ' + "[" * depth + "1" + "]" * depth + "}]"
+
+
+BROKEN = {
+    "empty": (b"", "no message that we recognise"),
+    "empty list": (b"[]", "no message that we recognise"),
+    "other JSON": (b'{"name": "app", "version": 1}', "no message that we recognise"),
+    "numbers": (b"[1, 2]", "no message that we recognise"),
+    "unknown parts alone": (b'[{"role": "user", "parts": [{"x": 1}]}]', "no message that we recognise"),
+    "a stray": (b'[{"role": "user", "content": "a"}, "b"]', "message 2 is not a JSON object"),
+    "prose": (b"Dear Ann,", "line 1, column 1"),
+    "bad line": (b'{"role": "user", "content": "a"}\n{oops}\n{}', "line 2"),
+    "cut short": (b'[{"role": "user", "content": "a', "cut short"),
+    "Windows-1251": (dumps(OPENAI).encode("cp1251"), "save it as UTF-8"),
+    "half a character": (dumps(OPENAI).encode("utf-16")[:-1], "not UTF-16"),
+    "packed": (gzip.compress(b"[]"), "unpack it"),
+    "huge number": (b"9" * 5000, "digits"),
+    "just too deep": (nested(MAX_NESTING + 1), "deeper than the limit"),
+    "far too deep": (nested(200_000), "deeper than the limit"),
+    "newer export": (b'{"history_search": 99, "chat": "a"}', "upgrade"),
+    "damaged export": (b'{"history_search": 1, "chat": "a", "head": "1"}\n{"message": 1}', "record 2"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_file_is_named_with_its_fault(read, name):
+    content, fault = BROKEN[name]
+    with pytest.raises(InvalidInput, match=f"chat.txt.*{fault}"):
+        read(content)
+
+
+def test_nesting_up_to_the_limit_is_read(read):
+    assert len(read(nested(MAX_NESTING))["chat"].messages) == 1
+
+
+def test_paths_that_cannot_be_read(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with (tmp_path / "huge").open("wb") as sparse:
+        sparse.truncate(MAX_FILE_BYTES + 1)
+    for name, fault in {"missing": "does not exist", ".": "folder", "pipe": "pipe", "huge": "limit"}.items():
+        with pytest.raises(InvalidInput, match=fault):
+            read_chat_file(tmp_path / name)
+
+
+@given(st.sampled_from(list(SHAPES)), st.integers(0, 600), st.integers(0, 30), st.binary(max_size=4))
+def test_a_damaged_file_is_read_or_refused(tmp_path_factory, shape, start, length, noise):
+    data = dumps(SHAPES[shape]).encode()
+    path = tmp_path_factory.getbasetemp() / "damaged.json"
+    path.write_bytes(data[:start] + noise + data[start + length :])
+    with suppress(InvalidInput):
+        assert read_chat_file(path).branches["damaged"].messages

@@ -1,0 +1,154 @@
+import json
+
+import pytest
+from anthropic.types import TextBlock, ToolUseBlock
+from openai.types.chat import ChatCompletionMessage
+
+from history_search import HistorySearch, InvalidInput, Message, Text, ToolCall
+from history_search.formats import from_openai
+from history_search.formats.live import translate
+from tests.formats.samples import ANTHROPIC, COMPACTION_ITEM, OPENAI, RESPONSES, assistant, compaction, text, user
+
+
+def brief(messages):
+    return messages and [f"{message.role}: {'|'.join(part.text for part in message.parts)}" for message in messages]
+
+
+def test_one_chat_is_the_same_in_every_shape():
+    assert translate(OPENAI) == translate(ANTHROPIC) == translate(RESPONSES) == translate(from_openai(OPENAI))
+    held, sent = translate(OPENAI)
+    assert ([message.id for message in held], sent) == ([""] * 5, None)
+
+
+def test_spelling_does_not_count():
+    def chat_message(arguments):
+        call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": arguments}}
+        return ChatCompletionMessage(role="assistant", content="hi", tool_calls=[call])
+
+    blocks = [TextBlock(type="text", text="hi"), ToolUseBlock(type="tool_use", id="c", name="f", input={"q": "ж"})]
+    spellings = [
+        chat_message('{"q":"ж"}'),
+        chat_message('{ "q": "\\u0436" }').model_dump(),
+        assistant(*blocks),
+        assistant(*(block.model_dump() for block in blocks)),
+        assistant({**text("hi"), "cache_control": {"type": "ephemeral"}}, text(""), blocks[1]),
+    ]
+    expected = Message("", "assistant", [Text("hi"), ToolCall("f", {"q": "ж"}, call_id="c")])
+    assert translate(spellings)[0] == [expected] * len(spellings)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kept"),
+    [('{"python": 3.10, "share": 0.5}', {"python": "3.10", "share": 0.5}), ('{"cut": "sho', None), ("007", None)],
+)
+def test_arguments_lose_nothing(arguments, kept):
+    [message], _ = translate([{"type": "function_call", "name": "f", "arguments": arguments}])
+    assert message.parts[0].arguments == (kept or arguments)
+
+
+def test_arguments_too_deep_to_store_stay_text():
+    arguments = '{"a": ' * 300 + "1" + "}" * 300
+    [message], _ = translate([{"type": "function_call", "name": "f", "arguments": arguments}])
+    assert message.parts[0].arguments == arguments
+
+
+@pytest.mark.parametrize(
+    ("chat", "expected"),
+    [
+        ([user("a"), user("So far: gist."), user("gist?")], ["user: a", "summary: gist", "user: gist?"]),
+        ([{"role": "system", "content": "Rules. gist"}, user("a")], ["summary: gist", "user: a"]),
+        ([assistant("a", "gist", "b")], ["assistant: a", "summary: gist", "assistant: b"]),
+        ([assistant(compaction("gist"), "b")], ["summary: gist", "assistant: b"]),
+        ([user("a")], ["summary: gist", "user: a"]),
+        ([], ["summary: gist"]),
+    ],
+)
+def test_a_marked_summary(chat, expected):
+    before = json.dumps(chat)
+    held, sent = translate(chat, "gist")
+    assert (brief(held), sent) == (expected, None)
+    assert json.dumps(chat) == before
+
+
+def test_an_empty_summary_is_none_and_a_wrong_one_is_refused():
+    assert brief(translate([user("a")], " ")[0]) == ["user: a"]
+    with pytest.raises(InvalidInput, match="summary's text"):
+        translate([user("a")], user("gist"))
+
+
+@pytest.mark.parametrize(
+    ("chat", "expected"),
+    [
+        ([user("a"), assistant("b", compaction("gist"), "c")], ["summary: gist", "assistant: c"]),
+        ([user("a"), assistant(compaction("one")), user("b"), assistant(compaction("two"))], ["summary: two"]),
+        ([user("a"), assistant("b"), COMPACTION_ITEM, user("c")], ["summary: ", "user: c"]),
+        ([user("a"), assistant(compaction(None), "b")], None),
+        ([assistant(compaction("gist")), user("a")], None),
+        ([user("a"), user("b"), COMPACTION_ITEM, user("c")], None),
+    ],
+)
+def test_what_is_sent_after_a_providers_compaction(chat, expected):
+    assert brief(translate(chat)[1]) == expected
+
+
+def test_an_encrypted_summary_is_known_by_its_content():
+    items = [COMPACTION_ITEM, {**COMPACTION_ITEM, "id": None}, {**COMPACTION_ITEM, "encrypted_content": "other"}]
+    one, same, other = (translate([item])[0] for item in items)
+    assert one == same != other
+
+
+START = [user("alpha"), assistant("bravo"), user("charlie")]
+RETAINED = [user("alpha"), user("charlie"), COMPACTION_ITEM]
+
+
+@pytest.mark.parametrize(
+    ("turns", "hidden"),
+    [
+        pytest.param(
+            [[*START, assistant("delta", compaction("gist"), "echo")]], "alpha bravo charlie delta", id="whole"
+        ),
+        pytest.param(
+            [
+                START,
+                [*START, assistant(compaction("gist"), "delta")],
+                [assistant(compaction("gist"), "delta"), user("echo")],
+            ],
+            "alpha bravo charlie",
+            id="whole, then trimmed",
+        ),
+        pytest.param([START, [assistant(compaction("gist")), user("delta")]], "alpha bravo charlie", id="on demand"),
+        pytest.param(
+            [START, [user("alpha"), assistant(compaction("gist"), "delta")]], "alpha bravo charlie", id="first kept"
+        ),
+        pytest.param(
+            [
+                START,
+                [*START, assistant(compaction("one"), "delta")],
+                [*START[:2], user("echo"), assistant(compaction("two"))],
+            ],
+            "alpha bravo echo",
+            id="edited, then compacted again",
+        ),
+        pytest.param(
+            [START, [*START, COMPACTION_ITEM, assistant("delta")], [COMPACTION_ITEM, assistant("delta"), user("echo")]],
+            "alpha bravo charlie",
+            id="server-side, then trimmed",
+        ),
+        pytest.param([[*START, assistant("delta")], [*RETAINED, user("echo")]], "bravo delta", id="responses.compact"),
+        pytest.param(
+            [
+                [*START, assistant("delta")],
+                RETAINED,
+                [*RETAINED, user("echo"), {**COMPACTION_ITEM, "encrypted_content": "2"}],
+            ],
+            "alpha bravo charlie delta echo",
+            id="responses.compact, then server-side",
+        ),
+    ],
+)
+def test_tracking_through_a_providers_compaction(turns, hidden):
+    search = HistorySearch("memory:")
+    for turn in turns:
+        tool = search.track("chat", turn)
+    words = ["alpha", "bravo", "charlie", "delta", "echo", "gist"]
+    assert [word for word in words if "read:" in tool(word)] == hidden.split()
