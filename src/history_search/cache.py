@@ -1,0 +1,58 @@
+"""A cache bounded in bytes, from which a chat can be struck out in the whole process."""
+
+import os
+import threading
+from collections import OrderedDict
+from typing import Any
+from weakref import WeakSet
+
+
+class Cache:
+    """Holds one value for each chat and purpose; the least recently used go first."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.size = 0
+        self.erasures = 0
+        self._entries: OrderedDict[tuple[str, str], tuple[Any, int]] = OrderedDict()
+        with _lock:
+            _caches.add(self)
+
+    def get(self, chat_id: str, purpose: str) -> Any:
+        with _lock:
+            if (chat_id, purpose) not in self._entries:
+                return None
+            self._entries.move_to_end((chat_id, purpose))
+            return self._entries[chat_id, purpose][0]
+
+    def put(self, chat_id: str, purpose: str, value: Any, size: int, *, erasures: int) -> None:
+        """Keep the value, unless something was forgotten since `erasures` was read: it may hold that text."""
+        with _lock:
+            self._remove((chat_id, purpose))
+            if size <= self.limit and erasures == self.erasures:
+                self._entries[chat_id, purpose] = (value, size)
+                self.size += size
+                while self.size > self.limit:
+                    self._remove(next(iter(self._entries)))
+
+    def discard(self, chat_id: str, purpose: str) -> None:
+        with _lock:
+            self._remove((chat_id, purpose))
+
+    def _remove(self, key: tuple[str, str]) -> None:
+        self.size -= self._entries.pop(key, (None, 0))[1]
+
+
+def erase_everywhere(chat_id: str) -> None:
+    """Drop the chat from every cache of this process. Other processes notice when they next search it."""
+    with _lock:
+        for cache in _caches:
+            cache.erasures += 1
+            for key in [key for key in cache._entries if key[0] == chat_id]:
+                cache._remove(key)
+
+
+_caches: WeakSet[Cache] = WeakSet()
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

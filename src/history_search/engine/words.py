@@ -1,0 +1,103 @@
+"""Terms for words and for names in code, which match at the start of a word."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from ..limits import MAX_QUERY_WORDS
+from ..values import shared_start
+from . import alphabet, languages
+from .terms import Needle, Term
+
+_HUMP = re.compile(r"(?<=[a-zа-яё0-9])(?=[A-ZА-ЯЁ])|(?<=[A-ZА-ЯЁ])(?=[A-ZА-ЯЁ][a-zа-яё]{2})")
+_THAI_LETTER = re.compile(r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e47-\u0e4e]*")
+
+OTHER_FORM = 0.9
+"""The quality of a match that is the same word with another ending."""
+LONGER_WORD = 0.5
+"""The quality of a word that merely starts the same."""
+
+
+def word(text: str, language: languages.Language) -> Term:
+    typed = _fold(text)
+    if len(text) == 1 and not _is_syllable(text):
+        return Term(text, (Needle(b" %b " % typed),))
+    forms = language.forms(text)
+    starts = sorted({_fold(start) for start in forms.starts}, key=lambda start: (not typed.startswith(start), start))
+    starts = [start for start in starts if not any(start != other and start.startswith(other) for other in starts)]
+    whole = {_fold(form) for form in forms.whole}
+    needles = [Needle(b" " + start) for start in starts]
+    needles += _any_of(sorted(form for form in whole if not form.startswith(tuple(starts))))
+    parts = [_fold(part) for part in _HUMP.split(text)]
+    if len(parts) > 1:
+        needles += [Needle(b" " + b" ".join(parts)), _hump(parts)]
+    elif (hump := _hump(starts[:1])).text != starts[0]:
+        needles.append(hump)
+    known: dict[bytes, float] = {**dict.fromkeys(whole, OTHER_FORM), typed: 1.0, b" ".join(parts): 1.0}
+
+    def quality(found: bytes) -> float:
+        if found not in known:
+            known[found] = OTHER_FORM if len(found) < 200 and forms.includes(alphabet.decode(found)) else LONGER_WORD
+        return known[found]
+
+    return Term(text, tuple(needles), b" %b " % typed, quality)
+
+
+def name(text: str) -> Term:
+    """max_retry_count, QX-4471 or a hash: its parts in order, however they are joined, and with no ending trimmed."""
+    parts = _fold(text).split()
+    # With parts, a last number is whole: QX-4471 is not QX-44710.
+    end = b" " if len(parts) > 1 and parts[-1][-1:].isdigit() else b""
+    spaced, joined = b" ".join(parts), b"".join(parts)
+    needles = [Needle(b" " + spaced + end)]
+    if len(parts) > 1 and not any(a[-1:].isdigit() and b[:1].isdigit() for a, b in pairwise(parts)):
+        needles.append(Needle(b" " + joined + end))
+    if not end and (hump := _hump(parts)).text != joined:
+        needles.append(hump)
+    return Term(text, tuple(needles), b" %b " % spaced, lambda found: 1.0 if found in (spaced, joined) else LONGER_WORD)
+
+
+def unspaced(text: str) -> Iterator[tuple[Term, bool]]:
+    """A run of an unspaced script. If the chat doesn't hold it whole, its pairs of letters stand in for its words."""
+    phrases = languages.UNSPACED_FUNCTION_WORDS.sub(" ", text).split()
+    pairs = {}
+    for phrase in phrases:
+        letters = _THAI_LETTER.findall(phrase)
+        for first, second in zip(letters, letters[1:] or [""], strict=False):
+            pairs[first + second] = _phrase(first + second)
+    pieces = tuple(term for pair, term in pairs.items() if pair != text)[: 3 * MAX_QUERY_WORDS]
+    yield _phrase(text, pieces), not phrases
+
+
+def _phrase(text: str, pieces: tuple[Term, ...] = ()) -> Term:
+    return Term(text, (Needle(alphabet.encode(text).translate(alphabet.WORDS)),), pieces=pieces, is_phrase=True)
+
+
+def _fold(text: str) -> bytes:
+    return alphabet.encode(text).translate(alphabet.WORDS).strip()
+
+
+def _is_syllable(char: str) -> bool:
+    return "\uac00" <= char <= "\ud7a3"
+
+
+def _hump(parts: list[bytes]) -> Needle:
+    return Needle(b"".join(part[:1].translate(alphabet.UPPER) + part[1:] for part in parts), None)
+
+
+def _any_of(forms: list[bytes]) -> list[Needle]:
+    """Needles for whole words. Those that start alike share one pass."""
+    groups: dict[bytes, list[bytes]] = {}
+    for form in forms:
+        groups.setdefault(form[:2], []).append(b" %b " % form)
+    return [_one_of(group) for group in groups.values()]
+
+
+def _one_of(group: list[bytes]) -> Needle:
+    wanted = frozenset(group)
+
+    def confirm(view: bytes, at: int) -> tuple[int, int] | None:
+        stop = view.find(b" ", at + 1)
+        return (at + 1, stop) if view[at : stop + 1] in wanted else None
+
+    return Needle(shared_start(min(group), max(group)), confirm=confirm if len(group) > 1 else None)

@@ -1,0 +1,110 @@
+"""Which stored messages a host's list holds.
+
+Each entry may equal several stored messages, on several branches. Of all the ways to read the list as one branch
+with stretches left out, the one with the best evidence wins. Leaving a stretch out makes it searchable, so that
+costs evidence: when unsure, we show less.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from heapq import nlargest
+from itertools import accumulate
+from typing import NamedTuple
+
+from ..stores.tree import ROOT, Tree
+from .entries import Entry
+
+# What a match is worth: the less likely by chance, the more.
+_HAS_HOST_ID = 4.0
+_GENERATED = 2.0
+_TYPED = 1.0
+_SUMMARY = 1.0
+_COMMONPLACE = 0.2
+_GOES_ON_FROM_HEAD = 1.5
+
+# What a break in the line costs.
+_EXPLAINED = 0.1
+"""A summary stands there, or the same number of other messages: cleared, clipped or edited ones."""
+_WINDOW = 1.1
+"""More than one typed message is worth, because an edit may repeat words that were said later."""
+_UNKNOWN_MESSAGES = 1.0
+"""On top of either, where the list has messages there that we don't know."""
+
+_SHORT = 30
+_BEAM = 6
+
+
+class Step(NamedTuple):
+    """The entry at `at` is message `seq` or, if it is a summary, replaced all through `seq`."""
+
+    score: float
+    at: int
+    seq: int
+    previous: Step | None
+
+
+def align(
+    entries: Sequence[Entry], candidates: Sequence[Sequence[int]], summaries: Sequence[bool], tree: Tree, head: int
+) -> list[Step]:
+    """The best chain of matches, in order. `candidates` and `summaries` run parallel to `entries`."""
+    messages_before = list(accumulate((not is_summary for is_summary in summaries), initial=0))
+    last_summary = max((at for at, is_summary in enumerate(summaries) if is_summary), default=-1)
+
+    def cost(step: Step, at: int, seq: int) -> float:
+        unknown = messages_before[at] - messages_before[step.at + 1]
+        skipped = tree.depth(seq) - tree.depth(step.seq) - 1
+        if summaries[at]:
+            return 0.0
+        if unknown == skipped:
+            return _EXPLAINED * bool(unknown)
+        explained = unknown < at - step.at - 1 or at < last_summary
+        return (_EXPLAINED if explained else _WINDOW) + _UNKNOWN_MESSAGES * bool(unknown)
+
+    def final_score(step: Step) -> float:
+        if step.seq != head or not step.previous or summaries[step.at]:
+            return step.score
+        before = step.previous
+        could_be_edit = (
+            step.at == len(entries) - 1
+            and entries[step.at].is_typed
+            and 0 <= before.at == step.at - 1
+            and not entries[before.at].is_typed
+            and tree.parent(step.seq) != before.seq
+        )
+        return step.score + _GOES_ON_FROM_HEAD * (not could_be_edit)
+
+    def preference(step: Step) -> tuple[float, bool, int]:
+        # Of equals: the current branch; then the newest message, but the summary that replaced the least.
+        is_summary = step.at >= 0 and summaries[step.at]
+        return round(final_score(step), 6), tree.leads_to(step.seq, head), -step.seq if is_summary else step.seq
+
+    start = Step(0.0, -1, ROOT, None)
+    steps, beam, latest = [start], [start], [start]
+    for at, seqs in enumerate(candidates):
+        worth = _SUMMARY if summaries[at] else _worth(entries[at], len(seqs))
+        reached = []
+        for seq in seqs:
+            ways = [
+                Step(step.score + worth - cost(step, at, seq), at, seq, step)
+                for step in (*latest, *beam, start)
+                if (step.seq < seq or summaries[at]) and tree.leads_to(step.seq, seq)
+            ]
+            reached.append(max(ways, key=lambda step: step.score))
+        if reached:
+            steps += reached
+            latest, beam = reached, nlargest(_BEAM, reached + beam, key=lambda step: step.score)
+    chain = []
+    step = max(steps, key=preference)
+    while step.previous:
+        chain.append(step)
+        step = step.previous
+    return chain[::-1]
+
+
+def _worth(entry: Entry, copies: int) -> float:
+    if entry.message.id:
+        return _HAS_HOST_ID
+    if copies > 1 and sum(len(key.call_id) + len(key.content) for key in entry.keys) < _SHORT:
+        return _COMMONPLACE
+    return max((_TYPED if entry.is_typed else _GENERATED) / max(copies, 1), _COMMONPLACE)

@@ -1,0 +1,211 @@
+"""One chat inside one transaction: all the SQL that reads or changes a chat. Each statement names its chat."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from ..errors import InvalidInput, NotFound, StoreUnavailable
+from ..messages import FORGOTTEN, Message
+from ..scope import Scope
+from . import codec
+from .codec import MessageRow
+from .database import Row, Transaction
+from .schema import TABLES
+from .tree import ROOT, Tree
+
+_COLUMNS = ", ".join(MessageRow._fields)
+_MAX_PARAMETERS = 500
+
+
+class Chat:
+    """Messages go by `seq`, their number in the chat. An unknown chat is an empty one."""
+
+    def __init__(self, transaction: Transaction, chat_id: object, *, lock: bool = False) -> None:
+        self._transaction = transaction
+        self.key = codec.id_column(chat_id, "the chat id")
+        fields = "head, last_seq, epoch, updated_at"
+        if lock:
+            # Writers queue on this row and number messages under it: an identity column can commit out of order.
+            rows = self._run(
+                f"""INSERT INTO history_search_chats (chat_id, {fields}) VALUES (?, 0, 0, ?, 0)
+                    ON CONFLICT (chat_id) DO UPDATE SET head = history_search_chats.head RETURNING {fields}""",
+                _new_epoch(),
+            )
+        else:
+            rows = self._run(f"SELECT {fields} FROM history_search_chats WHERE chat_id = ?")
+        self.head: int
+        self.last_seq: int
+        self.epoch: str
+        self.updated_at: float
+        self.head, self.last_seq, self.epoch, self.updated_at = rows[0] if rows else (ROOT, 0, "", 0.0)
+        self._changed = False
+
+    # Reading
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(self._run("SELECT seq, parent FROM history_search_forks WHERE chat_id = ? ORDER BY seq"))
+
+    def seq_of(self, message_id: object) -> int:
+        key = codec.id_column(message_id, "a message id")
+        if seq := self.find([key]).get(key):
+            return seq
+        if not self.last_seq:
+            raise NotFound(f"there is no chat {codec.from_column(self.key)!r}: check its id")
+        raise NotFound(f"chat {codec.from_column(self.key)!r} has no message {message_id!r}: check its id")
+
+    def find(self, keys: Iterable[str]) -> dict[str, int]:
+        return dict(self._select("id, seq", "id", keys))
+
+    def find_by_prefix(self, prefix: str) -> dict[str, int]:
+        sql = "SELECT id, seq FROM history_search_messages WHERE chat_id = ? AND substr(id, 1, ?) = ?"
+        return dict(self._run(sql, len(prefix), prefix))
+
+    def rows(self, seqs: Iterable[int]) -> dict[int, MessageRow]:
+        wanted = set(seqs)
+        rows = {seq: MessageRow(*row) for seq, *row in self._select(f"seq, {_COLUMNS}", "seq", wanted)}
+        if len(rows) < len(wanted):
+            raise self.damaged()
+        return rows
+
+    def messages(self, seqs: Iterable[int]) -> dict[int, Message]:
+        return {seq: codec.from_row(row) for seq, row in self.rows(seqs).items()}
+
+    def headers(self, seqs: Iterable[int]) -> dict[int, tuple[str, str, int]]:
+        """The id column, role and digest, without the cost of the body."""
+        return {row[0]: row[1:] for row in self._select("seq, id, role, digest", "seq", seqs)}
+
+    def stream(self, columns: str, first: int, last: int) -> Iterator[Row]:
+        sql = f"SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND seq BETWEEN ? AND ? ORDER BY seq"
+        return self._transaction.stream(sql, (self.key, first, last))
+
+    def with_digests(self, table: str, digests: Iterable[int], limit: int) -> dict[int, list[int]]:
+        """The newest messages that have each digest ("messages"), or that each summary replaced ("summaries")."""
+        found: dict[int, list[int]] = {}
+        for digest, seq in self._transaction.newest_by_digest(
+            f"history_search_{table}", self.key, [*{*digests}], limit
+        ):
+            found.setdefault(digest, []).append(seq)
+        return found
+
+    def summaries(self) -> list[Row]:
+        return self._run("SELECT digest, seq FROM history_search_summaries WHERE chat_id = ? ORDER BY seq, digest")
+
+    def views(self) -> Iterator[tuple[int, Scope]]:
+        """Each view with the head at which it applied, newest first. The first is nearly always the one wanted."""
+        sql = """SELECT number, head, stop, kept FROM history_search_views WHERE chat_id = ? AND number < ?
+                 ORDER BY number DESC LIMIT ?"""
+        before, count = 2**62, 1
+        while rows := self._run(sql, before, count):
+            for _, head, stop, kept in rows:
+                yield head, Scope(stop, codec.kept_from_list(json.loads(kept)))
+            before, count = rows[-1][0], 256
+
+    def scope(self, head: int) -> Scope:
+        """The last view recorded on the branch that ends at `head`."""
+        return next((scope for at, scope in self.views() if self.tree.leads_to(at, head)), Scope())
+
+    def damaged(self) -> StoreUnavailable:
+        return StoreUnavailable(
+            f"stored messages of chat {codec.from_column(self.key)!r} are missing: restore a backup"
+        )
+
+    # Writing
+
+    def add(self, rows: Sequence[MessageRow], parent: int | None) -> int:
+        """Store a chain of messages after `parent`, and return the last one's number. Known ones are only checked.
+
+        With no parent, the chain follows the head, or stays where it is if its first message is known.
+        """
+        if len({row.id for row in rows}) < len(rows):
+            raise InvalidInput("two of these messages have the same id: give each its own")
+        known = self.find(row.id for row in rows)
+        stored = self.rows(known.values())
+        new = []
+        for row in rows:
+            if seq := known.get(row.id):
+                self._check_repeat(row, stored[seq], in_place=parent in (None, self.tree.parent(seq)))
+            else:
+                parent = self.head if parent is None else parent
+                self.last_seq = seq = self.last_seq + 1
+                if parent != seq - 1:
+                    self.tree.fork(seq, parent)
+                    self._run("INSERT INTO history_search_forks VALUES (?, ?, ?)", seq, parent)
+                new.append((self.key, seq, *row))
+            parent = seq
+        if new:
+            self._changed = True
+            marks = ", ".join("?" * len(new[0]))
+            self._transaction.run_many(
+                f"INSERT INTO history_search_messages (chat_id, seq, {_COLUMNS}) VALUES ({marks})", new
+            )
+        return self.head if parent is None else parent
+
+    def move_head(self, seq: int) -> None:
+        self._changed |= seq != self.head
+        self.head = seq
+
+    def add_view(self, head: int, scope: Scope) -> None:
+        last = self._run("SELECT max(number) FROM history_search_views WHERE chat_id = ?")[0][0] or 0
+        kept = json.dumps(codec.kept_to_list(scope.kept), separators=(",", ":"))
+        self._run("INSERT INTO history_search_views VALUES (?, ?, ?, ?, ?)", last + 1, head, scope.stop, kept)
+        self._changed = True
+
+    def add_summary(self, digest: int, seq: int) -> None:
+        self._run("INSERT INTO history_search_summaries VALUES (?, ?, ?) ON CONFLICT DO NOTHING", digest, seq)
+
+    def blank(self, seq: int) -> None:
+        """Leave a marker: the id and digest stay, so that neither `append` nor recording brings the text back."""
+        self._transaction.run(
+            """UPDATE history_search_messages SET role = ?, author = NULL, created_at = NULL, is_json = 1, body = ?
+               WHERE chat_id = ? AND seq = ?""",
+            (FORGOTTEN, b"[]", self.key, seq),
+        )
+        self.epoch = _new_epoch()
+        self._changed = True
+
+    def delete(self) -> None:
+        for table in TABLES:
+            self._run(f"DELETE FROM {table} WHERE chat_id = ?")
+        self._changed = False
+
+    def save(self) -> None:
+        if not self.last_seq:  # Only taking the lock made its row.
+            self._run("DELETE FROM history_search_chats WHERE chat_id = ?")
+        elif self._changed:
+            self._transaction.run(
+                "UPDATE history_search_chats SET head = ?, last_seq = ?, epoch = ?, updated_at = ? WHERE chat_id = ?",
+                (self.head, self.last_seq, self.epoch, time.time(), self.key),
+            )
+
+    def _check_repeat(self, row: MessageRow, stored: MessageRow, *, in_place: bool) -> None:
+        if not in_place:
+            problem = "after another message"
+        elif FORGOTTEN in (row.role, stored.role) or codec.same_content(row, stored):
+            return
+        else:
+            problem = "with other content"
+        raise InvalidInput(
+            f"chat {codec.from_column(self.key)!r} already has message {codec.from_column(row.id)!r} {problem}: "
+            "give the new one its own id, or use another chat"
+        )
+
+    def _run(self, sql: str, *parameters: Any) -> list[Row]:
+        return self._transaction.run(sql, (self.key, *parameters))
+
+    def _select(self, columns: str, by: str, values: Iterable[Any]) -> Iterator[Any]:
+        wanted = list(values)
+        for start in range(0, len(wanted), _MAX_PARAMETERS):
+            batch = wanted[start : start + _MAX_PARAMETERS]
+            marks = ", ".join("?" * len(batch))
+            sql = f"SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND {by} IN ({marks})"
+            yield from self._run(sql, *batch)
+
+
+def _new_epoch() -> str:
+    return os.urandom(12).hex()

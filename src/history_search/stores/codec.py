@@ -1,0 +1,137 @@
+"""A message as a row or as JSON, and back."""
+
+import json
+import re
+from dataclasses import fields
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from ..errors import InvalidInput, StoreUnavailable
+from ..identity import digest, part_keys
+from ..limits import MAX_ID_BYTES, MAX_MESSAGE_BYTES
+from ..messages import Attachment, Id, Message, Part, Reasoning, Text, ToolCall, ToolResult, id_text
+from ..own import without_own_reply
+from ..scope import InView
+from ..values import from_bytes, to_bytes, to_json
+
+_PARTS: dict[str, type[Part]] = {
+    "text": Text,
+    "reasoning": Reasoning,
+    "call": ToolCall,
+    "result": ToolResult,
+    "attachment": Attachment,
+}
+_ESCAPE = "\x1f"
+_UNSTORABLE = re.compile(r"^\x1f|[\0\ud800-\udfff]")
+
+
+class MessageRow(NamedTuple):
+    id: str
+    id_type: str | None
+    role: str
+    author: str | None
+    created_at: str | None
+    digest: int
+    is_json: int
+    body: bytes
+
+
+def to_column(text: str) -> str:
+    """The text itself, unless a TEXT column would refuse it: then a marker and its bytes in hex."""
+    return _ESCAPE + to_bytes(text).hex() if _UNSTORABLE.search(text) else text
+
+
+def from_column(text: str) -> str:
+    return from_bytes(bytes.fromhex(text[1:])) if text.startswith(_ESCAPE) else text
+
+
+def id_column(value: object, what: str) -> str:
+    column = to_column(id_text(value, what))
+    if len(column.encode()) > MAX_ID_BYTES:
+        raise InvalidInput(f"{what} is longer than {MAX_ID_BYTES:,} bytes: use a hash of it")
+    return column
+
+
+def id_type(value: Id) -> str | None:
+    return "int" if isinstance(value, int) else "uuid" if isinstance(value, UUID) else None
+
+
+def typed_id(text: str, kind: str | None) -> Id:
+    return int(text) if kind == "int" else UUID(text) if kind == "uuid" else text
+
+
+def to_row(message: Message, known_digest: int | None = None) -> MessageRow:
+    if not isinstance(message, Message):
+        raise InvalidInput(f"expected a Message, not {type(message).__name__}; history_search.formats converts those")
+    id = id_column(message.id, "a message id")
+    try:
+        keys = part_keys(message)  # First, because this checks the nesting.
+        match message.parts:
+            case (Text(text),):
+                is_json, body = 0, to_bytes(text)
+            case parts:
+                is_json, body = 1, to_bytes(f"[{', '.join(map(_part_json, parts))}]")
+        if len(body) > MAX_MESSAGE_BYTES:
+            raise InvalidInput(f"it is larger than {MAX_MESSAGE_BYTES >> 20} MiB; split or shorten it")
+    except InvalidInput as error:
+        raise InvalidInput(f"message {message.id!r} cannot be stored: {error}") from None
+    return MessageRow(
+        id,
+        id_type(message.id),
+        to_column(message.role),
+        message.author and to_column(message.author),
+        message.created_at.isoformat() if message.created_at else None,
+        digest(message.role, keys) if known_digest is None else known_digest,
+        is_json,
+        body,
+    )
+
+
+def from_row(row: MessageRow) -> Message:
+    try:
+        text = from_bytes(row.body)
+        return Message(
+            typed_id(from_column(row.id), row.id_type),
+            from_column(row.role),
+            [part_from_dict(part) for part in json.loads(text)] if row.is_json else text,
+            author=row.author and from_column(row.author),
+            created_at=datetime.fromisoformat(row.created_at) if row.created_at else None,
+        )
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise StoreUnavailable(f"stored message {row.id!r} is damaged: forget it, or restore a backup") from None
+
+
+def same_content(one: MessageRow, other: MessageRow) -> bool:
+    """The time doesn't count, since a retry may stamp it anew; nor does the order of JSON keys."""
+    if (one.role, one.author, one.is_json) != (other.role, other.author, other.is_json):
+        return False
+    return one.body == other.body or (
+        bool(one.is_json) and json.loads(from_bytes(one.body)) == json.loads(from_bytes(other.body))
+    )
+
+
+def part_to_dict(part: Part) -> dict[str, Any]:
+    kind = next(name for name, cls in _PARTS.items() if isinstance(part, cls))
+    part = without_own_reply(part)
+    values = ((field, getattr(part, field.name)) for field in fields(_PARTS[kind]))
+    return {"type": kind, **{field.name: value for field, value in values if value is not field.default}}
+
+
+def part_from_dict(data: dict[str, Any]) -> Part:
+    return _PARTS[data["type"]](**{name: value for name, value in data.items() if name != "type"})
+
+
+def _part_json(part: Part) -> str:
+    # Field by field, so that the limit on nesting counts the tool's own value alone.
+    return "{" + ", ".join(f'"{name}": {to_json(value)}' for name, value in part_to_dict(part).items()) + "}"
+
+
+def kept_to_list(kept: InView) -> list[Any]:
+    """A position for a whole message; `[position, [parts]]` for some of its parts."""
+    return [at if (parts := kept[at]) is None else [at, sorted(parts)] for at in sorted(kept)]
+
+
+def kept_from_list(items: list[Any]) -> InView:
+    pairs = ((item, None) if isinstance(item, int) else (item[0], frozenset(map(int, item[1]))) for item in items)
+    return {int(at): parts for at, parts in pairs}

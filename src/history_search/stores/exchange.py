@@ -1,0 +1,165 @@
+"""The export format: JSON records, one to a line. A header opens each chat; messages, views and summaries follow."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from ..errors import InvalidInput
+from ..identity import digest, part_keys
+from ..messages import Branch, Id, Message
+from ..scope import Scope
+from . import codec
+from .chat import Chat
+from .schema import FORMAT
+from .tree import ROOT
+
+Record: TypeAlias = dict[str, Any]
+
+_BATCH = 200
+
+
+def export_records(chat: Chat) -> Iterator[Record]:
+    ids: dict[int, str | None] = {ROOT: None}
+    yield _header(codec.from_column(chat.key), codec.from_column(chat.headers([chat.head])[chat.head][0]))
+    for first in range(1, chat.last_seq + 1, _BATCH):
+        for seq, row in sorted(chat.rows(range(first, min(first + _BATCH, chat.last_seq + 1))).items()):
+            message = codec.from_row(row)
+            ids[seq] = str(message.id)
+            record = _message_record(message, ids[chat.tree.parent(seq)])
+            if row.digest != digest(message.role, part_keys(message)):
+                record["digest"] = str(row.digest)  # As text: JavaScript would round the number.
+            yield record
+    for head, scope in reversed(list(chat.views())):
+        yield _view_record(ids[head], scope)
+    for summary, seq in chat.summaries():
+        yield {"summary": str(summary), "through": ids[seq]}
+
+
+def branch_records(chat_id: Id, branch: Branch) -> Iterator[Record]:
+    """The records of a chat that is just this branch."""
+    ids = [str(message.id) for message in branch.messages]
+    yield _header(str(chat_id), ids[-1] if ids else None)
+    yield from map(_message_record, branch.messages, [None, *ids])
+    if (scope := Scope.of_branch(branch)).stop:
+        yield _view_record(ids[scope.stop - 1], scope)
+
+
+def import_records(records: Iterable[Record], lock: Callable[[object], Chat], chat_id: Id | None) -> Iterator["Import"]:
+    """Load each chat, and yield it when it is complete."""
+    current = None
+    for number, record in enumerate(records, 1):
+        if current and isinstance(record, dict) and "history_search" in record:
+            if chat_id is not None:
+                raise InvalidInput("this export holds several chats, so they cannot all be given one id")
+            yield current.finish()
+        try:
+            if "history_search" in record:
+                if record["history_search"] != FORMAT:
+                    raise InvalidInput(
+                        f"this export is in format {record['history_search']!r}, newer than this release's "
+                        f"format {FORMAT}: upgrade history-search"
+                    )
+                current = Import(lock(record["chat"] if chat_id is None else chat_id), record["head"])
+            elif current is None:
+                raise InvalidInput('an export starts with a {"history_search": …} record')
+            else:
+                current.take(record)
+        except InvalidInput:
+            raise
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+            raise InvalidInput(f"record {number} of the export is damaged: export the chat again") from None
+    if current:
+        yield current.finish()
+
+
+class Import:
+    """One chat on its way in. What the store already has is left as it is."""
+
+    def __init__(self, chat: Chat, head_id: object) -> None:
+        self.chat = chat
+        self._head_id = head_id
+        self._last_before = chat.last_seq
+        self._pending: list[tuple[str | None, codec.MessageRow]] = []
+        self._views = {(head, scope.stop, frozenset(scope.kept.items())) for head, scope in chat.views()}
+
+    @property
+    def added(self) -> int:
+        return self.chat.last_seq - self._last_before
+
+    def take(self, record: Record) -> None:
+        if "message" in record:
+            known_digest = _digest(record["digest"]) if "digest" in record else None
+            self._pending.append((record["parent"], codec.to_row(_message(record), known_digest)))
+            if len(self._pending) == _BATCH:
+                self._flush()
+            return
+        self._flush()
+        if "view" in record:
+            head = self.chat.seq_of(record["view"])
+            scope = Scope(int(record["stop"]), codec.kept_from_list(record["kept"]))
+            if not 0 <= scope.stop <= self.chat.tree.depth(head) or any(not 0 <= at < scope.stop for at in scope.kept):
+                raise ValueError
+            if (head, scope.stop, frozenset(scope.kept.items())) not in self._views:
+                self.chat.add_view(head, scope)
+        else:
+            self.chat.add_summary(_digest(record["summary"]), self._seq(record["through"]))
+
+    def finish(self) -> "Import":
+        self._flush()
+        head = self._seq(self._head_id)
+        if self.added and head:
+            self.chat.move_head(head)
+        elif self.added:
+            raise InvalidInput("the export's first record names no head: export the chat again")
+        self.chat.save()
+        return self
+
+    def _flush(self) -> None:
+        chains: list[tuple[str | None, list[codec.MessageRow]]] = []
+        for parent, row in self._pending:
+            if not chains or parent != codec.from_column(chains[-1][1][-1].id):
+                chains.append((parent, []))
+            chains[-1][1].append(row)
+        self._pending = []
+        for parent, rows in chains:
+            self.chat.add(rows, self._seq(parent))
+
+    def _seq(self, message_id: object) -> int:
+        return ROOT if message_id is None else self.chat.seq_of(message_id)
+
+
+def _header(chat_id: str, head_id: str | None) -> Record:
+    return {"history_search": FORMAT, "chat": chat_id, "head": head_id}
+
+
+def _view_record(head_id: str | None, scope: Scope) -> Record:
+    return {"view": head_id, "stop": scope.stop, "kept": codec.kept_to_list(scope.kept)}
+
+
+def _message_record(message: Message, parent_id: str | None) -> Record:
+    optional = {
+        "id_type": codec.id_type(message.id),
+        "author": message.author,
+        "created_at": message.created_at and message.created_at.isoformat(),
+    }
+    return {
+        "message": str(message.id),
+        "parent": parent_id,
+        "role": message.role,
+        **{name: value for name, value in optional.items() if value is not None},
+        "parts": [codec.part_to_dict(part) for part in message.parts],
+    }
+
+
+def _message(record: Record) -> Message:
+    return Message(
+        codec.typed_id(record["message"], record.get("id_type")),
+        record["role"],
+        [codec.part_from_dict(part) for part in record["parts"]],
+        author=record.get("author"),
+        created_at=datetime.fromisoformat(record["created_at"]) if record.get("created_at") else None,
+    )
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(int(text).to_bytes(8, signed=True), signed=True)

@@ -1,0 +1,178 @@
+"""The Store: what an app does to its recorded chats."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from types import EllipsisType
+from typing import Any, Self
+
+from ..cache import erase_everywhere
+from ..errors import InvalidInput, NotFound
+from ..messages import Branch, Id, Message
+from ..scope import Scope
+from ..threads import threaded
+from . import codec, exchange
+from .chat import Chat
+from .database import Database
+from .tree import ROOT
+
+VERSION_MARK = "~"
+"""A recorded message's id is the host's own id, this mark and 16 hex digits, since hosts reuse theirs."""
+
+
+@dataclass(frozen=True, slots=True)
+class ChatInfo:
+    """A chat's current branch: how many messages it has, and how many of them are hidden in whole or in part."""
+
+    id: str
+    messages: int
+    hidden: int
+    updated_at: datetime
+
+
+class Store:
+    """Chats as trees of messages. Get one from `open_store`; share it between threads, and across `fork()`.
+
+    Each method is one transaction. Those with an `a` in front are the same for async code.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def append(self, chat_id: Id, messages: Iterable[Message], *, parent_id: Id | EllipsisType | None = ...) -> None:
+        """Add messages, each after the one before. The first follows the head, or `parent_id`; None starts a root.
+
+        The head moves to the last one. Repeating an append changes nothing, not even the head.
+        """
+        if not isinstance(messages, Iterable):
+            raise InvalidInput(f"append takes a list of messages, not {type(messages).__name__}")
+        rows = [codec.to_row(message) for message in messages]
+        with self._chat(chat_id, write=True) as chat:
+            parent = None if parent_id is ... else ROOT if parent_id is None else chat.seq_of(parent_id)
+            last_before = chat.last_seq
+            last = chat.add(rows, parent)
+            if chat.last_seq > last_before:
+                chat.move_head(last)
+
+    def select_branch(self, chat_id: Id, message_id: Id) -> None:
+        """Move the head to exactly this message."""
+        with self._chat(chat_id, write=True) as chat:
+            chat.move_head(chat.seq_of(message_id))
+
+    def compact(self, chat_id: Id, through_id: Id) -> None:
+        """Note that a summary replaced everything from the root through this message."""
+        with self._chat(chat_id, write=True) as chat:
+            seq = chat.seq_of(through_id)
+            view = (seq, Scope(chat.tree.depth(seq)))
+            if next(chat.views(), None) != view:
+                chat.add_view(*view)
+
+    def branch(self, chat_id: Id, head_id: Id | None = None) -> Branch:
+        """The messages from the root to the head, or to `head_id`. An unknown chat is empty."""
+        with self._chat(chat_id) as chat:
+            head = chat.seq_of(head_id) if head_id is not None and chat.last_seq else chat.head
+            path = chat.tree.path(head, 0, chat.tree.depth(head))
+            messages = chat.messages(path)
+            return chat.scope(head).as_branch([messages[seq] for seq in path])
+
+    def chat_ids(self) -> list[str]:
+        with self._database.transaction(write=False) as transaction:
+            return sorted(
+                codec.from_column(key) for (key,) in transaction.run("SELECT chat_id FROM history_search_chats")
+            )
+
+    def chats(self) -> list[ChatInfo]:
+        """Every chat, in the order of their ids."""
+        infos = []
+        for chat_id in self.chat_ids():
+            with self._chat(chat_id) as chat:
+                if chat.last_seq:
+                    length, hidden = chat.tree.depth(chat.head), chat.scope(chat.head).hidden_count()
+                    infos.append(ChatInfo(chat_id, length, hidden, datetime.fromtimestamp(chat.updated_at, UTC)))
+        return infos
+
+    def forget_message(self, chat_id: Id, message_id: Id) -> None:
+        """Erase one message for good, leaving a marker in its place. A host's own id erases every recorded version."""
+        prefix = codec.id_column(message_id, "a message id") + VERSION_MARK
+        with self._chat(chat_id, write=True) as chat:
+            found = {**chat.find_by_prefix(prefix), **chat.find([prefix[:-1]])}
+            seqs = [seq for key, seq in found.items() if re.fullmatch("([0-9a-f]{16})?", key[len(prefix) :])]
+            for seq in seqs or [chat.seq_of(message_id)]:
+                chat.blank(seq)
+        self._erase([str(chat_id)])
+
+    def forget(self, chat_id: Id) -> None:
+        """Erase a chat for good. An unknown chat is no error, so the call can be repeated."""
+        with self._chat(chat_id, write=True) as chat:
+            chat.delete()
+        self._erase([str(chat_id)])
+
+    def forget_idle(self, since: datetime) -> int:
+        """Erase the chats that have not changed since then (UTC if no zone is given), and return how many."""
+        if not isinstance(since, datetime):
+            raise InvalidInput(f"forget_idle takes a datetime, not {type(since).__name__}")
+        cutoff = since.replace(tzinfo=since.tzinfo or UTC).timestamp()
+        with self._database.transaction(write=False) as transaction:
+            idle = transaction.run("SELECT chat_id FROM history_search_chats WHERE updated_at < ?", (cutoff,))
+        erased = []
+        for chat_id in (codec.from_column(key) for (key,) in idle):
+            with self._chat(chat_id, write=True) as chat:
+                if chat.last_seq and chat.updated_at < cutoff:  # It may have woken up meanwhile.
+                    chat.delete()
+                    erased.append(chat_id)
+        self._erase(erased)
+        return len(erased)
+
+    def export_chat(self, chat_id: Id) -> Iterator[dict[str, Any]]:
+        """The whole chat, with every branch, as records to write one to a line with `json.dumps`."""
+        with self._chat(chat_id) as chat:
+            if not chat.last_seq:
+                raise NotFound(f"there is no chat {chat_id!r}: check its id")
+            # Read whole, so that no transaction stays open at the caller's pleasure.
+            return iter(list(exchange.export_records(chat)))
+
+    def import_chats(self, records: Iterable[dict[str, Any]], *, chat_id: Id | None = None) -> int:
+        """Load exported records, all or none, and return how many messages were new. `chat_id` renames the chat."""
+        with self._database.transaction(write=True) as transaction:
+            imports = exchange.import_records(records, lambda id: Chat(transaction, id, lock=True), chat_id)
+            return sum(done.added for done in imports)
+
+    def close(self) -> None:
+        """Close our connections. A pool that the app passed in stays open."""
+        self._database.close()
+
+    aappend = threaded(append)
+    aselect_branch = threaded(select_branch)
+    acompact = threaded(compact)
+    abranch = threaded(branch)
+    aforget_message = threaded(forget_message)
+    aforget = threaded(forget)
+    aforget_idle = threaded(forget_idle)
+    aclose = threaded(close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Store {self._database.name}>"
+
+    @contextmanager
+    def _chat(self, chat_id: Id, *, write: bool = False) -> Iterator[Chat]:
+        """One chat in one transaction. For this package alone: search and recording come in here too."""
+        with self._database.transaction(write=write) as transaction:
+            chat = Chat(transaction, chat_id, lock=write)
+            yield chat
+            if write:
+                chat.save()
+
+    def _erase(self, chat_ids: list[str]) -> None:
+        for chat_id in chat_ids:
+            erase_everywhere(chat_id)
+        self._database.erase()
