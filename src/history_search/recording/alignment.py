@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from heapq import nlargest
 from itertools import accumulate
+from math import inf
 from typing import NamedTuple
 
 from ..stores.tree import ROOT, Tree
@@ -58,6 +59,9 @@ def align(
             return 0.0
         if unknown == skipped:
             return _EXPLAINED * bool(unknown)
+        # The very next stored message has these words, so they are no sign of a gap.
+        if step.at == at - 1 and (at or len(entries) == 1) and step.seq in map(tree.parent, candidates[at]):
+            return inf
         explained = unknown < at - step.at - 1 or at < last_summary
         return (_EXPLAINED if explained else _WINDOW) + _UNKNOWN_MESSAGES * bool(unknown)
 
