@@ -103,6 +103,28 @@ def test_a_closed_pipe_ends_it_quietly(run, arguments):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+def test_a_closed_output_still_gives_the_exit_code(run):
+    command = ["sh", "-c", '"$@" >&-', "sh", *PROGRAM, "search", "chat.json", "ticket", "--all"]
+    done = subprocess.run(command, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_russian_query_under_an_ascii_locale(run):
+    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert "Проверь" in on_a_terminal("search", "chat.json", "сервера", "--all", **locale)
+
+
+def test_a_damaged_transcript_line_is_one_warning(run):
+    def line(id, parent):
+        return json.dumps({"type": "user", "uuid": id, "parentUuid": parent, "sessionId": "s", "message": user("hi")})
+
+    Path("session.jsonl").write_text(f"{line('a', None)}\n{{damaged\n{line('b', 'a')}\n")
+    result = run("search", "session.jsonl", "hi", "--all")
+    [warning] = result.stderr.splitlines()
+    assert result.exit_code == 0
+    assert "line 2" in warning
+
+
 def test_a_missing_extra_is_named():
     code = "import sys; sys.modules['psycopg'] = None; from history_search.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", code, "status", "postgresql://"], capture_output=True, text=True)

@@ -134,6 +134,20 @@ RETAINED = [user("alpha"), user("charlie"), COMPACTION_ITEM]
             "alpha bravo charlie",
             id="server-side, then trimmed",
         ),
+        pytest.param(
+            [[*START, assistant(compaction("one"), "delta")], [*START, assistant(compaction("two"), "echo")]],
+            "alpha bravo charlie",
+            id="regenerated",
+        ),
+        pytest.param(
+            [
+                [*START, assistant(compaction("one"), "delta")],
+                [*START, assistant(compaction("two"))],
+                [assistant(compaction("two"))],
+            ],
+            "alpha bravo charlie",
+            id="trimmed to the block alone",
+        ),
         pytest.param([[*START, assistant("delta")], [*RETAINED, user("echo")]], "bravo delta", id="responses.compact"),
         pytest.param(
             [

@@ -9,7 +9,7 @@ import click
 
 from .. import __version__
 from ..errors import HistorySearchError
-from .terminal import complain, show_warnings, tolerate_any_encoding
+from .terminal import complain, prepare_streams, show_warnings
 
 __all__ = ["main"]
 
@@ -40,7 +40,7 @@ class _Program(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Run, and turn every expected failure into one line."""
-        tolerate_any_encoding()
+        prepare_streams()
         kwargs["standalone_mode"] = False
         try:
             sys.exit(super().main(*args, **kwargs) or 0)

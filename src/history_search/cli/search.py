@@ -9,7 +9,7 @@ from ..messages import Branch, Id
 from ..results import Hit, Status
 from . import ERROR
 from .scope import keeping, scope_options, tail_length
-from .terminal import complain, echo_json, echo_reply
+from .terminal import as_typed, complain, echo_json, echo_reply
 
 _EXIT_CODES = {Status.FOUND: 0, Status.NO_MATCH: 1, Status.NOT_COMPACTED: 1}
 
@@ -24,7 +24,7 @@ class _OneBranch:
 
 @click.command(short_help="Print what the model would get for a query.")
 @click.argument("address", metavar="SOURCE")
-@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.argument("words", metavar="QUERY", nargs=-1, type=as_typed, required=True)
 @click.option("--chat", metavar="ID", help="The chat to search, if SOURCE holds several.")
 @scope_options
 @click.option("--json", "as_json", is_flag=True, help="Print the status and the hits as JSON.")
@@ -58,9 +58,8 @@ def search(
     source, chat = open_source(address, chat)
     if close := getattr(source, "close", None):
         context.call_on_close(close)
-    if tail is not None:
-        source = _OneBranch(keeping(source.branch(chat, None), tail))
-    searcher = HistorySearch(source, max_results=max_results, snippet_chars=snippet_chars, language=lang, cache_bytes=0)
+    scoped = source if tail is None else _OneBranch(keeping(source.branch(chat), tail))
+    searcher = HistorySearch(scoped, max_results=max_results, snippet_chars=snippet_chars, language=lang, cache_bytes=0)
     result = searcher.search(chat, query)
 
     if as_json:

@@ -17,11 +17,18 @@ _PASSWORDS = (
 )
 
 
-def tolerate_any_encoding() -> None:
-    """Write what the terminal cannot show as escapes."""
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
+def prepare_streams() -> None:
+    """Write what the terminal cannot show as escapes, and what a closed stream would get to nowhere."""
+    for name in "stdout", "stderr":
+        if (stream := getattr(sys, name)) is None:
+            setattr(sys, name, open(os.devnull, "w", errors="replace"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def as_typed(argument: str) -> str:
+    """Under an ASCII locale, Python leaves an argument's UTF-8 bytes undecoded."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def printable(line: str) -> str:
@@ -47,9 +54,7 @@ def show_warnings(context: click.Context) -> None:
 
     class OneLine(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            message, error = record.getMessage(), record.exc_info[1] if record.exc_info else None
-            cause = str(error or "")
-            complain(message if cause in message else f"{message}: {cause}")
+            complain(record.getMessage().partition('\n  File "')[0])
 
     logger, handler = logging.getLogger("history_search"), OneLine(logging.WARNING)
     logger.addHandler(handler)

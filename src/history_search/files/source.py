@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING
 
 from ..errors import InvalidInput, NotFound
 from ..messages import Branch, Id
-from ..stores import is_database, open_store
+from ..stores import Store, is_database, open_store
 from .text import check_file
 
 if TYPE_CHECKING:
-    from ..sources import Source
     from .chats import ChatFile
 
 _CLOCK_TICK_NS = 20_000_000
-"""A file written this recently can be written again without its times changing."""
+"""A file written this recently can be written again without its times changing, so reading waits that out."""
 
 
 class FileSource:
@@ -32,6 +31,8 @@ class FileSource:
 
         revision, read = self.revision(""), self._read
         if read is None or read[0] != revision:
+            if 0 <= (age := time.time_ns() - revision[-1]) < _CLOCK_TICK_NS:
+                time.sleep((_CLOCK_TICK_NS - age) / 1e9)
             read = self._read = revision, read_chat_file(self._path)
         return read[1]
 
@@ -41,12 +42,11 @@ class FileSource:
 
     def revision(self, chat_id: Id) -> tuple[int, ...]:
         check_file(self._path)
-        found, now = self._path.stat(), time.time_ns()
-        unsettled = now if abs(now - found.st_ctime_ns) < _CLOCK_TICK_NS else 0
-        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, unsettled
+        found = self._path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def open_source(address: str, chat: str | None) -> tuple[Source, str]:
+def open_source(address: str, chat: str | None) -> tuple[Store | FileSource, str]:
     """Open a database or a chat file for reading, and say which chat is meant. Close the source if it has `close`."""
     if not is_database(address):
         source = FileSource(Path(address))

@@ -13,6 +13,7 @@ from .responses import read_item
 from .values import Fields, call_id, fields, first, keyword, listed, moment, string
 
 _SHAPES = "OpenAI chat messages, OpenAI Responses items, Anthropic messages or AI SDK UI messages"
+_PLAIN_KEYS = frozenset({"id", "role", "content", "name", "created_at"})
 
 
 @dataclass(slots=True)
@@ -87,11 +88,14 @@ def _read_tool_message(source: Fields) -> list[Piece]:
 
 
 def _read_message(source: Fields) -> list[Piece]:
+    content = source.get("content")
+    if isinstance(content, str) and source.keys() <= _PLAIN_KEYS:  # Most messages, and several times faster.
+        return [*words(content)]
     # Version 4 of the AI SDK repeats its parts in `content` and `toolInvocations`.
     pieces = list(read_content(listed(source.get("parts"))))
     kinds = set(map(type, pieces))
     if Text not in kinds:
-        pieces[:0] = read_content(source.get("content"))
+        pieces[:0] = read_content(content)
     if ToolCall not in kinds:
         for invocation in listed(source.get("toolInvocations")):
             pieces += read_invocation(fields(invocation))

@@ -7,7 +7,7 @@ from hashlib import sha256
 from itertools import groupby
 
 from ..errors import InvalidInput
-from ..messages import SUMMARY, Message, Part, Reasoning, Text, ToolCall
+from ..messages import SUMMARY, UNSEARCHED_ROLES, Message, Part, Reasoning, Text, ToolCall
 from ..values import to_bytes, to_json
 from .blocks import Compaction
 from .compaction import last_cut
@@ -21,13 +21,13 @@ def translate(messages: Iterable[object], summary: str | None = None) -> tuple[l
         raise InvalidInput(f"summary must be the summary's text, not a {type(summary).__name__}")
     if summary and summary.strip():
         _mark_summary(entries, summary)
+    held = list(_messages(entries))
     if (cut := last_cut(entries)) is None:
-        return list(_messages(entries)), None
+        return held, None
     position, index = cut
     entry = entries[position]
-    hidden = list(_messages([*entries[:position], replace(entry, pieces=entry.pieces[:index])]))
     sent = list(_messages([replace(entry, pieces=entry.pieces[index:]), *entries[position + 1 :]]))
-    return hidden + sent, sent if hidden else None
+    return held, None if sent == held else sent
 
 
 def _mark_summary(entries: list[Entry], summary: str) -> None:
@@ -48,14 +48,16 @@ def _mark_summary(entries: list[Entry], summary: str) -> None:
 
 def _messages(entries: Iterable[Entry]) -> Iterator[Message]:
     """Ids and reasoning are left out, because providers strip them. A compaction splits its message in two."""
+    has_replies = False
     for entry in entries:
         pieces = (piece for piece in entry.pieces if not isinstance(piece, Reasoning))
         for compaction, run in groupby(pieces, lambda piece: piece if isinstance(piece, Compaction) else None):
-            if isinstance(compaction, Compaction):
+            if not isinstance(compaction, Compaction):
+                has_replies |= entry.role != "user" and entry.role not in UNSEARCHED_ROLES
+                yield entry.message("", [_respelled(part) for part in run if not isinstance(part, Compaction)])
+            elif not has_replies:  # After replies, the list is whole: a marker would claim that something is missing.
                 token = compaction.token and sha256(to_bytes(compaction.token)).hexdigest()
                 yield Message(token, SUMMARY, compaction.text)
-            else:
-                yield entry.message("", [_respelled(part) for part in run if not isinstance(part, Compaction)])
 
 
 def _respelled(part: Part) -> Part:

@@ -14,10 +14,10 @@ _YEAR_5138 = 10**11
 
 def fields(value: Any) -> Fields:
     """The fields of a dict, an SDK object or a database row."""
-    if isinstance(value, dict | Mapping):
-        return value
-    if isinstance(value, type):
+    if value is None or isinstance(value, type):
         return {}
+    if isinstance(value, (dict, Mapping)):
+        return value
     if hasattr(value, "model_dump") or hasattr(value, "keys"):
         return dict(value)
     if hasattr(value, "_asdict"):
@@ -26,7 +26,7 @@ def fields(value: Any) -> Fields:
 
 
 def listed(value: object) -> Sequence[Any]:
-    return value if isinstance(value, list | tuple) else ()
+    return value if isinstance(value, (list, tuple)) else ()
 
 
 def string(source: Fields, *keys: str) -> str:
@@ -46,7 +46,10 @@ def keyword(source: Fields, key: str) -> str:
 
 def first(source: Fields, *keys: str) -> Any:
     """The first of these fields that is not null."""
-    return next((source[key] for key in keys if source.get(key) is not None), None)
+    for key in keys:
+        if (value := source.get(key)) is not None:
+            return value
+    return None
 
 
 def call_id(source: Fields, *keys: str) -> str | None:
@@ -72,6 +75,8 @@ def readable(value: Any, depth: int = 0) -> Any:
 
 def moment(value: object) -> datetime | None:
     """A datetime, ISO 8601 text or a Unix time, in UTC. Anything else is an unknown time."""
+    if value is None:
+        return None
     try:
         if isinstance(value, str):
             value = float(value) if value.replace(".", "", 1).isdigit() else datetime.fromisoformat(value.strip())
