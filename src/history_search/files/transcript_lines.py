@@ -4,59 +4,55 @@ import io
 import json
 import logging
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO
+
+import msgspec
+import stringzilla as sz
 
 from ..errors import InvalidInput
 from ..formats.values import Fields
 from ..limits import MAX_FILE_BYTES, MAX_MESSAGE_BYTES, MAX_NESTING
 from ..values import to_json
-from .text import check_file, open_text
+from .text import open_text
 
 logger = logging.getLogger("history_search")
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _CHUNK = 2**20
+_PACKED_CHUNK = 2**10  # Unpacks to 32 MiB at most.
 _LINES_NAMED = 10
-_FIELD = re.compile(r'"(\w+)":\s*(null|true|false|"[\w-]*")')
-
-
-def is_compressed(path: Path) -> bool:
-    check_file(path)
-    with path.open("rb") as file:
-        return file.read(4) == _ZSTD
+_FIELD = re.compile(rb'"(\w+)":\s*(null|true|false|"[\w-]*")')
 
 
 def first_records(path: Path, lines: int) -> Generator[Fields]:
     """Enough to tell what a file is, without parsing a long line whole."""
-    with _open(path) as file:
+    with _open(path) as read_line:
         for _ in range(lines):
-            line = file.readline(_CHUNK)
+            line = read_line(_CHUNK)
             if (record := _parse(line)) is not None:
                 yield record
-            elif len(line) == _CHUNK:
+            elif len(line) >= _CHUNK:
                 yield _salvage(line)
 
 
-def read_records(path: Path, end: int | None = None) -> Iterator[Fields]:
+def read_records(path: Path, end: int = MAX_FILE_BYTES) -> Iterator[Fields]:
     """Each record, up to the byte offset `end`. A damaged line is logged, and only keeps its place in the chain."""
     damaged, offset, number = [], 0, 0
-    with _open(path, whole=True) as file:
-        while line := file.readline(MAX_MESSAGE_BYTES):
+    with _open(path, whole=True) as read_line:
+        while (line := read_line(MAX_MESSAGE_BYTES)) and (offset := offset + len(line)) <= end:
             number += 1
-            if end is not None and (offset := offset + len(line.encode())) > end:
-                break
             if (record := _parse(line)) is not None:
                 yield record
-            elif line[-1] != "\n" and len(line) < MAX_MESSAGE_BYTES:
+            elif not line.endswith(b"\n") and len(line) < MAX_MESSAGE_BYTES:
                 break  # The last line, still being written.
             elif not line.isspace():
                 damaged.append(number)
                 yield _salvage(line)
-            while len(line) == MAX_MESSAGE_BYTES and line[-1] != "\n":
-                line = file.readline(MAX_MESSAGE_BYTES)
+            while len(line) >= MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
+                line = read_line(MAX_MESSAGE_BYTES)
     if damaged:
         named = ", ".join(map(str, damaged[:_LINES_NAMED]))
         more = f" and {len(damaged) - _LINES_NAMED:,} more" if len(damaged) > _LINES_NAMED else ""
@@ -66,42 +62,60 @@ def read_records(path: Path, end: int | None = None) -> Iterator[Fields]:
         )
 
 
-def _parse(line: str) -> dict[str, Any] | None:
+def _parse(line: bytes) -> dict[str, Any] | None:
     try:
-        record = json.loads(line)
-        if line.count("{") + line.count("[") > MAX_NESTING:
-            to_json(record)
+        try:
+            record = msgspec.json.decode(line)
+        except ValueError:  # It is over twice as fast, but refuses a BOM, a stray byte and half a surrogate pair.
+            record = json.loads(line.decode("utf-8-sig", "replace"))
+        if sz.count(line, b"{") + sz.count(line, b"[") > MAX_NESTING:
+            to_json(record)  # Refuses what is nested too deep.
     except (ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) else None
 
 
-def _salvage(line: str) -> Fields:
+def _salvage(line: bytes) -> Fields:
     """The plain fields at the start of a record, which say what it was and what it followed."""
-    head = line[1:1000].partition("{")[0] if line.startswith("{") else ""
-    return {name: json.loads(value) for name, value in _FIELD.findall(head)}
+    head = line[1:1000].partition(b"{")[0] if line.startswith(b"{") else b""
+    return {name.decode(): json.loads(value) for name, value in _FIELD.findall(head)}
 
 
 @contextmanager
-def _open(path: Path, *, whole: bool = False) -> Iterator[TextIO]:
-    if not is_compressed(path):
-        with open_text(path) as file:
-            yield file
-        return
+def _open(path: Path, *, whole: bool = False) -> Iterator[Callable[[int], bytes]]:
+    """Yields a function that reads the next line as UTF-8, up to a length."""
+    with open_text(path) as text, path.open("rb", buffering=_CHUNK) as file:
+        if file.peek().startswith(_ZSTD):
+            with _unpacked(path, file, whole) as stream:
+                yield stream.readline
+        else:
+            yield file.readline if text.encoding.startswith("utf-8") else lambda most: text.readline(most).encode()
+
+
+@contextmanager
+def _unpacked(path: Path, file: BinaryIO, whole: bool) -> Iterator[BinaryIO]:
     try:
         import zstandard
     except ImportError:
         raise InvalidInput(f"{path} is compressed; install history-search's `mcp` extra, or run `zstd -d`") from None
 
-    def unpacked() -> Any:
-        return zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True)
-
     try:
-        if whole:  # Measured first, so that a file past the limit is refused before it fills the memory.
-            with unpacked() as stream:
-                if stream.seek(MAX_FILE_BYTES + 1) > MAX_FILE_BYTES:
-                    raise InvalidInput(f"{path} unpacks to more than the limit of {MAX_FILE_BYTES / 2**30:g} GiB")
-        with io.TextIOWrapper(io.BufferedReader(unpacked()), "utf-8-sig", "replace") as file:
-            yield file
-    except zstandard.ZstdError:
+        if whole:
+            _check_packed(path, zstandard.ZstdDecompressor())
+        stream: Any = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        yield io.BufferedReader(stream)
+    except (zstandard.ZstdError, EOFError):
         raise InvalidInput(f"{path} is a damaged zstd file; restore it from a copy") from None
+
+
+def _check_packed(path: Path, decompressor: Any) -> None:
+    """A first pass: it refuses a file past the limit before that fills the memory, and sees one that was cut short."""
+    size, frame = 0, decompressor.decompressobj()
+    with path.open("rb") as file:
+        while data := frame.unused_data or file.read(_PACKED_CHUNK):
+            if frame.eof:
+                frame = decompressor.decompressobj()
+            if (size := size + len(frame.decompress(data))) > MAX_FILE_BYTES:
+                raise InvalidInput(f"{path} unpacks to more than the limit of {MAX_FILE_BYTES // 2**30} GiB; split it")
+    if not frame.eof:
+        raise EOFError

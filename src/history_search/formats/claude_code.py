@@ -18,7 +18,8 @@ _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "permission-mode", "
 
 def is_claude_code(record: Fields) -> bool:
     kind = record.get("type")
-    return "parentUuid" in record or kind in _BOOKKEEPING or (kind in _CHAINED and "uuid" in record)
+    known = "parentUuid" in record or kind in _BOOKKEEPING or (kind in _CHAINED and "uuid" in record)
+    return known and "role" not in record  # An app's own messages may be linked in the same way.
 
 
 def from_claude_code(records: Iterable[Fields], side_file: SideFile = lambda record, name: None) -> Branch:
@@ -58,6 +59,9 @@ class _Tree:
         if uuid in self.by_uuid:
             # A resume or a compaction may write old records again, and hang what follows on the last copy.
             self.continues_at_end = uuid
+        elif record.get("type") == "progress":  # Most of the records, and only links in the chain.
+            self.nodes.append(_Node(self._parent(record, Kind.OTHER), Kind.OTHER, None))
+            self.by_uuid[uuid or "progress"] = len(self.nodes) - 1
         elif uuid or "parentUuid" in record:
             self._add_chained(record, uuid)
         elif record.get("type") == "queue-operation":
@@ -68,7 +72,8 @@ class _Tree:
         kind, role, parts = self.content.read(record, after_prompt=self.speaker is Kind.PROMPT)
         parent = self._parent(record, kind)
         message = Message(uuid or f"record-{here}", role, parts, created_at=moment(time)) if parts else None
-        if message and time and (twin := self.by_birth.setdefault((parent, time), here)) != here:
+        birth = self._find(record.get("parentUuid")), time
+        if message and time and (twin := self.by_birth.setdefault(birth, here)) != here:
             original = self.nodes[twin].message
             if original and uuid and original.parts == message.parts:  # Replayed under a new uuid.
                 self.by_uuid[uuid], self.continues_at_end = twin, uuid
@@ -90,9 +95,10 @@ class _Tree:
             self.taken.clear()
         elif message and (self.queue or self.taken):
             self._leave_queue(text_of(record))
-        for withdrawn in listed(record.get("supersedesUuids") or record.get("retractedMessageUuids")):
-            if (index := self._find(withdrawn)) is not None:
-                self.nodes[index].message = None
+        if withdrawn := record.get("supersedesUuids") or record.get("retractedMessageUuids"):
+            for index in map(self._find, listed(withdrawn)):
+                if index is not None:
+                    self.nodes[index].message = None
 
     def _find(self, uuid: object) -> int | None:
         return self.by_uuid.get(uuid) if isinstance(uuid, str) else None

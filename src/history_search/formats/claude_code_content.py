@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import TypeAlias
 
 from ..messages import Attachment, Part, Text, ToolCall, ToolResult
 from ..own import is_own_tool
 from .attachments import joined_text
-from .blocks import Compaction, read_content, read_result
+from .blocks import Compaction, read_content, read_result, words
 from .values import Fields, fields, listed, string
 
 SideFile: TypeAlias = Callable[[Fields, str], str | None]
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     """What a record means for the shape of the conversation."""
 
     PROMPT = auto()
@@ -84,13 +84,18 @@ class ContentReader:
         message = fields(record.get("message"))
         if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
             return _NOTHING
-        kind, parts = Kind.REPLY, []
+        kind = Kind.REPLY
+        parts: list[Part] = []
         for block in _blocks(message.get("content")):
-            if block.get("type") != "thinking":
-                parts += _parts(block)
-        for part in parts:
-            if isinstance(part, ToolCall):
-                kind, self._tools[part.call_id] = Kind.CALL, part.name
+            match block.get("type"):
+                case "tool_use":
+                    call = ToolCall(string(block, "name"), block.get("input"), call_id=string(block, "id") or None)
+                    kind, self._tools[call.call_id] = Kind.CALL, call.name
+                    parts.append(call)
+                case "text":
+                    parts += words(string(block, "text"))
+                case other if other != "thinking":
+                    parts += _parts(block)
         return kind, "assistant", parts
 
     def _input(self, record: Fields, content: object) -> Content:
@@ -117,7 +122,8 @@ class ContentReader:
     def _result(self, record: Fields, block: Fields) -> list[Part]:
         key = string(block, "tool_use_id") or None
         name, failed = self._tools.get(key, ""), block.get("is_error") is True
-        content, files = block.get("content"), list[Part]()
+        content = block.get("content")
+        files: list[Part] = []
         if not isinstance(content, str):
             result, *files = read_result(name, content, key)
             content = result.content if isinstance(result, ToolResult) else ""

@@ -73,13 +73,14 @@ class _Thread:
         self.steps: list[Step] = []
         self.recent: deque[str] = deque(maxlen=8)  # Scripts and outputs, newest first.
         self.time: object = None
+        self.after_damage = False
 
     def add(self, record: Fields) -> None:
         payload, self.time = fields(record.get("payload")), record.get("timestamp")
         match record.get("type"):
             case "event_msg":
                 self._event(payload)
-            case "response_item" if not fields(record.get("metadata")).get("compaction_output"):
+            case "response_item" if not fields(record.get("metadata", {})).get("compaction_output"):
                 self._item(payload)
             case "compacted":
                 self._compact(payload)
@@ -88,6 +89,8 @@ class _Thread:
                     self._return_to(_Mark(0, 0))  # Joined files: the fork brings its own copy of all this.
                     self.turns.clear()
                 self.id = self.id or string(payload, "id")
+            case None if not record:
+                self.after_damage = True
             case _ if "payload" not in record:
                 self._item(record)
 
@@ -95,7 +98,7 @@ class _Thread:
         match event.get("type"):
             case "task_started":
                 self._flush()
-                self.started = self._mark()
+                self.started, self.after_damage = self._mark(), False
             case "task_complete" | "turn_aborted":
                 self.started = None
             case "thread_rolled_back":
@@ -104,6 +107,10 @@ class _Thread:
                     del self.turns[-count:]
             case _ if step := read_step(event):
                 self.steps.append(step)
+            case kind if self.after_damage and (
+                kind == "context_compacted" or fields(event.get("item")).get("type") == "ContextCompaction"
+            ):
+                self._compact({})  # The damaged line was its record.
 
     def _mark(self) -> _Mark:
         return _Mark(len(self.messages), len(self.compactions))
@@ -168,7 +175,8 @@ class _Thread:
         """Steps that ended after their call's result was written, or whose script has none."""
         if self.steps:
             steps, self.steps = self.steps, []
-            self._append(f"{steps[0].id}-output", "tool", self._unseen(steps))
+            # A growing file may add a step, and another content needs another id.
+            self._append(f"{steps[0].id}+{len(steps)}", "tool", self._unseen(steps))
             self.recent.clear()
 
     def _append(self, id: str, role: str, parts: list[Part], author: str | None = None) -> None:
@@ -188,6 +196,7 @@ class _Thread:
                 self.started = self.started and min(self.started, self._mark())
         self._flush()
         self.recent.clear()
+        self.after_damage = False
         self.compactions.append((len(self.messages), payload.get("replacement_history")))
 
     def branch(self) -> Branch:
