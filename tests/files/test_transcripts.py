@@ -186,16 +186,19 @@ def test_a_compressed_file_names_the_missing_extra(path, monkeypatch):
 
 
 def test_importing_a_growing_transcript_adds_only_what_is_new(chat, path, store):
-    lines, added = chat.lines(), 0
+    lines, seen, rolled_back = chat.lines(), set(), False
     for end in range(1, len(lines) + 1):
         path.write_text("".join(lines[:end]), encoding="utf-8")
         branch = read_transcript(path)
-        assert (new := store.import_chats(branch_records("chat", branch))) <= 1
-        added += new
+        new = store.import_chats(branch_records("chat", branch))
+        assert new == len({message.id for message in branch.messages} - seen)
+        seen |= {message.id for message in branch.messages}
+        rolled_back = "thread_rolled_back" in lines[end - 1] or (rolled_back and not new)
+        if rolled_back:
+            continue  # An import that brings nothing new leaves the head where it is.
         stored = store.branch("chat")
         assert list(stored.messages) == branch.messages
         assert search(stored, "first second").text == search(branch, "first second").text
-    assert added >= len(branch.messages)
     assert store.import_chats(branch_records("chat", branch)) == 0
 
 

@@ -116,6 +116,14 @@ def test_calls_nested_in_a_script_are_found_once(chat, output_comes):
     assert [count(chat.branch(), word) for word in ("kiwi", "lemon", "mango", "unprinted", "computed")] == [1] * 5
 
 
+def test_an_unprinted_value_is_not_mistaken_for_part_of_a_printed_one(chat):
+    chat.script("c1", "run()")
+    chat.ran("exec-1", "hostname -i", "10.0.0.5\n")
+    chat.output("c1", "10.0.0.50")
+    chat.compact()
+    assert count(chat.branch(), "10.0.0.5") == 1
+
+
 def test_legacy_events_are_read_too(chat):
     chat.script("c1", "run()")
     chat.event("exec_command_end", call_id="e1", command=["cat", "kiwi"], stdout="lemon", stderr="mango")

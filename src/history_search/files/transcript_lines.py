@@ -84,7 +84,7 @@ def _salvage(line: bytes) -> Fields:
 @contextmanager
 def _open(path: Path, *, whole: bool = False) -> Iterator[Callable[[int], bytes]]:
     """Yields a function that reads the next line as UTF-8, up to a length."""
-    with open_text(path) as text, path.open("rb", buffering=_CHUNK) as file:
+    with open_text(path) as text, io.BufferedReader(io.FileIO(path), _CHUNK) as file:
         if file.peek().startswith(_ZSTD):
             with _unpacked(path, file, whole) as stream:
                 yield stream.readline

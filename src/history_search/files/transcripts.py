@@ -1,8 +1,9 @@
 """Claude Code and Codex transcripts, read in place with the files that they refer to."""
 
+import gc
 import re
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InvalidInput
@@ -30,9 +31,22 @@ def read_transcript(path: Path) -> Branch:
     record = _first_known(path)
     if record is None:
         raise InvalidInput(f"{path} is not a Claude Code or Codex transcript; check the path")
-    if is_codex(record):
-        return from_codex(read_with_bases(path))
-    return from_claude_code(read_records(path), _SideFiles(path).read)
+    with _collector_paused():
+        if is_codex(record):
+            return from_codex(read_with_bases(path))
+        return from_claude_code(read_records(path), _SideFiles(path).read)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes a million objects and no cycle, so the collector would only walk them again and again."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _first_known(path: Path) -> Fields | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..messages import Branch, Id, Message, Part, Text, ToolCall, ToolResult
-from .blocks import Compaction, read_content
+from .blocks import Compaction, read_content, words
 from .codex_steps import Step, read_step, unseen, without_own_calls
 from .responses import read_item
 from .values import Fields, fields, listed, moment, string
@@ -148,7 +148,8 @@ class _Thread:
             if not arguments:
                 self.own_scripts.add(call.call_id)
                 return []
-        return [ToolCall(name, arguments, call_id=call.call_id)]
+        unchanged = name == call.name and arguments is call.arguments
+        return [call if unchanged else ToolCall(name, arguments, call_id=call.call_id)]
 
     def _result(self, result: ToolResult) -> list[Part]:
         """A result, with whatever its call did that it doesn't show: one message, so that nothing is found twice."""
@@ -156,10 +157,10 @@ class _Thread:
         self.unanswered.discard(key)
         self.recent.appendleft(output if isinstance(output, str) else "")
         steps, self.steps = self.steps, []
-        if len(steps) <= _MAX_WAITING:
+        if 0 < len(steps) <= _MAX_WAITING:  # Those of parallel calls wait for their own results.
             self.steps = [step for step in steps if step.id in self.unanswered]
             steps = [step for step in steps if step.id not in self.unanswered]
-        parts = self._unseen(steps)
+        parts = self._unseen(steps) if steps else []
         if key in self.own_scripts:
             return parts
         if isinstance(output, str):
@@ -212,7 +213,7 @@ def _read(item: Fields) -> tuple[str, list[Part]]:
     if kind in _SKIPPED:
         return "", []
     if kind == "agent_message" or (kind == "message" and role == "assistant"):
-        return "assistant", _parts(item.get("content"))
+        return "assistant", [part for block in _blocks(item) for part in _parts(block)]
     if kind == "message" and role == "user":
         parts = list(_user_parts(item))
         return "tool" if all(isinstance(part, ToolResult) for part in parts) else "user", parts
@@ -220,14 +221,23 @@ def _read(item: Fields) -> tuple[str, list[Part]]:
     return role, [piece for piece in pieces if not isinstance(piece, Compaction)]
 
 
-def _parts(content: object) -> list[Part]:
-    return [piece for piece in read_content(content) if not isinstance(piece, Compaction)]
+def _blocks(item: Fields) -> list[object]:
+    content = item.get("content")
+    return content if isinstance(content, list) else [content]
+
+
+def _parts(block: object) -> Iterable[Part]:
+    if isinstance(block, dict) and block.get("type") in (
+        "input_text",
+        "output_text",
+    ):  # Nearly all of them, by the short way.
+        return words(string(block, "text"))
+    return [piece for piece in read_content(block) if not isinstance(piece, Compaction)]
 
 
 def _user_parts(item: Fields) -> Iterator[Part]:
-    labels = listed(fields(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds"))
-    content = item.get("content")
-    for index, block in enumerate(listed(content) or [content]):
+    labels = listed(fields(item.get("internal_chat_message_metadata_passthrough", {})).get("content_item_kinds"))
+    for index, block in enumerate(_blocks(item)):
         label = labels[index] if index < len(labels) and isinstance(labels[index], str) else "unknown"
         for part in _parts(block):
             if not isinstance(part, Text) or label.startswith("user."):

@@ -12,6 +12,7 @@ from .attachments import joined_text
 from .values import Fields, fields, listed, readable, string
 
 _MAX_VALUES = 16
+_JOINED = re.compile(r"[\w.-]")
 _TOOL_USE = re.compile(r"""\btools(?:\.|\[["'])([\w-]+)""")
 _CALL_TOKEN = re.compile(r"""[()]|(["'`])(?:\\.|(?!\1)[^\\])*+\1?""", re.DOTALL)
 
@@ -74,10 +75,18 @@ def unseen(step: Step, shown: Collection[str], *, with_call: bool) -> Iterator[P
 
 
 def _is_in(text: str, shown: Collection[str]) -> bool:
-    if not text or any(text in other for other in shown):
-        return True
-    text = _escaped(text)
-    return any(text in other for other in shown)
+    return not text or _stands_in(text, shown) or _stands_in(_escaped(text), shown)
+
+
+def _stands_in(text: str, shown: Collection[str]) -> bool:
+    """Whole: 10.0.0.5 has not been shown by 10.0.0.50."""
+    for other in shown:
+        start = other.find(text)
+        if start >= 0 and not _JOINED.search(
+            other[start - 1 : start] + other[start + len(text) : start + len(text) + 1]
+        ):
+            return True
+    return False
 
 
 def _middle(output: str, shown: Collection[str]) -> str:
