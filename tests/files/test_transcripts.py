@@ -281,6 +281,17 @@ class TestBases:
         assert "the rollout that it continues is missing" in caplog.text
 
 
+@pytest.mark.parametrize("id", ["  ", "x" * 2000, "#1", "#2"], ids=range(4))
+def test_an_id_that_no_store_takes_is_replaced(id):
+    claude, codex = Claude(), Codex()
+    for odd in (id, ""):
+        claude.user("kiwi", uuid=odd)
+        codex.item(message("user", "kiwi", id=odd))
+    with open_store("memory:") as store:
+        assert store.import_chats(branch_records("claude", claude.branch())) == 2
+        assert store.import_chats(branch_records("codex", codex.branch())) == 2
+
+
 def places(value):
     """Every container and key in a JSON value."""
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value):

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ..formats.values import Fields, fields, string
+from ..limits import MAX_MESSAGE_BYTES
 from .transcript_lines import first_records, logger, read_records
 
 FOLDERS = ("sessions", "archived_sessions")
@@ -24,7 +25,7 @@ def rollouts(folders: Iterable[Path], pattern: str = "**/rollout-*") -> Iterator
 
 def base_of(path: Path) -> Fields:
     """Where the rollout's past is: in the rollout `thread_id`, up to an ordinal and a byte offset."""
-    with closing(first_records(path, 5)) as records:
+    with closing(first_records(path, 5, MAX_MESSAGE_BYTES)) as records:
         meta = next((record for record in records if record.get("type") == "session_meta"), {})
     return fields(fields(meta.get("payload")).get("history_base"))
 

@@ -27,14 +27,15 @@ _LINES_NAMED = 10
 _FIELD = re.compile(rb'"(\w+)":\s*(null|true|false|"[\w-]*")')
 
 
-def first_records(path: Path, lines: int) -> Generator[Fields]:
+def first_records(path: Path, lines: int, longest: int = _CHUNK) -> Generator[Fields]:
     """Enough to tell what a file is, without parsing a long line whole."""
     with _open(path) as read_line:
         for _ in range(lines):
-            line = read_line(_CHUNK)
+            if not (line := read_line(longest)):
+                return
             if (record := _parse(line)) is not None:
                 yield record
-            elif len(line) >= _CHUNK:
+            elif len(line) >= longest:
                 yield _salvage(line)
 
 
@@ -63,6 +64,8 @@ def read_records(path: Path, end: int = MAX_FILE_BYTES) -> Iterator[Fields]:
 
 
 def _parse(line: bytes) -> dict[str, Any] | None:
+    if b"{" not in line[:100]:
+        return None
     try:
         try:
             record = msgspec.json.decode(line)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ..messages import Branch, Id, Message
 from .claude_code_content import ContentReader, Kind, SideFile, spoken, text_of
+from .transcript_ids import is_plain_id
 from .values import Fields, fields, listed, moment, string
 
 _CHAINED = ("user", "assistant", "system", "attachment", "progress")
@@ -71,7 +72,8 @@ class _Tree:
         here, time = len(self.nodes), string(record, "timestamp")
         kind, role, parts = self.content.read(record, after_prompt=self.speaker is Kind.PROMPT)
         parent = self._parent(record, kind)
-        message = Message(uuid or f"record-{here}", role, parts, created_at=moment(time)) if parts else None
+        id = uuid if is_plain_id(uuid) else f"#{here}"
+        message = Message(id, role, parts, created_at=moment(time)) if parts else None
         birth = self._find(record.get("parentUuid")), time
         if message and time and (twin := self.by_birth.setdefault(birth, here)) != here:
             original = self.nodes[twin].message
@@ -133,7 +135,7 @@ class _Tree:
             text = text or next(iter(self.queue))
             if (queued := self.queue.pop(text, None)) and operation == "remove":
                 _, role, parts = spoken(text)
-                message = Message(f"queued-{len(self.nodes)}", role, parts, created_at=moment(queued.get("timestamp")))
+                message = Message(f"#{len(self.nodes)}", role, parts, created_at=moment(queued.get("timestamp")))
                 self.taken[text] = node = _Node(self._last(), Kind.OTHER, message)
                 self.nodes.append(node)
 

@@ -13,6 +13,7 @@ from ..messages import Branch, Id, Message, Part, Text, ToolCall, ToolResult
 from .blocks import Compaction, read_content, words
 from .codex_steps import Step, read_step, unseen, without_own_calls
 from .responses import read_item
+from .transcript_ids import is_plain_id
 from .values import Fields, fields, listed, moment, string
 
 _WRAPPERS = ("session_meta", "response_item", "event_msg", "compacted", "turn_context")
@@ -71,7 +72,7 @@ class _Thread:
         self.own_scripts: set[str | None] = set()
         self.unanswered: set[str | None] = set()
         self.steps: list[Step] = []
-        self.recent: deque[str] = deque(maxlen=8)  # Scripts and outputs, newest first.
+        self.recent: deque[str] = deque(maxlen=4)  # Scripts and outputs, newest first.
         self.time: object = None
         self.after_damage = False
 
@@ -182,8 +183,8 @@ class _Thread:
 
     def _append(self, id: str, role: str, parts: list[Part], author: str | None = None) -> None:
         if parts:
-            while not id or id in self.ids:
-                id = f"{id or 'item'}-{len(self.ids) + 1}"
+            if id in self.ids or not is_plain_id(id):
+                id = f"#{len(self.ids) + 1}"
             self.ids.add(id)
             self.messages.append(Message(id, role, parts, author=author, created_at=moment(self.time)))
 

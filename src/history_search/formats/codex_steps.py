@@ -12,6 +12,9 @@ from .attachments import joined_text
 from .values import Fields, fields, listed, readable, string
 
 _MAX_VALUES = 16
+_NOTICE_CHARS = 1000
+"""A cut copy is shorter than its original, but for the notices around it."""
+
 _JOINED = re.compile(r"[\w.-]")
 _TOOL_USE = re.compile(r"""\btools(?:\.|\[["'])([\w-]+)""")
 _CALL_TOKEN = re.compile(r"""[()]|(["'`])(?:\\.|(?!\1)[^\\])*+\1?""", re.DOTALL)
@@ -75,7 +78,9 @@ def unseen(step: Step, shown: Collection[str], *, with_call: bool) -> Iterator[P
 
 
 def _is_in(text: str, shown: Collection[str]) -> bool:
-    return not text or _stands_in(text, shown) or _stands_in(_escaped(text), shown)
+    if not text or _stands_in(text, shown):
+        return True
+    return (escaped := _escaped(text)) != text and _stands_in(escaped, shown)
 
 
 def _stands_in(text: str, shown: Collection[str]) -> bool:
@@ -92,6 +97,7 @@ def _stands_in(text: str, shown: Collection[str]) -> bool:
 def _middle(output: str, shown: Collection[str]) -> str:
     """Codex cuts the middle out of a long output, and the ends are already in the conversation."""
     first = output.partition("\n")[0]
+    shown = [other for other in shown if len(other) < len(output) + _NOTICE_CHARS]
     if not any(first in other for other in shown):
         return output
     lines, known = output.split("\n"), {line for other in shown for line in other.split("\n")}
