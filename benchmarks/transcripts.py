@@ -35,7 +35,10 @@ from history_search.cli import main
 try:
     main(["search", sys.argv[1], "staging database 10.20.30.40"])
 finally:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    if sys.platform == "linux":  # There, ru_maxrss starts from the parent's peak.
+        peak = int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) * 1024
+    else:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(time.process_time() - start, peak)
 """
 

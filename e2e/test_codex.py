@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from e2e.scripted_model import call, run_script, say, then_compact
+from history_search import INSTRUCTIONS
 
 TOOL, NAMESPACE = "search_earlier_conversation", "mcp__history_search"
 DOCS = Path(__file__).parent.parent / "docs/coding-agents.md"
@@ -129,7 +130,7 @@ def test_the_first_line_and_the_documented_hook_reach_the_model(codex, model):
     codex.configure(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
     say_and_compact(codex, CodeMode())
     before, after = json.dumps(model.requests[0]), json.dumps(model.requests[-1])
-    assert f"After a compaction, call {TOOL}" in before and "before you guess or ask again." in before
+    assert INSTRUCTIONS.partition("\n")[0] in before
     assert "was just compacted" not in before and "was just compacted" in after
 
 

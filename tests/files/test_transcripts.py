@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -164,6 +165,23 @@ def test_a_long_first_message_is_read_whole(make, path):
     assert count(read_transcript(chat.save(path)), "kiwi") == 1
 
 
+@pytest.mark.parametrize(
+    ("make", "filler"),
+    [(Claude, "<system-reminder> "), (Codex, "tools.mcp__a__search_earlier_conversation(); tools.other(); ")],
+)
+def test_a_50_mb_line_is_searched_under_a_cap_on_memory_and_time(make, filler, path):
+    chat, text = make(), filler * (50_000_000 // len(filler)) + "kiwi"
+    if make is Claude:
+        chat.user(text)
+    else:
+        chat.script("c1", text)
+    chat.compact()
+    capped = 'ulimit -t 120; ulimit -v 2000000; exec "$@"'
+    command = [sys.executable, "-m", "history_search", "search", chat.save(path), "kiwi"]
+    assert b"kiwi" in subprocess.run(["sh", "-c", capped, "sh", *command], capture_output=True, check=True).stdout
+    path.unlink()
+
+
 def test_a_file_that_unpacks_past_the_limit_is_refused(chat, path, monkeypatch):
     monkeypatch.setattr(transcript_lines, "MAX_FILE_BYTES", 2**20)
     path.write_bytes(packed("".join(chat.lines()).encode() + b"\n" * 2**20))
@@ -181,7 +199,7 @@ def test_a_damaged_compressed_file_is_refused(chat, path, spoil):
 def test_a_compressed_file_names_the_missing_extra(path, monkeypatch):
     path.write_bytes(packed(b"{}"))
     monkeypatch.setitem(sys.modules, "zstandard", None)
-    with pytest.raises(InvalidInput, match="`mcp` extra"):
+    with pytest.raises(InvalidInput, match=r"history-search\[mcp\]"):
         is_transcript(path)
 
 

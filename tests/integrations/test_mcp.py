@@ -77,12 +77,13 @@ class Window:
 async def test_it_offers_one_read_only_tool_and_a_first_line_that_stands_alone(language, mode):
     async with process("--lang", language, mode=mode) as client:
         [tool] = (await client.list_tools()).tools
-        first_line, _, rest = client.instructions.partition("\n")
+        instructions = client.instructions
+    first_line = instructions.partition("\n")[0]
     assert (tool.name, tool.description) == (TOOL, WORDING[language].description)
     assert list(tool.input_schema["properties"]) == ["query"]
     assert tool.annotations.read_only_hint
     assert TOOL in first_line and first_line.endswith(".") and first_line.isascii() == (language == "en")
-    assert rest.strip() == WORDING[language].instructions.strip()
+    assert instructions == WORDING[language].instructions
 
 
 async def test_windows_of_both_hosts_at_once_never_see_each_other(home):

@@ -21,7 +21,7 @@ def mcp(context: click.Context, address: str | None, chat: str | None, lang: str
         from ..integrations.mcp import serve
     except ImportError as error:
         raise InvalidInput(
-            f'the server needs the `mcp` extra ({error}); run `pip install ".[mcp]"` in history-search\'s folder'
+            f"the server needs the `mcp` extra ({error}); run `pip install 'history-search[mcp]'`"
         ) from None
     from ..files import open_source
 

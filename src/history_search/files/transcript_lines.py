@@ -100,7 +100,7 @@ def _unpacked(path: Path, file: BinaryIO, whole: bool) -> Iterator[BinaryIO]:
     try:
         import zstandard
     except ImportError:
-        raise InvalidInput(f"{path} is compressed; install history-search's `mcp` extra, or run `zstd -d`") from None
+        raise InvalidInput(f"{path} is compressed; run `pip install 'history-search[mcp]'` to read it") from None
 
     try:
         if whole:

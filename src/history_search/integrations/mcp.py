@@ -26,12 +26,6 @@ from ..wording import WORDING
 
 __all__: list[str] = []
 
-_FIRST_LINES = {
-    "en": f"After a compaction, call {TOOL_NAME} to get back exact details of this chat before you guess or ask again.",
-    "ru": f"После сжатия переписки ищи её точные детали через {TOOL_NAME}, прежде чем гадать или переспрашивать.",
-}
-"""While it defers a server's tools, Codex shows the model this line and no more."""
-
 _TELL_THE_USER = {"en": "Tell the user why:", "ru": "Сообщи пользователю причину:"}
 _TITLES = {"en": ENGLISH_HISTORY_SEARCH_TITLES, "ru": HISTORY_SEARCH_TITLES}
 
@@ -81,7 +75,7 @@ def create_server(pinned: tuple[Source, str] | None, language: str) -> Server[An
     server: Server[Any] = Server(
         "history-search",
         version=__version__,
-        instructions=f"{_FIRST_LINES[language]}\n\n{wording.instructions}",
+        instructions=wording.instructions,  # Codex may show the model only their first line.
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
