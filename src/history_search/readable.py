@@ -28,7 +28,7 @@ _JSON_START = re.compile(
     r'\s*+(?:(?:\[\s*+)*+\{\s*+"|(?:\[\s*+)++(?:"|(?:[-\d]\S*+\s*+){1,8}")|"(?:[^"\\]|\\.)*+"\s*+$)'
 )
 # The closing quote is optional: a clipped result ends inside a string.
-_STRING = re.compile(r'"((?:[^"\\\n]++|\\.)*+)"?')
+_STRING = re.compile(r'"((?:[^"\\\n]++|\\.)*+)"?(:(?! ))?')
 _MEMBER = re.compile(r'(?<!\\)"((?:[^"\\\n]++|\\.)*+)"(\s*+:\s*+)("(?:[^"\\\n]++|\\.)*+"|\[[^\[\]]*+\])')
 _MAX_STRING_NESTING = 8
 
@@ -102,7 +102,8 @@ def _decode_json(text: str, depth: int) -> str:
         if "\\" in body:
             with suppress(ValueError):
                 body = _decode_json(json.loads(f'"{body}"', strict=False), depth - 1)
-        return body or '""'
+        # Compact JSON gets its spaces, or there would be no word edges to cut at.
+        return " " * (match.string[match.start() - 1] == ",") + (body or '""') + (": " if match[2] else "")
 
     def member(match: re.Match[str]) -> str:
         return _STRING.sub(unquote, match[0]) if "\\" in match[0] else match[0]

@@ -9,7 +9,7 @@ import codecs
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 _RUSSIAN = "абвгдежзийклмнопрстуфхцчшщъыьэюяё"
@@ -26,9 +26,13 @@ UNSPACED = (
 )
 """Thai, Lao, Burmese, Khmer, kana and Han, for a regular expression's character class."""
 
-_JOINING = "\u0306\u1160-\u11ff\u3099\u309a\uff9e\uff9f"
-_CLUSTER = re.compile(f".[{_JOINING}]*", re.DOTALL)
+_JOINING = "\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f"
+_CLUSTER = re.compile(f".[{_JOINING}]{{0,8}}", re.DOTALL)
 _FOREIGN_RUN = re.compile(r"[^A-Za-zЁА-яё]{1,4096}+" f"[{_JOINING}]*")
+_PIECE = re.compile(f".{{1,2048}}[{_JOINING}]*", re.DOTALL)
+_STARTS_WITH_ACCENT = re.compile("[\u0300-\u036f]")
+# Letters that only Vietnamese has keep their marks: without them, most of its syllables would be the same word.
+_VIETNAMESE = re.compile("[ƠơƯư\u1ea0-\u1ef9]")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 # Marks that writers may leave out: accents and stress, Hebrew points, Arabic vowels and tatweel, the nukta.
 _OPTIONAL = re.compile(
@@ -53,18 +57,15 @@ WORDS = _table({char: _LOWER.get(char, char if char in "0123456789" else " ") fo
 
 UPPER = _table({lower: lower.upper() for lower in _LOWER.values()})
 
-SHAPES = _table(
-    {char: "A" if char.isupper() else "a" if char.islower() else "0" if char.isdigit() else " " for char in _CHARACTERS}
-)
-
 
 def encode(text: str) -> bytes:
     """The text in our alphabet. English and Russian letters keep their case."""
     if text.isascii():
         return text.encode()
-    if "\u0306" in text:
-        text = text.replace("и\u0306", "й").replace("И\u0306", "Й")
-    return codecs.charmap_encode(text, "history_search", _ENCODING)[0]
+    try:
+        return codecs.charmap_encode(text, "history_search", _ENCODING)[0]
+    except UnicodeEncodeError:  # An accent on its own, which may belong to a letter that is already encoded.
+        return _spell_all(text)
 
 
 def fold(text: str) -> bytes:
@@ -88,8 +89,9 @@ def character_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
     found = {}
     pending = sorted(set(offsets), reverse=True)
     start = encoded_start = 0
-    while pending and (last := _CLUSTER.match(text, min(start + 2048, len(text) - 1))) and start < len(text):
-        piece = text[start : last.end()]
+    for piece in _pieces(text):
+        if not pending:
+            break
         encoded_stop = encoded_start + len(encode(piece))
         if pending[-1] < encoded_stop:
             clusters = _CLUSTER.findall(piece)
@@ -98,7 +100,7 @@ def character_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
             while pending and pending[-1] < encoded_stop:
                 offset = pending.pop()
                 found[offset] = original[bisect_right(encoded, offset) - 1]
-        start, encoded_start = last.end(), encoded_stop
+        start, encoded_start = start + len(piece), encoded_stop
     return {**dict.fromkeys(pending, len(text)), **found}
 
 
@@ -118,10 +120,12 @@ def _spell(char: str) -> bytes:
 class _Spellings(dict[str, bytes]):
     def __missing__(self, cluster: str) -> bytes:
         text = unicodedata.normalize("NFC", cluster)
+        if text[0] in _CHARACTERS and text[1:] and not _OPTIONAL.sub("", text[1:]):
+            text = text[0]  # A stress mark on й or ё must not take the letter apart.
         if text not in _CHARACTERS or len(text) > 1:
             if unicodedata.category(text[0]) in ("So", "No"):
                 text = " "  # ™ and ² would else become letters and digits of the word before them.
-            bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
+            bare = text[0] if _VIETNAMESE.match(text) else _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
             folded = bare.casefold().translate(_VARIANTS)
             # A capital stays one, or Éclair in the middle of a name would not start a word of it.
             text = unicodedata.normalize("NFC", folded.upper() if bare.isupper() and folded.isascii() else folded)
@@ -136,12 +140,21 @@ _SPELLINGS = _Spellings()
 
 def _encode_foreign(error: UnicodeError) -> tuple[bytes, int]:
     assert isinstance(error, UnicodeEncodeError)
+    if _STARTS_WITH_ACCENT.match(error.object, error.start):
+        raise error
     run = _FOREIGN_RUN.match(error.object, error.start)
     assert run
     # The codec has already scanned to `error.end`, and would do so again for each piece left.
     stop = max(run.end(), error.end)
-    pieces = re.finditer(f"(?s).{{1,4096}}[{_JOINING}]*", error.object[error.start : stop])
-    return b"".join(b"".join(map(_SPELLINGS.__getitem__, _CLUSTER.findall(piece[0]))) for piece in pieces), stop
+    return _spell_all(error.object[error.start : stop]), stop
+
+
+def _spell_all(text: str) -> bytes:
+    return b"".join(b"".join(map(_SPELLINGS.__getitem__, _CLUSTER.findall(piece))) for piece in _pieces(text))
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (piece[0] for piece in _PIECE.finditer(text))
 
 
 codecs.register_error("history_search", _encode_foreign)

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TypeAlias
 
 import stringzilla
 
@@ -19,20 +19,20 @@ BLOCK_BYTES = 256 * 1024
 GAP = b"\0\0"
 """Before and after each document. Two bytes, so that no phrase runs from one into the next."""
 
+OWN_WORDS, ASKS = 1, 2
+"""A document's flags: the user wrote it; it ends with a question."""
+
 find: Callable[..., int] = stringzilla.find
 translate: Callable[[bytes, bytes], bytes] = stringzilla.translate
 
 
-class Entry(NamedTuple):
-    position: int
-    text: bytes
-    fingerprint: int
-    own_words: bool
+Entry: TypeAlias = tuple[int, bytes, int, int]
+"""A document's position, text, fingerprint and flags."""
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """`text` is in lower case, except where a capital starts a part of a name: `loadInvoiceTotals`."""
+    """`text` keeps case and punctuation. A search drops them as it goes, which costs less than holding two copies."""
 
     text: bytes
     starts: Sequence[int]
@@ -41,19 +41,19 @@ class Block:
     lengths: Sequence[int]
     fingerprints: Sequence[int]
     """Equal for identical documents."""
-    own_words: bytes
+    flags: bytes
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], finish: Callable[[bytes], bytes] = bytes) -> Block:
-        positions, texts, fingerprints, own_words = zip(*entries, strict=True)
+    def of(cls, entries: Sequence[Entry]) -> Block:
+        positions, texts, fingerprints, flags = zip(*entries, strict=True)
         lengths = array("q", [len(text) + len(GAP) for text in texts])
         return cls(
-            finish(GAP.join([b"", *texts, b""])),
+            GAP.join([b"", *texts, b""]),
             array("q", accumulate(lengths, initial=0)),
             array("q", positions),
             lengths,
             array("q", fingerprints),
-            bytes(own_words),
+            bytes(flags),
         )
 
     @property
@@ -67,9 +67,9 @@ class Block:
 
     def only(self, keep: Callable[[int], bool] = lambda _: True) -> list[Entry]:
         return [
-            Entry(at, self.text[start + len(GAP) : start + length], fingerprint, bool(own))
-            for at, start, length, fingerprint, own in zip(
-                self.positions, self.starts, self.lengths, self.fingerprints, self.own_words, strict=False
+            (at, self.text[start + len(GAP) : start + length], fingerprint, flags)
+            for at, start, length, fingerprint, flags in zip(
+                self.positions, self.starts, self.lengths, self.fingerprints, self.flags, strict=False
             )
             if keep(at)
         ]
@@ -82,27 +82,15 @@ def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block
     encode = alphabet.encode
     for position, (text, own_words) in documents:
         if text:
-            entries.append((position, encode(text), hash(text), own_words))  # type: ignore[arg-type]  # For speed.
+            flags = own_words | ASKS * ("?" in text[-80:])
+            entries.append((position, encode(text), hash(text), flags))
             size += len(text) + 32
             if size >= BLOCK_BYTES:
-                yield Block.of(entries, _lower_but_humps)
+                yield Block.of(entries)
                 entries, size = [], 0
     if entries:
-        yield Block.of(entries, _lower_but_humps)
+        yield Block.of(entries)
 
 
 def prepare_one(text: str) -> bytes:
-    return _lower_but_humps(GAP + alphabet.encode(text) + GAP)
-
-
-def _lower_but_humps(text: bytes) -> bytes:
-    shapes = translate(text, alphabet.SHAPES)
-    lower = bytearray(translate(text, alphabet.PLAIN))
-    # loadInvoice, HTTPServer, utf8Decode: the capital is the second character of each.
-    for hump in (b"aA", b"AAa", b"0Aa"):
-        at = find(shapes, hump)
-        while at >= 0:
-            at += 1
-            lower[at] = alphabet.UPPER[lower[at]]
-            at = find(shapes, hump, at)
-    return bytes(lower)
+    return GAP + alphabet.encode(text) + GAP

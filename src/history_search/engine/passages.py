@@ -1,6 +1,7 @@
 """Where one document holds the query's terms, and the stretch of it that covers them best."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from .terms import Match, Term, Views
@@ -16,7 +17,8 @@ def find_matches(prepared: bytes, terms: Sequence[Term], width: int) -> list[Mat
     """In order. A term's match at one place counts once, whichever needles found it."""
     views = Views({None: prepared})
     found = (match for number, term in enumerate(terms) for match in term.matches(views, number, width // 3))
-    return sorted({(match.start, match.term): match for match in found}.values())
+    best_last = sorted(found, key=attrgetter("quality"))
+    return sorted({(match.start, match.term): match for match in best_last}.values())
 
 
 def best_passage(matches: Sequence[Match], weights: Sequence[float], width: int) -> Passage:

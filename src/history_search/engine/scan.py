@@ -21,7 +21,8 @@ class Scan:
     positions: "array[int]" = field(default_factory=lambda: array("q"))
     lengths: "array[int]" = field(default_factory=lambda: array("q"))
     fingerprints: "array[int]" = field(default_factory=lambda: array("q"))
-    own_words: bytearray = field(default_factory=bytearray)
+    flags: bytearray = field(default_factory=bytearray)
+    length: int = 0
 
 
 def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
@@ -36,22 +37,25 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
         result.positions.extend(block.positions)
         result.lengths.extend(block.lengths)
         result.fingerprints.extend(block.fingerprints)
-        result.own_words += block.own_words
+        result.flags += block.flags
+        result.length += block.starts[-1]
     return result
 
 
 def _scan(block: Block, views: Views, term: Term, base: int, holders: dict[int, float]) -> None:
     # The hot loop: it turns once for each matching document, however often the document repeats the word.
     starts, exact, words = block.starts, term.exact, views[alphabet.WORDS]
-    for text, table, confirm in term.needles:
+    for text, table, confirm, share in term.needles:
         view = views[table]
         at = find(view, text)
         while at >= 0:
-            if confirm and not confirm(view, at):
-                at = find(view, text, at + 1)
-                continue
             after = bisect_right(starts, at)
             stop = starts[after]
             if base + after not in holders:
-                holders[base + after] = INEXACT if exact and find(words, exact, at, stop + 1) < 0 else 1.0
+                if confirm and not confirm(view, at):
+                    stop = at + 1
+                elif not exact or not table or words.startswith(exact, at) or find(words, exact, at, stop + 1) >= 0:
+                    holders[base + after] = share
+                else:
+                    holders[base + after] = share * INEXACT
             at = find(view, text, stop)

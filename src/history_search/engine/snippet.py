@@ -1,7 +1,9 @@
 """The passage of a text that best covers the query, in the original spelling."""
 
 import re
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,45 +15,43 @@ from .terms import Match, Term
 
 ELLIPSIS = "…"
 
-_SENTENCE_END = re.compile(r"(?<=\w\w|[)\"»”%]\W|.[)\"»”%])[.!?]\s(?![a-zа-я])|[。！？।؟\n]")
-_UNSPACED = re.compile(f"[{alphabet.UNSPACED}]")
-_SPACES = re.compile(r"\s{2,}")
-_SLACK = 6
-T = {"lead": 0.35, "tight": 0.5, "w": 0.9}
+_SENTENCE_END = re.compile(r"[.!?](?<=\w\w.|.[)\"»”%].)\s(?![a-zа-я])|[。！？।؟\n]")
+_UNSPACED_LETTER = re.compile(rf"(?=\w)[{alphabet.UNSPACED}]")
+_BLANKS = re.compile(r"\s{3,}|\s\n|\n\s")
+_SURROUNDINGS = 5
+"""In snippets, on each side of the best passage. The rest of a long text takes no further part."""
+_BEFORE, _AFTER = 40, 80
+"""The characters that a match wants around it. A value more often follows its name than precedes it."""
+_LONGEST_WORD = 80
 
 
 class Snippet(NamedTuple):
     text: str
     anchor: int
-    """Where in the whole text its first match is."""
+    """About where in the whole text it stands."""
 
 
 def snippet(text: str, weights: Mapping[Term, float], size: int) -> Snippet:
     """One line of at most `size` characters, cut at word edges and marked with … where cut. No terms: the start."""
-    passage = best_passage(_matches(text, list(weights), size), list(weights.values()), round(size * T["w"]))
-    # Only the surroundings lose their line breaks and indents, so a huge text costs no more than finding the passage.
-    floor, ceiling = max(passage.start - _SLACK * size, 0), passage.stop + _SLACK * size
-    before, core, after = (
-        _SPACES.sub(_one_space, text[start:stop])
-        for start, stop in pairwise((floor, passage.start, passage.stop, ceiling))
-    )
-    near = (before + core + after).rstrip()
+    terms, reach = list(weights), _SURROUNDINGS * size
+    floor, ceiling, anchor = 0, len(text), 0
+    if len(text) > reach:
+        _, anchor, stop = best_passage(_matches(text, terms, size), list(weights.values()), size)
+        floor = _edge(text, max(anchor - reach, 0), anchor)
+        ceiling = _edge(text, min(stop + reach, len(text)), stop)
+    near = _BLANKS.sub(lambda blanks: "\n" if "\n" in blanks[0] else " ", text[floor:ceiling]).strip()
     start, stop = 0, len(near)
-    if len(near) > size or floor or ceiling < len(text):
-        start, stop = _window(near, len(before), len(before + core), max(size - 2 * len(ELLIPSIS), 1))
+    if len(near) > size - bool(floor) - (ceiling < len(text)):
+        start, stop = _window(near, _matches(near, terms, size), list(weights.values()), max(size - 2, 1))
     cut = near[start:stop].strip().replace("\n", " ")
     cut = ELLIPSIS * bool(start or floor) + cut + ELLIPSIS * (stop < len(near) or ceiling < len(text))
-    return Snippet(cut[:size], passage.start)
+    return Snippet(cut[:size], anchor)
 
 
 def ending(text: str, size: int) -> str:
     """As `snippet` with no terms, from the other end."""
-    start = _edge(text, max(len(text) - size + len(ELLIPSIS), 0), len(text))
+    start = _edge(text, max(len(text) - size + 1, 0), len(text))
     return ELLIPSIS * bool(start) + " ".join(text[start:].split())
-
-
-def _one_space(run: re.Match[str]) -> str:
-    return "\n" if "\n" in run[0] else " "
 
 
 def matched_spans(text: str, query: str) -> list[tuple[int, int]]:
@@ -67,41 +67,76 @@ def matched_spans(text: str, query: str) -> list[tuple[int, int]]:
 
 
 def _matches(text: str, terms: Sequence[Term], width: int) -> list[Match]:
+    """With offsets in characters."""
     matches = find_matches(prepare_one(text), terms, width) if terms else []
     # By the last byte, since the byte after it may be padding of the same character.
     at = alphabet.character_offsets(text, (edge - len(GAP) for m in matches for edge in (m.start, m.stop - 1)))
-    return [Match(at[start - len(GAP)], at[stop - 1 - len(GAP)] + 1, *rest) for start, stop, *rest in matches]
+    return [Match(at[m.start - len(GAP)], at[m.stop - 1 - len(GAP)] + 1, m.term, m.quality) for m in matches]
 
 
-def _window(text: str, first: int, last: int, room: int) -> tuple[int, int]:
-    last = min(last, first + room)
-    # The answer is most often in the sentences that hold the words, so those come before any other context.
-    floor = max(last - room, 0)
-    ends = [end.end() for end in _SENTENCE_END.finditer(text, floor, first + room)]
-    opening = max((end for end in ends if end <= first), default=floor)
-    closing = min((end for end in ends if end >= last), default=min(first + room, len(text)))
-    if closing - opening <= room:
-        start = opening - round((room - closing + opening) * T["lead"])
-    else:
-        spare = room - (last - first)
-        start = first - min(first - opening, max(round(spare * T["tight"]), spare - (closing - last)))
-    start = max(min(start, len(text) - room), 0)
-    start = _edge(text, start, first)
-    return start, _edge(text, min(start + room, len(text)), last)
+def _window(text: str, matches: list[Match], weights: list[float], room: int) -> tuple[int, int]:
+    if not matches:
+        return 0, _edge(text, min(room, len(text)), 0) or room
+    edges = [0, *(end.end() for end in _SENTENCE_END.finditer(text, 0, len(text) - 1)), len(text)]
+    shares = _sentence_shares(matches, weights, edges)
+    _, first, last = best_passage(matches, weights, room)
+    spare = max(room - (last - first), 0)
+    # Around the best passage, or flush with a sentence that matters: from its start, or up to its end.
+    starts = [first - spare // 3, first - spare // 2]
+    for opening, closing, share in sorted(shares, key=lambda sentence: -sentence[2])[:5]:
+        starts += [opening, closing - room] * (share > 0)
+    score = _scorer(text, matches, weights, shares, room)
+    start = max(dict.fromkeys(max(min(start, len(text) - room), 0) for start in starts), key=score)
+    inside = [match for match in matches if start <= match.start < start + room] or [Match(first, last, 0, 1.0)]
+    start = _edge(text, start, inside[0].start)
+    stop = min(start + room, len(text))
+    return start, _edge(text, stop, max((m.stop for m in inside if m.stop <= stop), default=stop))
+
+
+def _sentence_shares(matches: list[Match], weights: list[float], edges: list[int]) -> list[tuple[int, int, float]]:
+    """Each sentence, with how likely it is to hold the answer: up to 1, for the one with most of the query."""
+    held = {(bisect_right(edges, m.start) - 1, m.term): m.quality for m in sorted(matches, key=lambda m: m.quality)}
+    spread = Counter(term for _, term in held)
+    scores = [0.0] * (len(edges) - 1)
+    for (sentence, term), quality in held.items():
+        scores[sentence] += quality * (weights[term] / spread[term]) ** 0.5
+    peaks = [0.0, *((score / max(scores)) ** 3 for score in scores), 0.0]
+    # "It was built in 1850" names nothing, so a sentence shares in what its neighbours hold.
+    return [(*span, peaks[at + 1] + (peaks[at] + peaks[at + 2]) / 10) for at, span in enumerate(pairwise(edges))]
+
+
+def _scorer(
+    text: str, matches: list[Match], weights: list[float], shares: list[tuple[int, int, float]], room: int
+) -> Callable[[int], float]:
+    """A window's worth by its start: the query's words, with room around them, and then whole sentences."""
+    total = sum(weights[term] for term in {match.term for match in matches})
+
+    def score(start: int) -> float:
+        stop = start + room
+        covered: dict[int, float] = {}
+        for first, last, term, quality in matches:
+            if start <= first and last <= stop:
+                before = (first - start) / _BEFORE if start else 1
+                after = (stop - last) / _AFTER if stop < len(text) else 1
+                covered[term] = max(covered.get(term, 0.0), quality * (2 + min(before, after, 1)))
+        result = sum(weights[term] * value for term, value in covered.items()) / total
+        for opening, closing, share in shares:
+            if opening < stop and start < closing:
+                shown = (min(closing, stop) - max(opening, start)) / (closing - opening)
+                result += share * (shown + (shown == 1) / 2)
+        return result if covered else 0.0
+
+    return score
 
 
 def _edge(text: str, at: int, limit: int) -> int:
     """The nearest word edge from `at` towards `limit`. A value such as 84.20 is split only if it fills the room."""
-    places = range(at, limit, 1 if limit > at else -1)
     if at in (0, len(text)):
         return at
-    for place in places[:60]:
-        if (
-            text[place].isspace()
-            or text[place - 1].isspace()
-            or (_UNSPACED.match(text, place) and text[place].isalpha())
-        ):
+    places = range(at, limit, 1 if limit > at else -1)[:_LONGEST_WORD]
+    for place in places:
+        if text[place].isspace() or text[place - 1].isspace() or _UNSPACED_LETTER.match(text, place):
             return place
-    if len(places) < 60:
+    if len(places) < _LONGEST_WORD:
         return limit
-    return next((place for place in places[:60] if not (text[place].isalnum() and text[place - 1].isalnum())), at)
+    return next((place for place in places if not (text[place].isalnum() and text[place - 1].isalnum())), at)

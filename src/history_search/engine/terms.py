@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -28,6 +29,18 @@ class Needle(NamedTuple):
     table: bytes | None = alphabet.WORDS
     confirm: Callable[[bytes, int], tuple[int, int] | None] | None = None
     """Given the view and where `text` was found, the span of the match, or None if it is not one."""
+    quality: float = 1.0
+
+
+def confirmed_by(pattern: bytes) -> Callable[[bytes, int], tuple[int, int] | None]:
+    """A needle's `confirm`: the pattern must match there. The span is its group's, if it has one."""
+    match = re.compile(pattern).match
+
+    def confirm(view: bytes, at: int) -> tuple[int, int] | None:
+        found = match(view, at)
+        return found.span(found.lastindex or 0) if found else None
+
+    return confirm
 
 
 class Match(NamedTuple):
@@ -42,6 +55,7 @@ class Term:
     """One word of the query. A document holds it if any needle matches."""
 
     label: str
+    """How a reply names it as missing; empty for a term that is only a guess of ours."""
     needles: tuple[Needle, ...]
     exact: bytes = b""
     """The word just as it was typed, between spaces, where the first needle also finds other words."""
@@ -49,19 +63,19 @@ class Term:
     """How well a matched word, in lower case, stands for this one: up to 1."""
     pieces: tuple[Term, ...] = ()
     """What is looked for in its place when no document holds it."""
-    weight: float = 1.0
     is_phrase: bool = False
     """Several words of an unspaced script, so it is not missing if its pieces are found."""
 
     def matches(self, views: Views, number: int, spacing: int) -> Iterator[Match]:
         """Where one document holds it. Of a word that fills a log, one match in every `spacing` bytes is enough."""
         words = views[alphabet.WORDS]
-        for text, table, confirm in self.needles:
+        for text, table, confirm, share in self.needles:
             view = views[table]
             at, count = find(view, text), 0
             while at >= 0:
                 span = confirm(view, at) if confirm else (at + (text[0] == 32), words.find(b" ", at + len(text) - 1))
                 if span:
                     count += 1
-                    yield Match(*span, number, self.quality(words[span[0] : span[1]]) if self.quality else 1.0)
+                    quality = self.quality(words[span[0] : span[1]].strip()) if self.quality else 1.0
+                    yield Match(*span, number, share * quality)
                 at = find(view, text, max(at + 1, span[1] - 1) + (count > 100) * spacing if span else at + 1)

@@ -1,10 +1,9 @@
 """Terms for values that must match whole: numbers, addresses, versions, paths and file names."""
 
 import re
-from collections.abc import Callable
 
 from . import alphabet
-from .terms import LETTER, Needle, Term
+from .terms import LETTER, Needle, Term, confirmed_by
 
 _ALNUM = rb"0-9" + LETTER
 _UNIT = rb"(?![%b]{4}|[%b]{0,3}[0-9])" % (LETTER, LETTER)
@@ -31,7 +30,9 @@ def whole(label: str, text: str, pieces: tuple[Term, ...] = ()) -> Term:
         after = rb"(?![%b_]|-[%b]|\.[%b_]++(?!\())" % (_ALNUM, _ALNUM, _ALNUM)
         if text[-1] in "+#":
             before, after = rb"(?<![%b])" % _ALNUM, rb"(?![+#])"
-    return Term(label, (Needle(folded, alphabet.PLAIN, _matcher(before + re.escape(folded) + after)),), pieces=pieces)
+    return Term(
+        label, (Needle(folded, alphabet.PLAIN, confirmed_by(before + re.escape(folded) + after)),), pieces=pieces
+    )
 
 
 def number(label: str, digits: str, cents: str = "", pieces: tuple[Term, ...] = ()) -> Term:
@@ -43,9 +44,9 @@ def number(label: str, digits: str, cents: str = "", pieces: tuple[Term, ...] = 
         before += rb"(?<![^0-9,][0-9],)(?<![^0-9,][0-9]{2},)"  # Not the end of 1,500, but a field of 1,2,500.
     elif len(plain) < 3:
         after += rb"(?!,[0-9]{3}(?![0-9]))"
-    needles = [Needle(plain, alphabet.PLAIN, _matcher(before + plain + after))]
+    needles = [Needle(plain, alphabet.PLAIN, confirmed_by(before + plain + after))]
     if len(plain) >= 7 and not cents:
-        needles.append(Needle(b" " + plain, confirm=_matcher(rb" (%b[0-9]*[a-f][0-9a-f]*) " % plain)))  # A hash.
+        needles.append(Needle(b" " + plain, confirm=confirmed_by(rb" (%b[0-9]*[a-f][0-9a-f]*) " % plain)))  # A hash.
     if len(plain) > 3:
         needles.append(_grouped(plain, before, after))
     return Term(label, tuple(needles), pieces=pieces)
@@ -78,13 +79,3 @@ def _grouped(digits: bytes, before: bytes, after: bytes) -> Needle:
         return None if b", " in match[1] or re.search(rb"^[^.]*\.[^.]*$|,[0-9]{2}$", match[1]) else match.span()
 
     return Needle(end, alphabet.PLAIN, confirm)
-
-
-def _matcher(pattern: bytes) -> Callable[[bytes, int], tuple[int, int] | None]:
-    match = re.compile(pattern).match
-
-    def confirm(view: bytes, at: int) -> tuple[int, int] | None:
-        found = match(view, at)
-        return found.span(found.lastindex or 0) if found else None
-
-    return confirm

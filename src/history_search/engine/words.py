@@ -1,21 +1,26 @@
 """Terms for words and for names in code, which match at the start of a word."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from ..limits import MAX_QUERY_WORDS
 from ..values import shared_start
 from . import alphabet, languages
-from .terms import Needle, Term
+from .terms import Needle, Term, confirmed_by
 
 _HUMP = re.compile(r"(?<=[a-zа-яё0-9])(?=[A-ZА-ЯЁ])|(?<=[A-ZА-ЯЁ])(?=[A-ZА-ЯЁ][a-zа-яё]{2})")
 _THAI_LETTER = re.compile(r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e47-\u0e4e]*")
 
-OTHER_FORM = 0.9
+OTHER_FORM = 0.85
 """The quality of a match that is the same word with another ending."""
 LONGER_WORD = 0.5
 """The quality of a word that merely starts the same."""
+_PART_OF_NAME = 0.8
+_RESPELLED = 0.35
+_ACRONYM_LETTERS = 4
+_SMALL, _CAPITAL = (b"%b-%b%b-%b%b" % tuple(map(alphabet.encode, ends)) for ends in ("azаяё", "AZАЯЁ"))
 
 
 def word(text: str, language: languages.Language) -> Term:
@@ -30,9 +35,9 @@ def word(text: str, language: languages.Language) -> Term:
     needles += _any_of(sorted(form for form in whole if not form.startswith(tuple(starts))))
     parts = [_fold(part) for part in _HUMP.split(text)]
     if len(parts) > 1:
-        needles += [Needle(b" " + b" ".join(parts)), _hump(parts)]
-    elif (hump := _hump(starts[:1])).text != starts[0]:
-        needles.append(hump)
+        needles += [Needle(b" " + b" ".join(parts)), *_inside_names(parts)]
+    else:
+        needles += _inside_names(starts[:1])
     known: dict[bytes, float] = {**dict.fromkeys(whole, OTHER_FORM), typed: 1.0, b" ".join(parts): 1.0}
 
     def quality(found: bytes) -> float:
@@ -52,9 +57,20 @@ def name(text: str) -> Term:
     needles = [Needle(b" " + spaced + end)]
     if len(parts) > 1 and not any(a[-1:].isdigit() and b[:1].isdigit() for a, b in pairwise(parts)):
         needles.append(Needle(b" " + joined + end))
-    if not end and (hump := _hump(parts)).text != joined:
-        needles.append(hump)
+    if not end:
+        needles += _inside_names(parts)
     return Term(text, tuple(needles), b" %b " % spaced, lambda found: 1.0 if found in (spaced, joined) else LONGER_WORD)
+
+
+def verbatim_first(term: Term) -> Term:
+    """For a name typed with capitals or underscores: `__str__` and `Meta` come well before "str" and "meta"."""
+    typed = alphabet.encode(term.label)
+    if not term.quality or not re.search(rb"[_%b]" % _CAPITAL, typed):
+        return term
+    edge = _SMALL + _CAPITAL + b"0-9_"
+    whole = Needle(typed, None, confirmed_by(rb"(?<![%b])%b(?![%b])" % (edge, re.escape(typed), edge)))
+    others = (needle._replace(quality=needle.quality * _RESPELLED) for needle in term.needles)
+    return replace(term, needles=(whole, *others))
 
 
 def unspaced(text: str) -> Iterator[tuple[Term, bool]]:
@@ -69,6 +85,13 @@ def unspaced(text: str) -> Iterator[tuple[Term, bool]]:
     yield _phrase(text, pieces), not phrases
 
 
+def compounds(text: str, language: languages.Language) -> list[Term]:
+    """Vietnamese writes a word's syllables apart, so each pair of neighbours may be a word."""
+    pairs = [pair for pair in pairwise(re.findall(r"\w+", text)) if not all(map(language.is_function_word, pair))]
+    needles = dict.fromkeys(b" %b %b " % (_fold(first), _fold(second)) for first, second in pairs[:MAX_QUERY_WORDS])
+    return [Term("", (Needle(needle),)) for needle in needles]
+
+
 def _phrase(text: str, pieces: tuple[Term, ...] = ()) -> Term:
     return Term(text, (Needle(alphabet.encode(text).translate(alphabet.WORDS)),), pieces=pieces, is_phrase=True)
 
@@ -81,8 +104,22 @@ def _is_syllable(char: str) -> bool:
     return "\uac00" <= char <= "\ud7a3"
 
 
-def _hump(parts: list[bytes]) -> Needle:
-    return Needle(b"".join(part[:1].translate(alphabet.UPPER) + part[1:] for part in parts), None)
+def _inside_names(parts: list[bytes]) -> list[Needle]:
+    """Invoice in loadInvoiceTotals and Server in HTTPServer; and, if short enough for an acronym, URL in parseURL."""
+    title = b"".join(part[:1].translate(alphabet.UPPER) + part[1:] for part in parts)
+    if title[:1] == parts[0][:1]:
+        return []
+    needles = [Needle(title, None, _after_letter, _PART_OF_NAME)]
+    if len(title) <= _ACRONYM_LETTERS:
+        needles.append(Needle(title.translate(alphabet.UPPER), None, _after_small_letter, _PART_OF_NAME))
+    return needles
+
+
+def _after(letters: bytes) -> Callable[[bytes, int], tuple[int, int] | None]:
+    return confirmed_by(rb"(?<=[%b])(?:[%b]{2,}+(?![%b])|.[%b]*+)" % (letters, _CAPITAL, _SMALL, _SMALL))
+
+
+_after_letter, _after_small_letter = _after(_SMALL + _CAPITAL + b"0-9"), _after(_SMALL)
 
 
 def _any_of(forms: list[bytes]) -> list[Needle]:
