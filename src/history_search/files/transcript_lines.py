@@ -20,6 +20,8 @@ from .text import open_text
 
 logger = logging.getLogger("history_search")
 
+_decode = msgspec.json.Decoder().decode
+
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _CHUNK = 2**20
 _PACKED_CHUNK = 2**10  # Unpacks to 32 MiB at most.
@@ -64,11 +66,11 @@ def read_records(path: Path, end: int = MAX_FILE_BYTES) -> Iterator[Fields]:
 
 
 def _parse(line: bytes) -> dict[str, Any] | None:
-    if b"{" not in line[:100]:
+    if line.isspace():
         return None
     try:
         try:
-            record = msgspec.json.decode(line)
+            record = _decode(line)
         except ValueError:  # It is over twice as fast, but refuses a BOM, a stray byte and half a surrogate pair.
             record = json.loads(line.decode("utf-8-sig", "replace"))
         if sz.count(line, b"{") + sz.count(line, b"[") > MAX_NESTING:

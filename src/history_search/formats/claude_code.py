@@ -51,7 +51,7 @@ class _Tree:
         self.compactions: dict[int, Fields] = {}
         self.orphans: set[int] = set()
         self.continues_at_end = ""
-        self.speaker = Kind.OTHER
+        self.speaker: Kind = "other"
         self.queue: OrderedDict[str, Fields] = OrderedDict()
         self.taken: dict[str, _Node] = {}
 
@@ -61,7 +61,7 @@ class _Tree:
             # A resume or a compaction may write old records again, and hang what follows on the last copy.
             self.continues_at_end = uuid
         elif record.get("type") == "progress":  # Most of the records, and only links in the chain.
-            self.nodes.append(_Node(self._parent(record, Kind.OTHER), Kind.OTHER, None))
+            self.nodes.append(_Node(self._parent(record, "other"), "other", None))
             self.by_uuid[uuid or "progress"] = len(self.nodes) - 1
         elif uuid or "parentUuid" in record:
             self._add_chained(record, uuid)
@@ -70,7 +70,7 @@ class _Tree:
 
     def _add_chained(self, record: Fields, uuid: str) -> None:
         here, time = len(self.nodes), string(record, "timestamp")
-        kind, role, parts = self.content.read(record, after_prompt=self.speaker is Kind.PROMPT)
+        kind, role, parts = self.content.read(record, after_prompt=self.speaker == "prompt")
         parent = self._parent(record, kind)
         id = uuid if is_plain_id(uuid) else f"#{here}"
         message = Message(id, role, parts, created_at=moment(time)) if parts else None
@@ -83,16 +83,16 @@ class _Tree:
         self.nodes.append(_Node(parent, kind, message))
         if uuid:
             self.by_uuid[uuid] = here
-        if kind is not Kind.OTHER:
+        if kind != "other":
             self.speaker = kind
-            if kind is not Kind.COMMAND:
+            if kind != "command":
                 self.leaf = here
-        if kind is Kind.BOUNDARY:
+        if kind == "boundary":
             self.compactions[here] = fields(record.get("compactMetadata"))
             self.continues_at_end = string(fields(self.compactions[here].get("preservedSegment")), "tailUuid")
-        elif kind is Kind.SUMMARY and parent not in self.compactions:  # Its boundary's line is damaged.
+        elif kind == "summary" and parent not in self.compactions:  # Its boundary's line is damaged.
             self.compactions[here] = {}
-        elif kind is Kind.REPLY or kind is Kind.CALL:
+        elif kind in ("reply", "call"):
             self.continues_at_end = ""
             self.taken.clear()
         elif message and (self.queue or self.taken):
@@ -110,7 +110,7 @@ class _Tree:
 
     def _parent(self, record: Fields, kind: Kind) -> int | None:
         named = record.get("parentUuid", "")
-        if kind is Kind.BOUNDARY or (named is None and "logicalParentUuid" in record):
+        if kind == "boundary" or (named is None and "logicalParentUuid" in record):
             segment = fields(fields(record.get("compactMetadata")).get("preservedSegment"))
             if segment and segment.get("anchorUuid") == record.get("uuid"):
                 return self._last()  # The start was kept, and what follows it was summarised.
@@ -118,7 +118,7 @@ class _Tree:
             if links[0] == self.continues_at_end != links[1]:
                 return self._last()
             return max((index for index in map(self._find, links) if index is not None), default=self._last())
-        if named is None and kind is not Kind.SUMMARY:
+        if named is None and kind != "summary":
             return None
         if (parent := self._find(named)) is None:
             self.orphans.add(len(self.nodes))
@@ -127,7 +127,7 @@ class _Tree:
     def _follow_queue(self, record: Fields) -> None:
         """Some versions keep words typed in the middle of a turn nowhere but in the log of their queue."""
         operation, text = record.get("operation"), string(record, "content")
-        if operation == "enqueue" and spoken(text)[0] is Kind.PROMPT:  # Notices wait there too, but out of turn.
+        if operation == "enqueue" and spoken(text)[0] == "prompt":  # Notices wait there too, but out of turn.
             self.queue[text] = record
         elif operation == "popAll":  # Taken back for editing.
             self.queue.clear()
@@ -136,7 +136,7 @@ class _Tree:
             if (queued := self.queue.pop(text, None)) and operation == "remove":
                 _, role, parts = spoken(text)
                 message = Message(f"#{len(self.nodes)}", role, parts, created_at=moment(queued.get("timestamp")))
-                self.taken[text] = node = _Node(self._last(), Kind.OTHER, message)
+                self.taken[text] = node = _Node(self._last(), "other", message)
                 self.nodes.append(node)
 
     def _leave_queue(self, text: str) -> None:
@@ -169,17 +169,17 @@ class _Tree:
                 continue
             if node.parent in turn_of:
                 turn_of[index] = turn_of[node.parent]
-            elif node.kind is not Kind.OTHER and self._opens_turn(index, node):
+            elif node.kind != "other" and self._opens_turn(index, node):
                 turn_of[index] = index
             # A local command forks the chain too, but alone it is no turn.
-            if index in turn_of and node.kind not in (Kind.COMMAND, Kind.OTHER):
+            if index in turn_of and node.kind not in ("command", "other"):
                 abandoned.add(turn_of[index])
         return [index for index in range(len(self.nodes)) if turn_of.get(index) not in abandoned]
 
     def _opens_turn(self, index: int, node: _Node) -> bool:
-        if node.kind is Kind.REPLY:  # A second answer to one prompt, or the answer to a damaged line.
-            return node.parent is None or self.nodes[node.parent].kind is Kind.PROMPT or index in self.orphans
-        return node.kind is not Kind.CALL
+        if node.kind == "reply":  # A second answer to one prompt, or the answer to a damaged line.
+            return node.parent is None or self.nodes[node.parent].kind == "prompt" or index in self.orphans
+        return node.kind != "call"
 
     def _preserved(self, compaction: Fields) -> range | set[int | None]:
         """The nodes that a compaction left in the model's view."""

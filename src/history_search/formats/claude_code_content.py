@@ -1,36 +1,25 @@
 """What one record of a Claude Code transcript says, without what the host added to it."""
 
 import re
-from collections.abc import Callable, Iterator
-from enum import IntEnum, auto
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import Literal, TypeAlias
 
 from ..messages import Attachment, Part, Text, ToolCall, ToolResult
 from ..own import is_own_tool
 from .attachments import joined_text
 from .blocks import Compaction, read_content, read_result, words
-from .values import Fields, fields, listed, string
+from .values import Fields, fields, string
 
 SideFile: TypeAlias = Callable[[Fields, str], str | None]
 
 
-class Kind(IntEnum):
-    """What a record means for the shape of the conversation."""
-
-    PROMPT = auto()
-    COMMAND = auto()
-    """A slash or shell command, its output, or a notice: the model may or may not answer it."""
-    REPLY = auto()
-    CALL = auto()
-    BOUNDARY = auto()
-    SUMMARY = auto()
-    OTHER = auto()
-
+Kind: TypeAlias = Literal["prompt", "command", "reply", "call", "boundary", "summary", "other"]
+"""A record's part in the conversation. A command is also its output, or a notice: the model may not answer it."""
 
 Content: TypeAlias = tuple[Kind, str, list[Part]]
 """A record's kind, role and parts."""
 
-_NOTHING: Content = (Kind.OTHER, "", [])
+_NOTHING: Content = ("other", "", [])
 
 _INJECTED = (
     "[Request interrupted by user",
@@ -63,34 +52,34 @@ class ContentReader:
             case "assistant":
                 return self._reply(record)
             case "user" if record.get("isCompactSummary"):
-                return Kind.SUMMARY, "", []
+                return "summary", "", []
             case "user":
                 return self._input(record, fields(record.get("message")).get("content"))
             case "system" if record.get("subtype") == "compact_boundary":
-                return Kind.BOUNDARY, "", []
+                return "boundary", "", []
             case "system" if record.get("subtype") == "local_command":
-                return Kind.COMMAND, *spoken(string(record, "content"))[1:]
+                return "command", *spoken(string(record, "content"))[1:]
             case "attachment":
                 attached = fields(record.get("attachment"))
                 if attached.get("type") == "queued_command":
-                    return Kind.OTHER, *self._input(attached, attached.get("prompt"))[1:]
+                    return "other", *self._input(attached, attached.get("prompt"))[1:]
                 # A file that follows no prompt was put back by the host after a compaction.
                 if attached.get("type") == "file" and after_prompt:
                     text = string(fields(fields(attached.get("content")).get("file")), "content")
-                    return Kind.OTHER, "user", [Attachment("text/plain", name=string(attached, "filename"), text=text)]
+                    return "other", "user", [Attachment("text/plain", name=string(attached, "filename"), text=text)]
         return _NOTHING
 
     def _reply(self, record: Fields) -> Content:
         message = fields(record.get("message"))
         if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
             return _NOTHING
-        kind = Kind.REPLY
+        kind: Kind = "reply"
         parts: list[Part] = []
         for block in _blocks(message.get("content")):
             match block.get("type"):
                 case "tool_use":
                     call = ToolCall(string(block, "name"), block.get("input"), call_id=string(block, "id") or None)
-                    kind, self._tools[call.call_id] = Kind.CALL, call.name
+                    kind, self._tools[call.call_id] = "call", call.name
                     parts.append(call)
                 case "text":
                     parts += words(string(block, "text"))
@@ -100,15 +89,16 @@ class ContentReader:
 
     def _input(self, record: Fields, content: object) -> Content:
         kinds, roles, parts = set(), set(), []
+        kind: Kind
         for block in _blocks(content):
             if block.get("type") == "tool_result":
-                kind, role, found = Kind.OTHER, "tool", self._result(record, block)
+                kind, role, found = "other", "tool", self._result(record, block)
             elif record.get("isMeta"):
                 continue
             elif block.get("type") == "text":
                 kind, role, found = spoken(string(block, "text"))
             else:
-                kind, role, found = Kind.PROMPT, "user", _parts(block)
+                kind, role, found = "prompt", "user", _parts(block)
             if found:
                 kinds.add(kind)
                 roles.add(role)
@@ -116,7 +106,7 @@ class ContentReader:
         if not parts:
             return _NOTHING
         # Words beside a result continue its turn.
-        kind = Kind.OTHER if Kind.OTHER in kinds else Kind.PROMPT if Kind.PROMPT in kinds else Kind.COMMAND
+        kind = "other" if "other" in kinds else "prompt" if "prompt" in kinds else "command"
         return kind, "user" if "user" in roles else "tool", parts
 
     def _result(self, record: Fields, block: Fields) -> list[Part]:
@@ -148,10 +138,10 @@ def spoken(text: str) -> Content:
     if not text or text.startswith(_INJECTED):
         return _NOTHING
     if text.startswith(_COMMANDS):
-        return Kind.COMMAND, "user", [Text(" ".join(filter(None, map(str.strip, _TAGS.split(text)))))]
+        return "command", "user", [Text(" ".join(filter(None, map(str.strip, _TAGS.split(text)))))]
     if tool := _OUTPUTS.get(text[: text.find(">", 0, 30) + 1]):
-        return Kind.COMMAND, "tool", [ToolResult(tool, _TAGS.sub("\n", text).strip())]
-    return Kind.PROMPT, "user", [Text(text)]
+        return "command", "tool", [ToolResult(tool, _TAGS.sub("\n", text).strip())]
+    return "prompt", "user", [Text(text)]
 
 
 def text_of(record: Fields) -> str:
@@ -160,8 +150,10 @@ def text_of(record: Fields) -> str:
     return content if isinstance(content, str) else joined_text(content)
 
 
-def _blocks(content: object) -> Iterator[Fields]:
-    return iter([{"type": "text", "text": content}]) if isinstance(content, str) else map(fields, listed(content))
+def _blocks(content: object) -> list[Fields]:
+    if isinstance(content, list):
+        return [block for block in content if isinstance(block, dict)]
+    return [{"type": "text", "text": content}]
 
 
 def _parts(block: Fields) -> list[Part]:
@@ -170,6 +162,8 @@ def _parts(block: Fields) -> list[Part]:
 
 def _without_reminders(text: str) -> str:
     """A reminder begins or ends a line. Tags in the middle of one are the text's own, as in source code."""
+    if "<" not in text:  # Much quicker to look for.
+        return text
     kept, done, end = [], 0, 0
     while (start := text.find(_REMINDER, end)) >= 0 and (end := text.find(_REMINDER_END, start)) >= 0:
         start = text.rfind(_REMINDER, start, end)

@@ -77,11 +77,12 @@ class _Thread:
         self.after_damage = False
 
     def add(self, record: Fields) -> None:
-        payload, self.time = fields(record.get("payload")), record.get("timestamp")
+        payload, self.time = record.get("payload"), record.get("timestamp")
+        payload = payload if isinstance(payload, dict) else {}
         match record.get("type"):
             case "event_msg":
                 self._event(payload)
-            case "response_item" if not fields(record.get("metadata", {})).get("compaction_output"):
+            case "response_item" if "metadata" not in record or not fields(record["metadata"]).get("compaction_output"):
                 self._item(payload)
             case "compacted":
                 self._compact(payload)
@@ -97,6 +98,8 @@ class _Thread:
 
     def _event(self, event: Fields) -> None:
         match event.get("type"):
+            case "token_count":  # The commonest.
+                pass
             case "task_started":
                 self._flush()
                 self.started, self.after_damage = self._mark(), False
@@ -218,8 +221,21 @@ def _read(item: Fields) -> tuple[str, list[Part]]:
     if kind == "message" and role == "user":
         parts = list(_user_parts(item))
         return "tool" if all(isinstance(part, ToolResult) for part in parts) else "user", parts
+    # Calls, and outputs of plain text, are most of a rollout, and go the short way.
+    if kind in ("function_call", "custom_tool_call"):
+        arguments = item.get("arguments", item.get("input"))
+        return "assistant", [ToolCall(string(item, "name"), arguments, call_id=string(item, "call_id") or None)]
+    if kind in ("function_call_output", "custom_tool_call_output") and (text := _plain(item.get("output"))) is not None:
+        return "tool", [ToolResult(string(item, "name"), text, call_id=string(item, "call_id") or None)]
     role, pieces = read_item(item) or ("", [])
     return role, [piece for piece in pieces if not isinstance(piece, Compaction)]
+
+
+def _plain(output: object) -> str | None:
+    if isinstance(output, list):
+        texts = [text for block in output if isinstance(block, dict) and isinstance(text := block.get("text"), str)]
+        return "\n".join(texts) if len(texts) == len(output) else None
+    return output if isinstance(output, str) else None
 
 
 def _blocks(item: Fields) -> list[object]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from json.encoder import encode_basestring
 
 from ..labels import TOOL_NAME
 from ..messages import Part, ToolCall, ToolResult
@@ -20,7 +21,7 @@ _TOOL_USE = re.compile(r"""\btools(?:\.|\[["'])([\w-]+)""")
 _CALL_TOKEN = re.compile(r"""[()]|(["'`])(?:\\.|(?!\1)[^\\])*+\1?""", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Step:
     """One finished call. `id` is the model's call id if it made the call itself, and not through a script."""
 
@@ -70,7 +71,7 @@ def unseen(step: Step, shown: Collection[str], *, with_call: bool) -> Iterator[P
     if is_own_tool(step.tool):
         return
     # A script spells arguments in its own way, so their values are looked for.
-    values = list(fields(step.arguments).values()) or [step.arguments]
+    values = list(step.arguments.values()) if isinstance(step.arguments, dict) else [step.arguments]
     if with_call and (len(values) > _MAX_VALUES or not all(_is_in(_text(value), shown) for value in values)):
         yield ToolCall(step.tool, step.arguments, call_id=step.id)
     if not _is_in(step.output.strip(), shown) and (output := _middle(step.output, shown)):
@@ -142,4 +143,4 @@ def _text(value: object) -> str:
 
 def _escaped(text: str) -> str:
     """As a script prints it inside JSON."""
-    return json.dumps(text, ensure_ascii=False)[1:-1]
+    return encode_basestring(text)[1:-1]
