@@ -52,7 +52,15 @@ def erase_everywhere(chat_id: str) -> None:
                 cache._remove(key)
 
 
+def _after_fork() -> None:
+    global _lock
+    if _lock.locked():  # By a thread that the child doesn't have, in the middle of a change.
+        _lock = threading.Lock()
+        for cache in _caches:
+            cache._entries, cache.size = OrderedDict(), 0
+
+
 _caches: WeakSet[Cache] = WeakSet()
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+    os.register_at_fork(after_in_child=_after_fork)

@@ -19,7 +19,6 @@ from .schema import TABLES
 from .tree import ROOT, Tree
 
 _COLUMNS = ", ".join(MessageRow._fields)
-_MAX_PARAMETERS = 500
 
 
 class Chat:
@@ -28,16 +27,10 @@ class Chat:
     def __init__(self, transaction: Transaction, chat_id: object, *, lock: bool = False) -> None:
         self._transaction = transaction
         self.key = codec.id_column(chat_id, "the chat id")
-        fields = "head, last_seq, epoch, updated_at"
-        if lock:
-            # Writers queue on this row and number messages under it: an identity column can commit out of order.
-            rows = self._run(
-                f"""INSERT INTO history_search_chats (chat_id, {fields}) VALUES (?, 0, 0, ?, 0)
-                    ON CONFLICT (chat_id) DO UPDATE SET head = history_search_chats.head RETURNING {fields}""",
-                _new_epoch(),
-            )
-        else:
-            rows = self._run(f"SELECT {fields} FROM history_search_chats WHERE chat_id = ?")
+        # Writers queue on this row and number messages under it: an identity column can commit out of order.
+        select = "SELECT head, last_seq, epoch, updated_at FROM history_search_chats WHERE chat_id = ?"
+        while not (rows := self._run(select + transaction.for_update * lock)) and lock:
+            self._run("INSERT INTO history_search_chats VALUES (?, 0, 0, ?, 0) ON CONFLICT DO NOTHING", _new_epoch())
         self.head: int
         self.last_seq: int
         self.epoch: str
@@ -63,8 +56,8 @@ class Chat:
         return dict(self._select("id, seq", "id", keys))
 
     def find_by_prefix(self, prefix: str) -> dict[str, int]:
-        sql = "SELECT id, seq FROM history_search_messages WHERE chat_id = ? AND substr(id, 1, ?) = ?"
-        return dict(self._run(sql, len(prefix), prefix))
+        sql = "SELECT id, seq FROM history_search_messages WHERE chat_id = ? AND id >= ? AND id < ? ORDER BY id"
+        return dict(self._run(sql, prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)))
 
     def rows(self, seqs: Iterable[int]) -> dict[int, MessageRow]:
         wanted = set(seqs)
@@ -87,14 +80,13 @@ class Chat:
     def with_digests(self, table: str, digests: Iterable[int], limit: int) -> dict[int, list[int]]:
         """The newest messages that have each digest ("messages"), or that each summary replaced ("summaries")."""
         found: dict[int, list[int]] = {}
-        for digest, seq in self._transaction.newest_by_digest(
-            f"history_search_{table}", self.key, [*{*digests}], limit
-        ):
+        rows = self._transaction.newest_by_digest(f"history_search_{table}", self.key, sorted({*digests}), limit)
+        for digest, seq in rows:
             found.setdefault(digest, []).append(seq)
         return found
 
     def summaries(self) -> list[Row]:
-        return self._run("SELECT digest, seq FROM history_search_summaries WHERE chat_id = ? ORDER BY seq, digest")
+        return self._run("SELECT digest, seq FROM history_search_summaries WHERE chat_id = ? ORDER BY digest, seq")
 
     def views(self) -> Iterator[tuple[int, Scope]]:
         """Each view with the head at which it applied, newest first. The first is nearly always the one wanted."""
@@ -136,14 +128,10 @@ class Chat:
                 if parent != seq - 1:
                     self.tree.fork(seq, parent)
                     self._run("INSERT INTO history_search_forks VALUES (?, ?, ?)", seq, parent)
-                new.append((self.key, seq, *row))
+                new.append((seq, row))
             parent = seq
         if new:
-            self._changed = True
-            marks = ", ".join("?" * len(new[0]))
-            self._transaction.run_many(
-                f"INSERT INTO history_search_messages (chat_id, seq, {_COLUMNS}) VALUES ({marks})", new
-            )
+            self._insert(new)
         return self.head if parent is None else parent
 
     def move_head(self, seq: int) -> None:
@@ -151,7 +139,8 @@ class Chat:
         self.head = seq
 
     def add_view(self, head: int, scope: Scope) -> None:
-        last = self._run("SELECT max(number) FROM history_search_views WHERE chat_id = ?")[0][0] or 0
+        sql = "SELECT number FROM history_search_views WHERE chat_id = ? ORDER BY number DESC LIMIT 1"
+        [(last,)] = self._run(sql) or [(0,)]
         kept = json.dumps(codec.kept_to_list(scope.kept), separators=(",", ":"))
         self._run("INSERT INTO history_search_views VALUES (?, ?, ?, ?, ?)", last + 1, head, scope.stop, kept)
         self._changed = True
@@ -161,15 +150,13 @@ class Chat:
 
     def blank(self, seq: int) -> None:
         """Leave a marker: the id and digest stay, so that neither `append` nor recording brings the text back."""
-        self._transaction.run(
-            """UPDATE history_search_messages SET role = ?, author = NULL, created_at = NULL, is_json = 1, body = ?
-               WHERE chat_id = ? AND seq = ?""",
-            (FORGOTTEN, b"[]", self.key, seq),
-        )
+        marker = self.rows([seq])[seq]._replace(role=FORGOTTEN, author=None, created_at=None, is_json=1, body=b"[]")
+        self._transaction.delete_messages(self.key, seq, seq)
+        self._insert([(seq, marker)])
         self.epoch = _new_epoch()
-        self._changed = True
 
     def delete(self) -> None:
+        self._transaction.delete_messages(self.key, 1, self.last_seq)
         for table in TABLES:
             self._run(f"DELETE FROM {table} WHERE chat_id = ?")
         self._changed = False
@@ -198,13 +185,13 @@ class Chat:
     def _run(self, sql: str, *parameters: Any) -> list[Row]:
         return self._transaction.run(sql, (self.key, *parameters))
 
-    def _select(self, columns: str, by: str, values: Iterable[Any]) -> Iterator[Any]:
-        wanted = list(values)
-        for start in range(0, len(wanted), _MAX_PARAMETERS):
-            batch = wanted[start : start + _MAX_PARAMETERS]
-            marks = ", ".join("?" * len(batch))
-            sql = f"SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND {by} IN ({marks})"
-            yield from self._run(sql, *batch)
+    def _select(self, columns: str, by: str, values: Iterable[Any]) -> list[Row]:
+        wanted = sorted(values)
+        return self._transaction.select_messages(self.key, columns, by, wanted) if wanted else []
+
+    def _insert(self, rows: Iterable[tuple[int, MessageRow]]) -> None:
+        self._transaction.insert_messages(f"chat_id, seq, {_COLUMNS}", [(self.key, seq, *row) for seq, row in rows])
+        self._changed = True
 
 
 def _new_epoch() -> str:

@@ -1,20 +1,21 @@
 """What a back end owes the Store. The SQL itself is written once, with `?` for parameters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
 Row: TypeAlias = tuple[Any, ...]
 
 WAIT_SECONDS = 10.0
-"""How long a call waits for a lock, a free connection or a silent server before it is "unavailable"."""
+"""How long a call waits for a lock or a free connection before it is "unavailable"."""
 
 
 class Transaction(Protocol):
-    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
+    for_update: str
+    """Ends a SELECT that must keep other writers off its rows."""
 
-    def run_many(self, sql: str, rows: Sequence[Row]) -> None: ...
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
     def stream(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
         """Rows as they come. No other statement may run until the last is read."""
@@ -27,12 +28,21 @@ class Transaction(Protocol):
     def newest_by_digest(self, table: str, chat: str, digests: Sequence[int], limit: int) -> list[Row]:
         """(digest, seq) rows: at most `limit` for each digest, without reading the rest."""
 
+    def select_messages(self, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
+        """The messages whose "seq" or "id" is one of these values, without reading the rest."""
+
+    def insert_messages(self, columns: str, rows: Sequence[Row]) -> None: ...
+
+    def delete_messages(self, chat: str, first: int, last: int) -> None:
+        """The only way in which a stored message may change: see the SQLite one."""
+
 
 class Database(ABC):
     name: str
     """For error messages; never holds a password."""
 
-    bytes_type: str
+    types: Mapping[str, str]
+    """What the schema's {key} and {bytes} are called here."""
 
     @abstractmethod
     def transaction(self, *, write: bool) -> AbstractContextManager[Transaction]:

@@ -1,10 +1,11 @@
 """The export format: JSON records, one to a line. A header opens each chat; messages, views and summaries follow."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, TypeAlias
 
-from ..errors import InvalidInput
+from ..errors import InvalidInput, NotFound
 from ..identity import digest, part_keys
 from ..messages import Branch, Id, Message
 from ..scope import Scope
@@ -54,7 +55,9 @@ def import_records(records: Iterable[Record], lock: Callable[[object], Chat], ch
             yield current.finish()
         try:
             if "history_search" in record:
-                if record["history_search"] != FORMAT:
+                if record["history_search"] < 1:
+                    raise ValueError
+                if record["history_search"] > FORMAT:
                     raise InvalidInput(
                         f"this export is in format {record['history_search']!r}, newer than this release's "
                         f"format {FORMAT}: upgrade history-search"
@@ -80,7 +83,7 @@ class Import:
         self._head_id = head_id
         self._last_before = chat.last_seq
         self._pending: list[tuple[str | None, codec.MessageRow]] = []
-        self._views = {(head, scope.stop, frozenset(scope.kept.items())) for head, scope in chat.views()}
+        self._known_views = Counter(_view_key(*view) for view in chat.views())
 
     @property
     def added(self) -> int:
@@ -95,11 +98,13 @@ class Import:
             return
         self._flush()
         if "view" in record:
-            head = self.chat.seq_of(record["view"])
+            head = self._seq(record["view"])
             scope = Scope(int(record["stop"]), codec.kept_from_list(record["kept"]))
             if not 0 <= scope.stop <= self.chat.tree.depth(head) or any(not 0 <= at < scope.stop for at in scope.kept):
                 raise ValueError
-            if (head, scope.stop, frozenset(scope.kept.items())) not in self._views:
+            # Counted, because a chat may come back to an earlier view, and then that one applies again.
+            self._known_views[key := _view_key(head, scope)] -= 1
+            if self._known_views[key] < 0:
                 self.chat.add_view(head, scope)
         else:
             self.chat.add_summary(_digest(record["summary"]), self._seq(record["through"]))
@@ -125,7 +130,14 @@ class Import:
             self.chat.add(rows, self._seq(parent))
 
     def _seq(self, message_id: object) -> int:
-        return ROOT if message_id is None else self.chat.seq_of(message_id)
+        try:
+            return ROOT if message_id is None else self.chat.seq_of(message_id)
+        except NotFound:
+            raise InvalidInput(f"the export names message {message_id!r} but lacks it: export the chat again") from None
+
+
+def _view_key(head: int, scope: Scope) -> Hashable:
+    return head, scope.stop, frozenset(scope.kept.items())
 
 
 def _header(chat_id: str, head_id: str | None) -> Record:

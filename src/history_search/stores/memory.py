@@ -5,27 +5,37 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..errors import StoreUnavailable
 from .database import Database
-from .sqlite import SQLiteTransaction, explained, transact
+from .forking import gate
+from .sqlite_transaction import TYPES, SQLiteTransaction, explained, transact
 
 
 class MemoryDatabase(Database):
     name = "memory:"
-    bytes_type = "BLOB"
+    types = TYPES
 
     def __init__(self, *, read_only: bool, create: bool) -> None:
         self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self._connection.execute("PRAGMA secure_delete = ON")
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._closed = False
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[SQLiteTransaction]:
-        with self._lock, explained(self.name), transact(self._connection, write=write) as transaction:
-            yield transaction
+        with gate.no_fork(), self._lock, explained(self.name):
+            if self._closed:
+                raise StoreUnavailable(f"{self.name} the store is closed")
+            if self._connection.in_transaction and not write:  # An import's records may come from this very store.
+                yield SQLiteTransaction(self._connection)
+                return
+            with transact(self._connection, write=write) as transaction:
+                yield transaction
 
     def erase(self) -> None:
         """There is no file."""
 
     def close(self) -> None:
-        with self._lock:
+        with gate.no_fork(), self._lock:
+            self._closed = True
             self._connection.close()

@@ -1,96 +1,51 @@
-"""PostgreSQL through psycopg 3 and its pool. Nothing outlives a transaction, so PgBouncer may stand in between."""
+"""PostgreSQL through psycopg 3 and its pool: getting a live connection, or failing fast with the cause."""
 
 import inspect
 import os
+import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from types import MappingProxyType
+from typing import Any, TypeAlias
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.rows import tuple_row
-from psycopg_pool import ConnectionPool
+from psycopg.errors import ConnectionTimeout
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from ..errors import InvalidInput, StoreUnavailable
-from .database import WAIT_SECONDS, Database, Row
+from .database import WAIT_SECONDS, Database
+from .postgres_transaction import PostgresTransaction, Silence
 
-_SCHEMA_LOCK = 0x68697374_73726368
+Target: TypeAlias = dict[str, Any] | ConnectionPool[Any]
+"""The settings for a pool of our own, or the app's pool."""
+
 _MAX_CONNECTIONS = 10
-_STATEMENT_SECONDS = 120
-_TIMEOUTS = f"SET LOCAL lock_timeout = '{WAIT_SECONDS:g}s'; SET LOCAL statement_timeout = '{_STATEMENT_SECONDS}s'"
-_READ = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; {_TIMEOUTS}"
-# Writers queue on the chat's row, and must then see what the one before them wrote.
-_WRITE = f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {_TIMEOUTS}"
-_DEFAULTS = {
-    "client_encoding": "utf8",
-    "connect_timeout": int(WAIT_SECONDS / 2),
-    "fallback_application_name": "history-search",
-    "keepalives_idle": int(WAIT_SECONDS / 2),
-    "keepalives_interval": 1,
-    "tcp_user_timeout": int(WAIT_SECONDS * 1000),
+_CURES = {
+    "25006": "write to the primary, with a role that may",
+    "42501": "grant the role access to the history_search_ tables",
+    "53100": "free some space and repeat the call",
+    "55P03": "another connection holds a lock; try again",
 }
 
 
-class PostgresTransaction:
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
-        self._streams = ExitStack()
-
-    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        self._cursor.execute(sql.replace("?", "%s"), parameters, prepare=False, binary=True)
-        return self._cursor.fetchall() if self._cursor.description else []
-
-    def run_many(self, sql: str, rows: Sequence[Row]) -> None:
-        # Not `executemany`, which prepares its statement on the server.
-        head, _, values = sql.partition(" VALUES ")
-        values, _, tail = values.partition(")")
-        for start in range(0, len(rows), 200):
-            batch = rows[start : start + 200]
-            statement = f"{head} VALUES {', '.join([f'{values})'] * len(batch))}{tail}"
-            self.run(statement, [field for row in batch for field in row])
-
-    def stream(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
-        size = 64 if psycopg.capabilities.has_stream_chunked() else 1
-        rows = self._cursor.stream(sql.replace("?", "%s"), parameters, binary=True, size=size)
-        # An unfinished stream holds the connection's lock, and the rollback would wait for it for ever.
-        self._streams.callback(rows.close)  # type: ignore[attr-defined]
-        return rows
-
-    def has_table(self, name: str) -> bool:
-        # Not `to_regclass`, whose cache can miss a table made while this transaction waited for the lock.
-        sql = """SELECT 1 FROM pg_class JOIN pg_namespace space ON space.oid = relnamespace
-                 WHERE relname = ? AND nspname = ANY(current_schemas(false))"""
-        return bool(self.run(sql, (name,)))
-
-    def lock_schema(self) -> None:
-        self.run("SELECT pg_advisory_xact_lock(?)", (_SCHEMA_LOCK,))
-
-    def newest_by_digest(self, table: str, chat: str, digests: Sequence[int], limit: int) -> list[Row]:
-        sql = f"""SELECT wanted, seq FROM unnest(?::bigint[]) wanted, LATERAL (
-                  SELECT seq FROM {table} WHERE chat_id = ? AND digest = wanted ORDER BY seq DESC LIMIT ?) newest"""
-        return self.run(sql, (list(digests), chat, limit))
-
-    def close(self) -> None:
-        self._streams.close()
-
-
 class PostgresDatabase(Database):
-    bytes_type = "BYTEA"
+    # Ids compare as bytes: that is faster, and no upgrade of the system's locales can break an index.
+    types = MappingProxyType({"key": 'TEXT COLLATE "C"', "bytes": "BYTEA"})
 
-    def __init__(self, target: str | ConnectionPool[Any], *, read_only: bool, create: bool) -> None:
+    def __init__(self, target: Target, *, read_only: bool, create: bool) -> None:
+        self._target = target
         self._read_only = read_only
         self._closed = False
         self._pools: dict[int, ConnectionPool[Any]] = {}
-        self._apps_pool = None if isinstance(target, str) else target
-        self._settings: dict[str, Any] = {}
         self._suspect = True
-        if isinstance(target, str):
-            self._settings = {**_DEFAULTS, **_parse(target)}
-            where = ":".join(str(self._settings[key]) for key in ("host", "port") if key in self._settings)
+        """The server may be down: nothing has connected yet, or a connection was lost."""
+        self._silent = False
+        """The last call ran out of time, so the next ones wait only briefly, while the pool keeps trying."""
+        if isinstance(target, dict):
+            where = ":".join(str(target[key]) for key in ("host", "port") if key in target)
             self.name = f"PostgreSQL at {where or 'the local socket'}"
-        elif inspect.iscoroutinefunction(target.getconn):
-            raise InvalidInput("pass a psycopg ConnectionPool or the address; async calls use it from a worker thread")
         else:
             self.name = "the app's PostgreSQL pool"
         weakref.finalize(self, _close_own, self._pools)
@@ -103,11 +58,9 @@ class PostgresDatabase(Database):
             raise StoreUnavailable(f"{self.name}: the store was opened read-only")
         try:
             with ExitStack() as stack:
-                transaction = PostgresTransaction(self._begin(stack, _WRITE if write else _READ))
-                stack.callback(transaction.close)
-                yield transaction
+                yield self._begin(stack, write)
         except psycopg.Error as error:
-            self._suspect |= isinstance(error, psycopg.OperationalError)
+            self._silent = isinstance(error, Silence | PoolTimeout | ConnectionTimeout)
             raise StoreUnavailable(f"{self.name}: {self._explain(error)}") from None
 
     def erase(self) -> None:
@@ -117,37 +70,43 @@ class PostgresDatabase(Database):
         self._closed = True
         _close_own(self._pools)
 
-    def _begin(self, stack: ExitStack, setup: str, *, retry: bool = True) -> psycopg.Connection[Any]:
-        if self._suspect and self._settings:
-            # A pool can only time out. A plain connection fails at once, and says why.
-            psycopg.connect(**self._settings).close()
-        self._suspect = False
-        connection = None
-        try:
-            with ExitStack() as attempt:
-                connection = attempt.enter_context(self._pool().connection(WAIT_SECONDS))
-                attempt.enter_context(connection.transaction())
-                connection.execute(setup, prepare=False)
-                stack.push(attempt.pop_all())
-                return connection
-        except psycopg.OperationalError:
-            if not (retry and connection and connection.broken):
-                raise
-        # After a restart every pooled connection is dead. Nothing has run yet, so a retry is safe for a write too.
-        self._suspect = True
-        self._pool().check()
-        return self._begin(stack, setup, retry=False)
+    def _begin(self, stack: ExitStack, write: bool) -> PostgresTransaction:
+        """No statement has run yet, so trying again is safe for a write too."""
+        moment = WAIT_SECONDS / 10
+        patience = moment if self._silent else WAIT_SECONDS
+        deadline = time.monotonic() + patience
+        while True:
+            if self._suspect and not self._silent and isinstance(self._target, dict):
+                # A pool can only time out. A plain connection fails at once, and says why.
+                psycopg.connect(**self._target).close()
+            connection = None
+            try:
+                with ExitStack() as attempt:
+                    connection = attempt.enter_context(self._pool().connection(moment))
+                    transaction = attempt.enter_context(PostgresTransaction(connection, write=write, patience=patience))
+                    stack.push(attempt.pop_all())
+                    self._suspect = self._silent = False
+                    return transaction
+            except psycopg.OperationalError as error:
+                # After a restart, every pooled connection is dead and fails at once.
+                was_stale = connection is not None and connection.closed
+                if not (was_stale or isinstance(error, PoolTimeout)) or time.monotonic() >= deadline:
+                    if isinstance(error, Silence) and isinstance(self._target, dict):
+                        self._pool().drain()  # After a failover, the others lead nowhere too.
+                    raise
+                self._suspect = True
 
     def _pool(self) -> ConnectionPool[Any]:
-        if self._apps_pool is not None:
-            return self._apps_pool
+        if not isinstance(self._target, dict):
+            return self._target
         # One for each process: a child must neither use nor close the connections that it inherited.
         if (pid := os.getpid()) not in self._pools:
             pool: ConnectionPool[Any] = ConnectionPool(
-                kwargs={**self._settings, "autocommit": True, "prepare_threshold": None},
+                kwargs={**self._target, "autocommit": True, "prepare_threshold": None},
                 min_size=1,
                 max_size=_MAX_CONNECTIONS,
-                reconnect_timeout=1,  # Longer, and the pool would sleep through the server's return.
+                name="history-search",
+                reconnect_timeout=0,  # Any longer, and it would sleep through the server's return. Calls wake it.
                 open=False,
             )
             self._pools.setdefault(pid, pool)
@@ -157,14 +116,22 @@ class PostgresDatabase(Database):
     def _explain(self, error: psycopg.Error) -> str:
         # Only the first line: the detail can quote a row.
         cause = (error.diag.message_primary or str(error)).strip().partition("\n")[0]
-        if password := self._settings.get("password"):
-            cause = cause.replace(password, "***")
+        if isinstance(self._target, dict) and self._target.get("password"):
+            cause = cause.replace(self._target["password"], "***")
+        if isinstance(error, PoolTimeout):
+            return "no connection came in time (check that the server is running, and the pool is large enough)"
         if isinstance(error, psycopg.OperationalError) and not error.sqlstate:
             return f"{cause} (check the address, and that the server is running)"
-        return cause
+        return f"{cause} ({_CURES[error.sqlstate]})" if error.sqlstate in _CURES else cause
 
 
-def _parse(address: str) -> dict[str, Any]:
+def checked(address: str | ConnectionPool[Any]) -> Target:
+    if not isinstance(address, str):
+        if inspect.iscoroutinefunction(address.getconn) or not hasattr(address, "connection"):
+            raise InvalidInput(
+                "pass a psycopg 3 ConnectionPool that is not async, or the address; async calls use it from a thread"
+            )
+        return address
     try:
         settings = conninfo_to_dict(address)
     except (psycopg.Error, UnicodeError):
@@ -179,7 +146,13 @@ def _parse(address: str) -> dict[str, Any]:
             "the PostgreSQL address cannot be read: write postgresql://user:password@host:5432/database, "
             "with special characters percent-encoded"
         )
-    return settings
+    defaults = {
+        "client_encoding": "utf8",
+        "connect_timeout": round(WAIT_SECONDS / 2),
+        "fallback_application_name": "history-search",
+        "keepalives_idle": 30,  # So that no firewall drops an idle connection unannounced.
+    }
+    return {**defaults, **settings}
 
 
 def _close_own(pools: dict[int, ConnectionPool[Any]]) -> None:

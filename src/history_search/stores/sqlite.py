@@ -1,78 +1,23 @@
-"""SQLite in WAL mode: the embedded default."""
+"""A SQLite file in WAL mode: the embedded default."""
 
 import os
 import sqlite3
-import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any
-from weakref import WeakSet
 
 from ..errors import ErasureIncomplete, InvalidInput, StoreUnavailable
-from .database import WAIT_SECONDS, Database, Row
+from .database import WAIT_SECONDS, Database
+from .forking import gate
+from .sqlite_transaction import TYPES, SQLiteTransaction, error_code, explained, transact
 
-_CURES = {
-    "SQLITE_BUSY": "another connection holds its lock; try again",
-    "SQLITE_CANTOPEN": "check the path and its permissions",
-    "SQLITE_CORRUPT": "restore it from a backup",
-    "SQLITE_FULL": "free some space and repeat the call",
-    "SQLITE_IOERR": "check the disk and its free space",
-    "SQLITE_NOTADB": "check the path, or restore it from a backup",
-    "SQLITE_READONLY": "it needs write access to the file and its folder",
-}
 _MAX_IDLE = 8
-
-
-class SQLiteTransaction:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-
-    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        return self._connection.execute(sql, parameters).fetchall()
-
-    def run_many(self, sql: str, rows: Sequence[Row]) -> None:
-        self._connection.executemany(sql, rows)
-
-    def stream(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
-        return self._connection.execute(sql, parameters)
-
-    def has_table(self, name: str) -> bool:
-        return bool(self.run("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
-
-    def lock_schema(self) -> None:
-        """A writer already has the whole database to itself."""
-
-    def newest_by_digest(self, table: str, chat: str, digests: Sequence[int], limit: int) -> list[Row]:
-        sql = f"SELECT digest, seq FROM {table} WHERE chat_id = ? AND digest = ? ORDER BY seq DESC LIMIT ?"
-        return [row for digest in digests for row in self.run(sql, (chat, digest, limit))]
-
-
-@contextmanager
-def transact(connection: sqlite3.Connection, *, write: bool) -> Iterator[SQLiteTransaction]:
-    # IMMEDIATE, because a reader that turns writer fails at once and doesn't wait for the lock.
-    connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-    try:
-        yield SQLiteTransaction(connection)
-        connection.execute("COMMIT")
-    except BaseException:
-        with suppress(sqlite3.Error):
-            connection.execute("ROLLBACK")
-        raise
-
-
-@contextmanager
-def explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        code = "_".join(getattr(error, "sqlite_errorname", "SQLITE_CANTOPEN").split("_")[:2])
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise StoreUnavailable(f"{name}: {cause}" + (f" ({_CURES[code]})" if code in _CURES else "")) from error
+_LOG_BYTES = 64 * 2**20
+"""What the log shrinks back to after a large import."""
 
 
 class SQLiteDatabase(Database):
-    bytes_type = "BLOB"
+    types = TYPES
 
     def __init__(self, path: str, *, read_only: bool, create: bool) -> None:
         self.name = path
@@ -80,121 +25,149 @@ class SQLiteDatabase(Database):
         self._read_only = read_only
         self._idle: list[sqlite3.Connection] = []
         self._closed = False
+        if os.path.isdir(self._path):
+            raise InvalidInput(f"{path} is a folder: name a file in it, such as chats.db")
         if not os.path.exists(self._path):
             if not create:
                 raise InvalidInput(f"{path}: no such file; check the path")
-            # Made here for its mode, which SQLite copies to the log.
-            with explained(path), _pool, suppress(FileExistsError):
-                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        with _pool:
-            _databases.add(self)
-
-    @staticmethod
-    def has_header(path: str) -> bool:
-        # Closing a file drops all of the process's locks on it, those of our open connections too.
-        with _pool:
-            if any(database._path == os.path.realpath(path) for database in _databases):
-                return True
-        with suppress(OSError), open(path, "rb") as file:
-            return file.read(16) == b"SQLite format 3\0"
-        return False
+            self._create()
+        gate.close_at_fork(self)
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[SQLiteTransaction]:
+        if write and self._read_only:
+            raise StoreUnavailable(f"{self.name}: the store was opened read-only")
         with self._connection() as connection:
-            if write:
-                _use_wal(connection)
+            # This switch ignores the busy timeout, so processes that open a new file together must retry it.
+            if write and not _keep_trying(lambda: _use_wal(connection)):
+                raise StoreUnavailable(f"{self.name} is locked by another connection: try again")
             with transact(connection, write=write) as transaction:
                 yield transaction
 
     def erase(self) -> None:
         with self._connection() as connection:
-            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise ErasureIncomplete(
-                    f"{self.name}: the text is forgotten, but an open reader keeps its bytes in the file or its log; "
-                    "repeat the call when that reader is done"
-                )
+            # In short tries: a checkpoint keeps writers out while it waits, and won't wait for another checkpoint.
+            connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 100:.0f}")
+            done = _keep_trying(lambda: not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0])
+            connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000:.0f}")
+        if not done:
+            raise ErasureIncomplete(
+                f"{self.name}: the text is forgotten, but an open reader keeps its bytes in the file or its log; "
+                "repeat the call when that reader is done"
+            )
 
     def close(self) -> None:
-        with _pool:
-            self._closed = True
-            _databases.discard(self)
-            self._close_idle()
+        self._closed = True
+        with gate.no_fork():
+            self.close_idle()
 
-    def _close_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+    def close_idle(self) -> None:
+        while connection := self._take_idle():
+            connection.close()
+
+    def _take_idle(self) -> sqlite3.Connection | None:
+        with suppress(IndexError):
+            return self._idle.pop()
+        return None
+
+    def _create(self) -> None:
+        """Made here for its mode, which SQLite copies to the log."""
+        # Closing a file drops all of the process's locks on it, so it gets its name only once it is closed.
+        draft = f"{self._path}-{os.urandom(4).hex()}"
+        try:
+            _touch(draft)
+            try:
+                os.link(draft, self._path)
+            except OSError:  # Another process was first, or this file system has no hard links.
+                with suppress(FileExistsError):
+                    _touch(self._path)
+            finally:
+                os.unlink(draft)
+        except OSError as error:
+            raise StoreUnavailable(f"{self.name}: {error.strerror} (check the path and its permissions)") from None
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
-        with _pool:
-            if self._closed:
-                raise StoreUnavailable(f"{self.name}: the store is closed")
-            connection = self._idle.pop() if self._idle else None
-            _in_use.add(token := object())
-        reusable = False
-        try:
-            with explained(self.name):
-                if connection is None and self._is_frozen():
-                    with closing(self._connect("immutable=1")) as frozen:
-                        yield frozen
+        if self._closed:
+            raise StoreUnavailable(f"{self.name}: the store is closed")
+        with gate.no_fork(), explained(self.name):
+            connection = self._take_idle()
+            if connection is None:
+                has_log = os.path.exists(f"{self._path}-wal")
+                if not has_log and not self._is_writable():
+                    yield from self._frozen()
                     return
-                connection = connection or self._connect("mode=ro" if self._read_only else "mode=rw")
+                # Where there was no log, only a connection that may write removes the one that it makes.
+                connection = _connect(self._path, "mode=ro" if self._read_only and has_log else "mode=rw")
+            try:
                 yield connection
-                reusable = True
-        finally:
-            with _pool:
-                if connection and reusable and not self._closed and len(self._idle) < _MAX_IDLE:
-                    self._idle.append(connection)
-                elif connection:
+            except BaseException as error:
+                if not isinstance(error, InvalidInput):
                     connection.close()
-                _in_use.discard(token)
-                _pool.notify_all()
-
-    def _is_frozen(self) -> bool:
-        """A reader of a WAL file must make its side files. Where it can't, and no writer has, it reads without."""
-        return not os.access(os.path.dirname(self._path), os.W_OK) and not os.path.exists(f"{self._path}-wal")
-
-    def _connect(self, option: str) -> sqlite3.Connection:
-        path = self._path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-        connection = sqlite3.connect(
-            f"file:{path}?{option}", uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        connection.execute("PRAGMA secure_delete = ON")
-        return connection
-
-
-def _use_wal(connection: sqlite3.Connection) -> None:
-    # The switch ignores the busy timeout, so processes that open a new file together must retry it themselves.
-    deadline = time.monotonic() + WAIT_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL").fetchall()
-            return
-        except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                    connection = None
                 raise
-            time.sleep(0.01)
+            finally:
+                if connection:
+                    self._idle.append(connection)
+                if (self._closed or len(self._idle) > _MAX_IDLE) and (spare := self._take_idle()):
+                    spare.close()
+
+    def _is_writable(self) -> bool:
+        return os.access(self._path, os.W_OK) and os.access(os.path.dirname(self._path), os.W_OK)
+
+    def _frozen(self) -> Iterator[sqlite3.Connection]:
+        """Read without the side files: we can't make them, or would make ones that lock the file's owner out."""
+        before = _stamp(self._path)
+        with closing(_connect(self._path, "immutable=1")) as connection:
+            yield connection
+        if _stamp(self._path) != before:
+            raise StoreUnavailable(f"{self.name} changed while it was read without a lock: try again")
 
 
-def _before_fork() -> None:
-    # A child inherits SQLite's record of its locks but not the locks, so no connection may be open at a fork.
-    _pool.acquire()
-    _pool.wait_for(lambda: not _in_use, WAIT_SECONDS)
-    for database in _databases:
-        database._close_idle()
+def is_sqlite_file(path: str) -> bool:
+    # Through SQLite, which knows not to close a file while this process holds locks on it. `open()` would drop them.
+    try:
+        with gate.no_fork(), closing(_connect(os.path.realpath(path), "immutable=1")) as connection:
+            connection.execute("PRAGMA schema_version").fetchall()
+    except sqlite3.Error as error:
+        return error_code(error) == "SQLITE_CORRUPT"
+    return os.path.getsize(path) > 1  # SQLite takes a file of no bytes, or of one, for a new database.
 
 
-def _after_fork_in_child() -> None:
-    global _pool
-    _pool = threading.Condition()
-    _in_use.clear()
-
-
-_pool = threading.Condition()
-_in_use: set[object] = set()
-_databases: WeakSet[SQLiteDatabase] = WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=lambda: _pool.release(), after_in_child=_after_fork_in_child
+def _connect(path: str, option: str) -> sqlite3.Connection:
+    escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    connection = sqlite3.connect(
+        f"file:{escaped}?{option}", uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )
+    connection.execute("PRAGMA secure_delete = ON")
+    connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
+    return connection
+
+
+def _use_wal(connection: sqlite3.Connection) -> bool:
+    try:
+        connection.execute("PRAGMA journal_mode = WAL").fetchall()
+    except sqlite3.Error as error:
+        if error_code(error) != "SQLITE_BUSY":
+            raise
+        return False
+    return True
+
+
+def _keep_trying(attempt: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not attempt():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.11)  # Just over the longest nap of a connection that waits for a lock, so that it gets its turn.
+    return True
+
+
+def _touch(path: str) -> None:
+    os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (status := os.stat(path)).st_mtime_ns, status.st_size
+    return None

@@ -23,6 +23,8 @@ from .tree import ROOT
 VERSION_MARK = "~"
 """A recorded message's id is the host's own id, this mark and 16 hex digits, since hosts reuse theirs."""
 
+_RECORDED = re.compile(rf"(?:(.*){VERSION_MARK})?[0-9a-f]{{16}}", re.DOTALL)
+
 
 @dataclass(frozen=True, slots=True)
 class ChatInfo:
@@ -97,19 +99,18 @@ class Store:
 
     def forget_message(self, chat_id: Id, message_id: Id) -> None:
         """Erase one message for good, leaving a marker in its place. A host's own id erases every recorded version."""
-        prefix = codec.id_column(message_id, "a message id") + VERSION_MARK
         with self._chat(chat_id, write=True) as chat:
-            found = {**chat.find_by_prefix(prefix), **chat.find([prefix[:-1]])}
-            seqs = [seq for key, seq in found.items() if re.fullmatch("([0-9a-f]{16})?", key[len(prefix) :])]
-            for seq in seqs or [chat.seq_of(message_id)]:
+            for seq in _versions(chat, message_id):
                 chat.blank(seq)
-        self._erase([str(chat_id)])
+        erase_everywhere(str(chat_id))
+        self._database.erase()
 
     def forget(self, chat_id: Id) -> None:
         """Erase a chat for good. An unknown chat is no error, so the call can be repeated."""
         with self._chat(chat_id, write=True) as chat:
             chat.delete()
-        self._erase([str(chat_id)])
+        erase_everywhere(str(chat_id))
+        self._database.erase()
 
     def forget_idle(self, since: datetime) -> int:
         """Erase the chats that have not changed since then (UTC if no zone is given), and return how many."""
@@ -118,14 +119,15 @@ class Store:
         cutoff = since.replace(tzinfo=since.tzinfo or UTC).timestamp()
         with self._database.transaction(write=False) as transaction:
             idle = transaction.run("SELECT chat_id FROM history_search_chats WHERE updated_at < ?", (cutoff,))
-        erased = []
+        erased = 0
         for chat_id in (codec.from_column(key) for (key,) in idle):
             with self._chat(chat_id, write=True) as chat:
                 if chat.last_seq and chat.updated_at < cutoff:  # It may have woken up meanwhile.
                     chat.delete()
-                    erased.append(chat_id)
-        self._erase(erased)
-        return len(erased)
+                    erased += 1
+            erase_everywhere(chat_id)
+        self._database.erase()
+        return erased
 
     def export_chat(self, chat_id: Id) -> Iterator[dict[str, Any]]:
         """The whole chat, with every branch, as records to write one to a line with `json.dumps`."""
@@ -172,7 +174,24 @@ class Store:
             if write:
                 chat.save()
 
-    def _erase(self, chat_ids: list[str]) -> None:
-        for chat_id in chat_ids:
-            erase_everywhere(chat_id)
-        self._database.erase()
+
+def _versions(chat: Chat, message_id: Id) -> set[int]:
+    """Every stored message that this id stands for."""
+    key = codec.id_column(message_id, "a message id")
+    found = chat.find([key])
+    for other, seq in chat.find_by_prefix(codec.to_column(f"{message_id}{VERSION_MARK}")).items():
+        if (match := _RECORDED.fullmatch(codec.from_column(other))) and match[1] == str(message_id):
+            found[other] = seq
+    seqs = set(found.values()) or {chat.seq_of(message_id)}
+    # When a host edits a message, recording copies those after it to the new branch.
+    recorded = {seq: digest for seq, (id, _, digest) in chat.headers(seqs).items() if _is_recorded(id)}
+    copies = chat.with_digests("messages", recorded.values(), chat.last_seq)
+    for seq, digest in recorded.items():
+        for copy, (id, _, _) in chat.headers(copies[digest]).items():
+            if _is_recorded(id) and not chat.tree.leads_to(min(seq, copy), max(seq, copy)):
+                seqs.add(copy)
+    return seqs
+
+
+def _is_recorded(key: str) -> bool:
+    return _RECORDED.fullmatch(codec.from_column(key)) is not None
