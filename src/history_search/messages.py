@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
+from itertools import repeat
+from types import UnionType
 from typing import Any, TypeAlias
 from uuid import UUID
 
@@ -21,15 +23,15 @@ FORGOTTEN = "forgotten"
 UNSEARCHED_ROLES = frozenset({"system", "developer", SUMMARY, FORGOTTEN})
 
 
-def _expect(owner: object, **fields: type | tuple[type, ...]) -> None:
-    for name, kinds in fields.items():
-        value = getattr(owner, name)
-        if not isinstance(value, kinds):
-            wanted = kinds[0] if isinstance(kinds, tuple) else kinds
-            raise InvalidInput(f"{type(owner).__name__}.{name} must be {wanted.__name__}, not {type(value).__name__}")
+def _refuse(owner: object, **kinds: type | UnionType) -> None:
+    """Name the field of a wrong type. Callers check first, inline, because a transcript makes very many of these."""
+    for name, kind in kinds.items():
+        if not isinstance(value := getattr(owner, name), kind):
+            wanted = getattr(kind, "__name__", kind)
+            raise InvalidInput(f"{type(owner).__name__}.{name} must be {wanted}, not {type(value).__name__}")
 
 
-_OPTIONAL_STR = (str, type(None))
+_MAYBE_STR = str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +41,8 @@ class Text:
     text: str
 
     def __post_init__(self) -> None:
-        _expect(self, text=str)
+        if not isinstance(self.text, str):
+            _refuse(self, text=str)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,8 @@ class Reasoning:
     text: str
 
     def __post_init__(self) -> None:
-        _expect(self, text=str)
+        if not isinstance(self.text, str):
+            _refuse(self, text=str)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +66,8 @@ class ToolCall:
     call_id: str | None = None
 
     def __post_init__(self) -> None:
-        _expect(self, name=str, call_id=_OPTIONAL_STR)
+        if not (isinstance(self.name, str) and isinstance(self.call_id, _MAYBE_STR)):
+            _refuse(self, name=str, call_id=_MAYBE_STR)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +81,8 @@ class ToolResult:
     is_error: bool = False
 
     def __post_init__(self) -> None:
-        _expect(self, name=str, call_id=_OPTIONAL_STR)
+        if not (isinstance(self.name, str) and isinstance(self.call_id, _MAYBE_STR)):
+            _refuse(self, name=str, call_id=_MAYBE_STR)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +95,7 @@ class Attachment:
     text: str | None = None
 
     def __post_init__(self) -> None:
-        _expect(self, media_type=str, name=_OPTIONAL_STR, text=_OPTIONAL_STR)
+        _refuse(self, media_type=str, name=_MAYBE_STR, text=_MAYBE_STR)
 
 
 Part: TypeAlias = Text | Reasoning | ToolCall | ToolResult | Attachment
@@ -121,20 +127,22 @@ class Message:
     ) -> None:
         if isinstance(parts, str):
             parts = (Text(parts),)
-        elif not isinstance(parts, Sequence) or not all(isinstance(part, Part) for part in parts):
+        elif not isinstance(parts, (list, tuple)) or not all(map(isinstance, parts, repeat(Part))):
             raise InvalidInput(
                 f"message {id!r} must hold text or a list of Text, Reasoning, ToolCall, ToolResult and Attachment; "
                 "history_search.formats converts other shapes"
             )
         if isinstance(created_at, datetime) and created_at.tzinfo is None:
             created_at = created_at.replace(tzinfo=UTC)
+        time_is_valid = created_at is None or isinstance(created_at, datetime)
         put = object.__setattr__
         put(self, "id", id)
         put(self, "role", role)
         put(self, "parts", tuple(parts))
         put(self, "author", author)
         put(self, "created_at", created_at)
-        _expect(self, id=(str, int, UUID), role=str, author=_OPTIONAL_STR, created_at=(datetime, type(None)))
+        if not (isinstance(id, Id) and isinstance(role, str) and isinstance(author, _MAYBE_STR) and time_is_valid):
+            _refuse(self, id=Id, role=str, author=_MAYBE_STR, created_at=datetime | None)
 
 
 @dataclass(frozen=True, slots=True)

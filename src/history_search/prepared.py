@@ -33,8 +33,10 @@ class PreparedHistory:
             if last < scope.stop and not inside:
                 yield block
             elif first < scope.stop:
-                entries = block.only(lambda position: position < scope.stop and position not in scope.kept)
-                entries += [entry for at in inside if at in self._remainders for entry in self._remainders[at].only()]
+                entries = [entry for entry in block.entries() if entry[0] < scope.stop and entry[0] not in scope.kept]
+                entries += [
+                    entry for at in inside if at in self._remainders for entry in self._remainders[at].entries()
+                ]
                 if entries:
                     yield Block.of(sorted(entries))
 

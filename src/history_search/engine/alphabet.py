@@ -58,6 +58,11 @@ WORDS = _table({char: _LOWER.get(char, char if char in "0123456789" else " ") fo
 UPPER = _table({lower: lower.upper() for lower in _LOWER.values()})
 
 
+SHAPES = _table(
+    {char: "A" if char.isupper() else "a" if char.islower() else "0" if char.isdigit() else " " for char in _CHARACTERS}
+)
+
+
 def encode(text: str) -> bytes:
     """The text in our alphabet. English and Russian letters keep their case."""
     if text.isascii():

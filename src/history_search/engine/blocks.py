@@ -7,27 +7,27 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from math import log2
 from typing import TypeAlias
 
 import stringzilla
 
 from . import alphabet
 
-BLOCK_BYTES = 256 * 1024
+BLOCK_BYTES = 512 * 1024
 """Small enough to stay in the processor's cache while every word of a query is looked for."""
 
 GAP = b"\0\0"
 """Before and after each document. Two bytes, so that no phrase runs from one into the next."""
 
 OWN_WORDS, ASKS = 1, 2
-"""A document's flags: the user wrote it; it ends with a question."""
+"""The low bits of a document's traits: the user wrote it; it ends with a question. The rest give its length."""
 
 find: Callable[..., int] = stringzilla.find
 translate: Callable[[bytes, bytes], bytes] = stringzilla.translate
 
-
 Entry: TypeAlias = tuple[int, bytes, int, int]
-"""A document's position, text, fingerprint and flags."""
+"""A document's position, text, fingerprint and traits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,56 +35,46 @@ class Block:
     """`text` keeps case and punctuation. A search drops them as it goes, which costs less than holding two copies."""
 
     text: bytes
-    starts: Sequence[int]
-    """Where each document's leading gap is, and last where the closing one is."""
+    ends: list[int]
+    """Where each document ends, and the next one's leading gap starts."""
     positions: Sequence[int]
-    lengths: Sequence[int]
-    fingerprints: Sequence[int]
-    """Equal for identical documents."""
-    flags: bytes
+    fingerprints: bytes
+    """Eight bytes each, equal for identical documents."""
+    traits: bytes
+    humps: bytes
+    """The two-letter starts of inner parts of names, such as "In" of loadInvoice. Most words need no pass for them."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> Block:
-        positions, texts, fingerprints, flags = zip(*entries, strict=True)
-        lengths = array("q", [len(text) + len(GAP) for text in texts])
-        return cls(
-            GAP.join([b"", *texts, b""]),
-            array("q", accumulate(lengths, initial=0)),
-            array("q", positions),
-            lengths,
-            array("q", fingerprints),
-            bytes(flags),
-        )
+        positions, texts, fingerprints, traits = zip(*entries, strict=True)
+        text = GAP.join([b"", *texts, b""])
+        ends = list(accumulate([len(GAP) + len(one) for one in texts]))
+        return cls(text, ends, array("q", positions), array("q", fingerprints).tobytes(), bytes(traits), _humps(text))
 
     @property
     def size(self) -> int:
-        return len(self.text) + 33 * len(self.positions) + 500
+        return len(self.text) + len(self.humps) + 60 * len(self.ends) + 500
 
     def document(self, position: int) -> bytes:
         """One document, with a gap on each side."""
         index = bisect_left(self.positions, position)
-        return self.text[self.starts[index] : self.starts[index + 1] + len(GAP)]
+        return self.text[index and self.ends[index - 1] : self.ends[index] + len(GAP)]
 
-    def only(self, keep: Callable[[int], bool] = lambda _: True) -> list[Entry]:
-        return [
-            (at, self.text[start + len(GAP) : start + length], fingerprint, flags)
-            for at, start, length, fingerprint, flags in zip(
-                self.positions, self.starts, self.lengths, self.fingerprints, self.flags, strict=False
-            )
-            if keep(at)
-        ]
+    def entries(self) -> list[Entry]:
+        texts = (self.text[start + len(GAP) : end] for start, end in zip([0, *self.ends], self.ends, strict=False))
+        return list(zip(self.positions, texts, array("q", self.fingerprints), self.traits, strict=True))
 
 
 def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block]:
     """Blocks from (position, (text, whether it is the user's own words)). Empty documents take no part."""
     entries: list[Entry] = []
     size = 0
-    encode = alphabet.encode
     for position, (text, own_words) in documents:
         if text:
-            flags = own_words | ASKS * ("?" in text[-80:])
-            entries.append((position, encode(text), hash(text), flags))
-            size += len(text) + 32
+            encoded = alphabet.encode(text)
+            traits = int(2 * log2(len(encoded) + 1)) << 2 | ASKS * ("?" in text[-80:]) | own_words
+            entries.append((position, encoded, hash(text), traits))
+            size += len(encoded) + 60
             if size >= BLOCK_BYTES:
                 yield Block.of(entries)
                 entries, size = [], 0
@@ -94,3 +84,20 @@ def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block
 
 def prepare_one(text: str) -> bytes:
     return GAP + alphabet.encode(text) + GAP
+
+
+def rough_length(traits: int) -> float:
+    """To within a fifth."""
+    return 2.0 ** ((traits >> 2) / 2 + 0.25)
+
+
+def _humps(text: bytes) -> bytes:
+    shapes = translate(text, alphabet.SHAPES)
+    found = set()
+    # loadInvoice, HTTPServer, utf8Decode: the capital is the second character of each.
+    for shape in (b"aA", b"AAa", b"0Aa"):
+        at = find(shapes, shape)
+        while at >= 0:
+            found.add(text[at + 1 : at + 3])
+            at = find(shapes, shape, at + 2)
+    return b" ".join(found)

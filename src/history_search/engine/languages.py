@@ -36,8 +36,9 @@ _KOREAN_PARTICLE = re.compile("(?<=..)(?:에서|에게|으로|부터|까지|입�
 class Forms(NamedTuple):
     starts: Collection[str]
     """Any word that starts so matches."""
-    whole: Collection[str]
-    """So do exactly these."""
+    bases: Collection[str]
+    """So does exactly one of these with one of the endings."""
+    endings: frozenset[str]
     includes: Callable[[str], bool]
     """Whether a word that matched is truly a form of this one."""
 
@@ -69,7 +70,8 @@ class Language:
         # A stemmer must not be shared between threads, and takes under a microsecond to make.
         stem: Callable[[str], str] = Stemmer.Stemmer(algorithm, 0).stemWord if algorithm in _algorithms() else str
         if algorithm == "russian":
-            return Forms(*russian.forms(word, stem))
+            starts, bases, includes = russian.forms(word, stem)
+            return Forms(starts, bases, russian.ENDINGS, includes)
         if script == "HANGUL":
             word = _KOREAN_PARTICLE.sub("", word)
         bare = word
@@ -84,10 +86,10 @@ class Language:
             )
         root = stem(word)
         start = root if proclitics and root in word and len(root) >= _MIN_START else _start(bare, root)
-        starts = {start, _start(word, root), *(proclitic + start for proclitic in proclitics)}
+        spellings = {start, _start(word, root), *(proclitic + start for proclitic in proclitics)}
         whole = english.other_forms(word, root) if algorithm == "english" else ()
         folded_root = alphabet.fold(root)
-        return Forms(starts, whole, lambda other: alphabet.fold(stem(other)) == folded_root)
+        return Forms(spellings, whole, frozenset([""]), lambda other: alphabet.fold(stem(other)) == folded_root)
 
 
 def detect(query: str) -> Language:

@@ -47,12 +47,9 @@ def parse(text: str) -> Query:
         if len(terms) == MAX_QUERY_WORDS or (terms and budget < 0):
             was_cut = True
             break
+        term = words.exact_first(term) if len(counted) <= 2 else term
         # A capital in a sentence says little; in a name in code, or in a word on its own, it is meant.
-        is_meant = (
-            len(counted) == 1
-            or "_" in term.label
-            or term.label[1:] not in (term.label[1:].lower(), term.label[1:].upper())
-        )
+        is_meant = len(counted) == 1 or re.search("_|[a-zа-я][A-ZА-Я]", term.label)
         terms.append(words.verbatim_first(term) if is_meant else term)
     if language.latin == "vietnamese":
         terms += words.compounds(text, language)

@@ -6,13 +6,11 @@ from functools import cache
 
 from ..values import shared_start
 
-_ENDINGS = frozenset(
-    [
-        "",
-        *"а я у ю е и ы о ь й ом ем ой ей ою ею ью ов ев ам ям ах ях ами ями ьми".split(),
-        *"ый ий ая яя ое ее ые ие ого его ому ему ым им ую юю ых их ыми ими".split(),
-        *"ть ти л ла ло ли ет ешь ете ут ют ит ишь ите ат ят".split(),
-    ]
+_NOUN_ENDINGS = ["", *"а я у ю е и ы о ь й ом ем ой ей ою ею ью ов ев ам ям ах ях ами ями ьми".split()]
+ENDINGS = frozenset(
+    _NOUN_ENDINGS
+    + "ый ий ая яя ое ее ые ие ого его ому ему ым им ую юю ых их ыми ими".split()
+    + "ть ти л ла ло ли ет ешь ете ут ют ит ишь ите ат ят".split()
 )
 _CONSONANT = "[бвгджзклмнпрстфхцчшщ]"
 _ADJECTIVAL = "(?:[ыио]й|[ая]я|[оеыи]е|[ое]го|[ое]му?|[ыи]м|[ыи]х|[ыи]ми|[ую]ю|ей)"
@@ -39,7 +37,7 @@ _IRREGULAR = """
 
 
 def forms(word: str, stem: Callable[[str], str]) -> tuple[Collection[str], Collection[str], Callable[[str], bool]]:
-    """The starts of words that match, the whole words that do, and a test for a true form of this word."""
+    """The starts of words that match, the bases that do with any ending, and a test for a true form of this word."""
     root = shared_start(word, stem(word))
     starts = {root if len(root) >= 3 else word}
     verb = _verb_stem(word)
@@ -47,10 +45,10 @@ def forms(word: str, stem: Callable[[str], str]) -> tuple[Collection[str], Colle
         starts.add(verb)
         starts.update(verb.removesuffix(old) + new + "ен" for old, new in _ALTERNATIONS.items() if verb.endswith(old))
     # Snowball can take a noun for a verb and trim too much, so what a plain ending leaves counts as well.
-    bases = {root, *(word.removesuffix(ending) for ending in _ENDINGS if word.endswith(ending))}
+    bases = {root, *(word.removesuffix(ending) for ending in _NOUN_ENDINGS if word.endswith(ending))}
     bases |= {other for base in bases for other in _with_fleeting_vowel(base, word in (base, f"{base}ь"))}
-    whole = {base + ending for base in {*bases, *_irregular(word)} if len(base) > 1 for ending in _ENDINGS}
-    return starts, whole, lambda other: stem(other) == stem(word) or (verb is not None and _verb_stem(other) == verb)
+    bases = {base for base in (*bases, *_irregular(word)) if len(base) > 1}
+    return starts, bases, lambda other: stem(other) == stem(word) or (verb is not None and _verb_stem(other) == verb)
 
 
 def _verb_stem(word: str) -> str | None:
@@ -59,7 +57,9 @@ def _verb_stem(word: str) -> str | None:
 
 def _with_fleeting_vowel(base: str, has_no_ending: bool) -> list[str]:
     """The base with that vowel dropped or put in: заявок and заявк-, палец and пальц-, боец and бойц-."""
-    found = []
+    found: list[str] = []
+    if len(base) > 4 and not re.search("(?:[кцнлрмб]|[бгкп][ое]?т)$", base):
+        return found
     if has_no_ending and (match := re.fullmatch(f"(.+)[ое]({_CONSONANT})", base)):
         found += [match[1] + filler + match[2] for filler in ("", "ь", "й")]
     if match := re.fullmatch(f"(.*{_CONSONANT}|.+(?=й))[ьй]?({_CONSONANT})", base):
@@ -69,17 +69,17 @@ def _with_fleeting_vowel(base: str, has_no_ending: bool) -> list[str]:
 
 def _irregular(word: str) -> list[str]:
     found = []
-    for family in _families(_IRREGULAR):
-        if any(word.startswith(form) and word[len(form) :] in _ENDINGS for form in family):
+    for form, family in _families(_IRREGULAR):
+        if word.startswith(form) and word[len(form) :] in ENDINGS:
             found += family
-    for family in _families(_ROOTS):
-        for root in family:
-            prefix, matched, ending = word.rpartition(root)
-            if matched and re.sub("с[яь]$", "", ending) in _ENDINGS and _PREFIXES.fullmatch(prefix):
+    for root, family in _families(_ROOTS):
+        if root in word:
+            prefix, _, ending = word.rpartition(root)
+            if re.sub("с[яь]$", "", ending) in ENDINGS and _PREFIXES.fullmatch(prefix):
                 found += [prefix + other for other in family]
     return found
 
 
 @cache
-def _families(listing: str) -> list[list[str]]:
-    return [family.split() for family in listing.split(",")]
+def _families(listing: str) -> list[tuple[str, list[str]]]:
+    return [(form, family) for family in map(str.split, listing.split(",")) for form in family]

@@ -5,57 +5,62 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from . import alphabet
 from .blocks import Block, find
 from .terms import Term, Views
 
-INEXACT = 0.8
-"""What a match counts for, until it is looked at closely, in a document that lacks the word just as it was typed."""
+FULL_MARK = 20
+"""The mark for a match of quality 1."""
 
 
 @dataclass(slots=True)
 class Scan:
-    """Documents go by number, from 0 in their order."""
+    """Documents go by number, from 0 in their order, and each array has an item for each."""
 
-    holders: dict[Term, dict[int, float]]
+    marks: dict[Term, bytearray]
+    """0 where the document doesn't hold the term; else the quality of the needle that found it."""
     positions: "array[int]" = field(default_factory=lambda: array("q"))
-    lengths: "array[int]" = field(default_factory=lambda: array("q"))
-    fingerprints: "array[int]" = field(default_factory=lambda: array("q"))
-    flags: bytearray = field(default_factory=bytearray)
+    fingerprints: bytearray = field(default_factory=bytearray)
+    traits: bytearray = field(default_factory=bytearray)
     length: int = 0
+
+    def holders(self, term: Term) -> int:
+        return len(self.positions) - self.marks[term].count(0)
 
 
 def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
     """Look for the terms, and for the pieces of those not found yet."""
-    result = Scan({term: {} for whole in terms for term in (whole, *whole.pieces)})
+    result = Scan({term: bytearray() for whole in terms for term in (whole, *whole.pieces)})
+    unfound = {term for term in terms if term.pieces}
     for block in blocks:
         views = Views({None: block.text})
         for term in terms:
-            _scan(block, views, term, len(result.positions) - 1, result.holders[term])
-            for piece in () if result.holders[term] else term.pieces:
-                _scan(block, views, piece, len(result.positions) - 1, result.holders[piece])
+            result.marks[term] += (marks := _marks(block, views, term))
+            if term in unfound and any(marks):
+                unfound.remove(term)
+            for piece in term.pieces if term in unfound else ():
+                result.marks[piece] += _marks(block, views, piece)
         result.positions.extend(block.positions)
-        result.lengths.extend(block.lengths)
-        result.fingerprints.extend(block.fingerprints)
-        result.flags += block.flags
-        result.length += block.starts[-1]
+        result.fingerprints += block.fingerprints
+        result.traits += block.traits
+        result.length += len(block.text)
     return result
 
 
-def _scan(block: Block, views: Views, term: Term, base: int, holders: dict[int, float]) -> None:
-    # The hot loop: it turns once for each matching document, however often the document repeats the word.
-    starts, exact, words = block.starts, term.exact, views[alphabet.WORDS]
-    for text, table, confirm, share in term.needles:
-        view = views[table]
+def _marks(block: Block, views: Views, term: Term) -> bytearray:
+    ends = block.ends
+    marks = bytearray(len(ends))
+    for text, table, confirm, quality, hump in term.needles:
+        if hump and hump not in block.humps:
+            continue
+        view, mark, number = views[table], round(quality * FULL_MARK), 0
         at = find(view, text)
+        # The hot loop. It turns once for each matching document, however often the document repeats the word.
         while at >= 0:
-            after = bisect_right(starts, at)
-            stop = starts[after]
-            if base + after not in holders:
+            number = bisect_right(ends, at, number)
+            if not marks[number]:
                 if confirm and not confirm(view, at):
-                    stop = at + 1
-                elif not exact or not table or words.startswith(exact, at) or find(words, exact, at, stop + 1) >= 0:
-                    holders[base + after] = share
-                else:
-                    holders[base + after] = share * INEXACT
-            at = find(view, text, stop)
+                    at = find(view, text, at + 1)
+                    continue
+                marks[number] = mark
+            at = find(view, text, ends[number])
+    return marks

@@ -30,6 +30,8 @@ class Needle(NamedTuple):
     confirm: Callable[[bytes, int], tuple[int, int] | None] | None = None
     """Given the view and where `text` was found, the span of the match, or None if it is not one."""
     quality: float = 1.0
+    hump: bytes = b""
+    """For an inner part of a name: what a block's `humps` must hold."""
 
 
 def confirmed_by(pattern: bytes) -> Callable[[bytes, int], tuple[int, int] | None]:
@@ -58,7 +60,7 @@ class Term:
     """How a reply names it as missing; empty for a term that is only a guess of ours."""
     needles: tuple[Needle, ...]
     exact: bytes = b""
-    """The word just as it was typed, between spaces, where the first needle also finds other words."""
+    """The word just as it was typed, between spaces, where the needles also find other words."""
     quality: Callable[[bytes], float] | None = None
     """How well a matched word, in lower case, stands for this one: up to 1."""
     pieces: tuple[Term, ...] = ()
@@ -69,7 +71,7 @@ class Term:
     def matches(self, views: Views, number: int, spacing: int) -> Iterator[Match]:
         """Where one document holds it. Of a word that fills a log, one match in every `spacing` bytes is enough."""
         words = views[alphabet.WORDS]
-        for text, table, confirm, share in self.needles:
+        for text, table, confirm, share, _ in self.needles:
             view = views[table]
             at, count = find(view, text), 0
             while at >= 0:

@@ -1,9 +1,10 @@
 """Terms for words and for names in code, which match at the start of a word."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from functools import cache
+from itertools import groupby, pairwise
 
 from ..limits import MAX_QUERY_WORDS
 from ..values import shared_start
@@ -21,6 +22,8 @@ _PART_OF_NAME = 0.8
 _RESPELLED = 0.35
 _ACRONYM_LETTERS = 4
 _SMALL, _CAPITAL = (b"%b-%b%b-%b%b" % tuple(map(alphabet.encode, ends)) for ends in ("azаяё", "AZАЯЁ"))
+_PART = rb"(?:[%b]{2,}(?![%b])|.[%b]*+)" % (_CAPITAL, _SMALL, _SMALL)
+_confirm_hump = confirmed_by(rb"(?:(?<=[%b])|(?<=[%b0-9])(?=.[%b]))%b" % (_SMALL, _CAPITAL, _SMALL, _PART))
 
 
 def word(text: str, language: languages.Language) -> Term:
@@ -30,19 +33,21 @@ def word(text: str, language: languages.Language) -> Term:
     forms = language.forms(text)
     starts = sorted({_fold(start) for start in forms.starts}, key=lambda start: (not typed.startswith(start), start))
     starts = [start for start in starts if not any(start != other and start.startswith(other) for other in starts)]
-    whole = {_fold(form) for form in forms.whole}
+    bases, endings = {_fold(base) for base in forms.bases}, _folded(forms.endings)
     needles = [Needle(b" " + start) for start in starts]
-    needles += _any_of(sorted(form for form in whole if not form.startswith(tuple(starts))))
+    whole = {base + ending for base in bases for ending in endings}
+    needles += _whole_words(sorted(base for base in bases if not base.startswith(tuple(starts))), whole)
     parts = [_fold(part) for part in _HUMP.split(text)]
     if len(parts) > 1:
         needles += [Needle(b" " + b" ".join(parts)), *_inside_names(parts)]
     else:
         needles += _inside_names(starts[:1])
-    known: dict[bytes, float] = {**dict.fromkeys(whole, OTHER_FORM), typed: 1.0, b" ".join(parts): 1.0}
+    known: dict[bytes, float] = {typed: 1.0, b" ".join(parts): 1.0}
 
     def quality(found: bytes) -> float:
         if found not in known:
-            known[found] = OTHER_FORM if len(found) < 200 and forms.includes(alphabet.decode(found)) else LONGER_WORD
+            is_form = found in whole or (len(found) < 200 and forms.includes(alphabet.decode(found)))
+            known[found] = OTHER_FORM if is_form else LONGER_WORD
         return known[found]
 
     return Term(text, tuple(needles), b" %b " % typed, quality)
@@ -60,6 +65,14 @@ def name(text: str) -> Term:
     if not end:
         needles += _inside_names(parts)
     return Term(text, tuple(needles), b" %b " % spaced, lambda found: 1.0 if found in (spaced, joined) else LONGER_WORD)
+
+
+def exact_first(term: Term) -> Term:
+    """With few words in a query there are many equals, and "cat" must not drown among a thousand "category"."""
+    if not term.exact:
+        return term
+    others = (needle._replace(quality=needle.quality * OTHER_FORM) for needle in term.needles)
+    return replace(term, needles=(Needle(term.exact), *others))
 
 
 def verbatim_first(term: Term) -> Term:
@@ -109,32 +122,26 @@ def _inside_names(parts: list[bytes]) -> list[Needle]:
     title = b"".join(part[:1].translate(alphabet.UPPER) + part[1:] for part in parts)
     if title[:1] == parts[0][:1]:
         return []
-    needles = [Needle(title, None, _after_letter, _PART_OF_NAME)]
+    needles = [Needle(title, None, _confirm_hump, _PART_OF_NAME, title[:2])]
     if len(title) <= _ACRONYM_LETTERS:
-        needles.append(Needle(title.translate(alphabet.UPPER), None, _after_small_letter, _PART_OF_NAME))
+        upper = title.translate(alphabet.UPPER)
+        needles.append(Needle(upper, None, _confirm_hump, _PART_OF_NAME, upper[:2]))
     return needles
 
 
-def _after(letters: bytes) -> Callable[[bytes, int], tuple[int, int] | None]:
-    return confirmed_by(rb"(?<=[%b])(?:[%b]{2,}+(?![%b])|.[%b]*+)" % (letters, _CAPITAL, _SMALL, _SMALL))
-
-
-_after_letter, _after_small_letter = _after(_SMALL + _CAPITAL + b"0-9"), _after(_SMALL)
-
-
-def _any_of(forms: list[bytes]) -> list[Needle]:
-    """Needles for whole words. Those that start alike share one pass."""
-    groups: dict[bytes, list[bytes]] = {}
-    for form in forms:
-        groups.setdefault(form[:2], []).append(b" %b " % form)
-    return [_one_of(group) for group in groups.values()]
-
-
-def _one_of(group: list[bytes]) -> Needle:
-    wanted = frozenset(group)
+def _whole_words(bases: list[bytes], whole: set[bytes]) -> list[Needle]:
+    """Needles for the whole words that begin with these bases. Bases that start alike share one pass."""
 
     def confirm(view: bytes, at: int) -> tuple[int, int] | None:
         stop = view.find(b" ", at + 1)
-        return (at + 1, stop) if view[at : stop + 1] in wanted else None
+        return (at + 1, stop) if view[at + 1 : stop] in whole else None
 
-    return Needle(shared_start(min(group), max(group)), confirm=confirm if len(group) > 1 else None)
+    if all(form in bases for form in whole if form.startswith(tuple(bases))):
+        return [Needle(b" %b " % base) for base in bases]
+    groups = [list(group) for _, group in groupby(bases, key=lambda base: base[:3])]
+    return [Needle(b" " + shared_start(group[0], group[-1]), confirm=confirm) for group in groups]
+
+
+@cache
+def _folded(endings: frozenset[str]) -> frozenset[bytes]:
+    return frozenset(map(_fold, endings))
