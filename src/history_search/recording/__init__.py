@@ -3,7 +3,7 @@
 entries (the list, ready to compare) → alignment (which stored messages it holds) → lineup (what to store)
 """
 
-from .entries import Redact, to_entries, to_view
+from .entries import EARLIER, Redact, to_entries, to_view
 from .lineup import Turn, record
 
-__all__ = ["Redact", "Turn", "record", "to_entries", "to_view"]
+__all__ = ["EARLIER", "Redact", "Turn", "record", "to_entries", "to_view"]

@@ -14,6 +14,9 @@ Redact: TypeAlias = Callable[[str], str]
 
 logger = logging.getLogger("history_search")
 
+EARLIER = Message("", "earlier", [])
+"""Opens a list that is only the end of what the host holds. Unless that continues the record, no head comes back."""
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -46,9 +49,9 @@ def to_view(messages: Iterable[Message], redact: Redact | None) -> list[Message]
     view = []
     for message in messages:
         if message.role == SUMMARY or message.role not in UNSEARCHED_ROLES:
-            parts = list(_searched_parts(message, redact))
+            parts = tuple(_searched_parts(message, redact))
             author = _checked(redact(message.author)) if redact and message.author else message.author
-            if parts or message.role == SUMMARY:
+            if parts or message.role in (SUMMARY, EARLIER.role):
                 view.append(replace(message, parts=parts, author=author))
     return view
 

@@ -1,7 +1,7 @@
 """Stores what is new in a host's list, and works out what the list no longer shows. The cost follows the list."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from ..stores.chat import Chat
 from ..stores.store import VERSION_MARK
 from ..stores.tree import ROOT
 from .alignment import Step, align
-from .entries import Entry
+from .entries import EARLIER, Entry
 from .stand_ins import stands_in
 
 logger = logging.getLogger("history_search")
@@ -22,6 +22,7 @@ logger = logging.getLogger("history_search")
 _CANDIDATES = 8
 """Of words said many times, only the latest copies are looked up; their neighbours place the rest."""
 _LOOK_BACK = 8
+_READ_AHEAD = 16
 _MAX_HOST_ID_CHARS = 200
 
 
@@ -32,8 +33,9 @@ class Turn(NamedTuple):
 
 def record(chat: Chat, entries: Sequence[Entry], sent: Sequence[Message] | None, after: Id | None) -> Turn:
     """Make the list the chat's current branch. `after` is the message that a new summary with no tail follows."""
-    lineup = _Lineup(chat, entries, after)
-    if not (head := lineup.run()):
+    is_end = bool(entries) and entries[0].message == EARLIER
+    lineup = _Lineup(chat, entries[is_end:], after)
+    if (is_end and not lineup.starts_known()) or not (head := lineup.run()):
         return Turn(None, Scope())
     scope = lineup.scope(head, sent)
     chat.move_head(head)
@@ -48,7 +50,9 @@ class _Lineup:
         digests = [entry.digest for entry in entries]
         self._copies = chat.with_digests("messages", digests, _CANDIDATES)
         self._links = chat.with_digests("summaries", digests, _CANDIDATES)
-        self._after = max(chat.find([codec.id_column(after, "a message id")] if after else []).values(), default=ROOT)
+        found = chat.find([codec.id_column(after, "a message id")] if after else [])
+        self._after = max(found.values(), default=chat.head)
+        self._told = bool(found)
         # An unmarked summary is known by the link that was made when it first stood before a gap.
         self._is_summary = [
             entry.is_summary or (entry.digest in self._links and entry.digest not in self._copies) for entry in entries
@@ -58,10 +62,16 @@ class _Lineup:
         self._cut: dict[int, tuple[int, Message]] = {}
         """By an entry's index, the stored message that it is a cleared or clipped copy of."""
 
+    def starts_known(self) -> bool:
+        return all(entry.digest in self._copies or entry.digest in self._links for entry in self._entries[:_LOOK_BACK])
+
     def run(self) -> int:
         """Place or store every entry, and return the last message of the branch."""
         candidates = [self._candidates(at) for at in range(len(self._entries))]
-        chain = align(self._entries, candidates, self._is_summary, self._tree, self._chat.head)
+        self._add_neighbours(candidates)
+        chain = align(
+            self._entries, candidates, self._is_summary, self._links, self._tree, self._after, head_is_sure=self._told
+        )
         last = Step(0.0, -1, ROOT, None)
         edit = None
         for step in chain:
@@ -70,7 +80,7 @@ class _Lineup:
             if not self._is_summary[step.at]:
                 self._same[step.at] = step.seq
             last = step
-        return self._extend(*(edit or (last.at + 1, last.seq)))
+        return self._extend(*(edit or (last.at + 1, self._after if self._are_kept_prompts(last) else last.seq)))
 
     def scope(self, head: int, sent: Sequence[Message] | None) -> Scope:
         tree = self._tree
@@ -93,11 +103,49 @@ class _Lineup:
     def _candidates(self, at: int) -> list[int]:
         digest = self._entries[at].digest
         if not self._is_summary[at]:
-            return self._copies.get(digest, [])
+            return [*self._copies.get(digest, ())]
         # A new summary replaced all up to the head, unless messages that we have not stored yet stand before it.
         if at and not self._is_summary[at - 1] and self._entries[at - 1].digest not in self._copies:
             return self._links.get(digest, [])
-        return self._links.get(digest, [self._after or self._chat.head])
+        links = self._links.get(digest, [])
+        # A host that says where the list goes on from may be using a summary's text for the second time.
+        may_be_new = not links or (self._told and not self._entries[at].message.id)
+        return [*links, self._after] if may_be_new and self._after not in links else links
+
+    def _add_neighbours(self, candidates: list[list[int]]) -> None:
+        """Offer the older copies of commonplace words too, where they stand next to a place that is less in doubt."""
+        tree, entries = self._tree, self._entries
+        common = [len(self._copies.get(entry.digest, ())) >= _CANDIDATES for entry in entries]
+        if not any(common):
+            return
+        digests: dict[int, int] = {}
+
+        def walk(order: Iterable[int], places: list[int], step: int) -> None:
+            for at in order:
+                if self._is_summary[at]:
+                    # It stands after the last message that it replaced, or after some that were kept before it.
+                    places = [*places, *(candidates[at] if step > 0 else ())][-2 * _CANDIDATES :]
+                elif not common[at]:
+                    places = candidates[at]
+                else:
+                    if step > 0:
+                        near = {seq for place in places for seq in tree.children(place, self._chat.last_seq)}
+                    else:
+                        near = {tree.parent(place) for place in places} - {ROOT}
+                    if missing := near - digests.keys():  # Branches run on in order, so read ahead.
+                        ahead = {seq + step * far for seq in missing for far in range(_READ_AHEAD)}
+                        digests.update((seq, row[2]) for seq, row in self._chat.headers(ahead).items())
+                    places = sorted(seq for seq in near if digests[seq] == entries[at].digest)
+                    candidates[at] = sorted({*candidates[at], *places}, reverse=True)
+
+        walk(range(len(entries)), [ROOT], 1)
+        walk(reversed(range(len(entries))), [], -1)
+
+    def _are_kept_prompts(self, last: Step) -> bool:
+        """Whether the list opens with prompts that a new summary kept, and we missed the latest of them."""
+        count = next((at for at, entry in enumerate(self._entries) if not entry.is_typed), 0)
+        is_new = last.at + 1 < count and self._entries[count].is_summary
+        return is_new and self._tree.leads_to(last.seq, self._after)
 
     def _between(self, left: Step, right: Step) -> tuple[int, int] | None:
         """Place the entries between two matches. If one is an edit, return it and the message that it follows."""
@@ -128,6 +176,8 @@ class _Lineup:
         while unknown and depths and self._place(unknown[0], tree.ancestor(right.seq, depths[0]), settled=True):
             unknown, depths = unknown[1:], depths[1:]
         through = tree.ancestor(right.seq, depths.stop - 1)
+        if depths and left.at >= 0 and self._entries[left.at].is_summary:  # The same text, for a later compaction.
+            self._link(left.at, through)
         for at in between:
             is_unmarked = at in unknown and bool(depths) and self._entries[at].digest not in self._copies
             if is_unmarked or self._is_summary[at]:
@@ -199,7 +249,7 @@ class _Lineup:
             return codec.to_row(message, digest)
         except InvalidInput as error:
             logger.warning("A message is recorded without its text: %s", error)
-            return codec.to_row(replace(message, parts=[]), digest)
+            return codec.to_row(replace(message, parts=()), digest)
 
     def _link(self, at: int, through: int) -> None:
         digest = self._entries[at].digest

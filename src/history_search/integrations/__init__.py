@@ -1,0 +1,1 @@
+"""One module per host. Each imports its own framework, so nothing is imported here."""

@@ -1,0 +1,43 @@
+"""What the scenarios and the host-specific tests ask of a chat."""
+
+import json
+import re
+
+from history_search.wording import WORDING
+
+from .script import new_id, search
+
+UNAVAILABLE = WORDING["en"].unavailable
+NOT_COMPACTED = WORDING["en"].not_compacted
+
+
+def quoted(reply):
+    assert reply.startswith("<earlier_conversation>"), reply
+    return "\n".join(line for line in reply.splitlines() if line.startswith("> "))
+
+
+def found(chat, *words, question=None):
+    """The words that the model gets back when it searches for each, in parallel calls."""
+    replies = chat.say(question or new_id("What was it"), [search(word) for word in words]).replies
+    assert UNAVAILABLE not in "".join(replies)
+    return {word for word, reply in zip(words, replies, strict=True) if word in quoted(reply)}
+
+
+def talk(chat, turns):
+    for _ in range(turns):
+        chat.say(new_id("Let us talk a while about something else"))
+
+
+def compact(chat, times=1):
+    """Talk until the host has compacted so many more times."""
+    goal = chat.host.compactions + times
+    for _ in range(12 * times):
+        talk(chat, 1)
+        if chat.host.compactions >= goal:
+            return
+    raise AssertionError("the host does not compact")
+
+
+def stored(store, chat_id):
+    """Everything in the store for this chat, on all its branches, less the model's queries."""
+    return re.sub(r'"query": "[^"]*"', "", json.dumps(list(store.export_chat(chat_id)), ensure_ascii=False))

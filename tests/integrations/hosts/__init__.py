@@ -1,0 +1,1 @@
+"""Each host behind one interface, so that a scenario is written once."""
