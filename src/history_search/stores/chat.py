@@ -6,7 +6,6 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 from ..errors import InvalidInput, NotFound, StoreUnavailable
@@ -37,12 +36,16 @@ class Chat:
         self.updated_at: float
         self.head, self.last_seq, self.epoch, self.updated_at = rows[0] if rows else (ROOT, 0, "", 0.0)
         self._changed = False
+        self._tree: Tree | None = None
 
     # Reading
 
-    @cached_property
+    @property
     def tree(self) -> Tree:
-        return Tree(self._run("SELECT seq, parent FROM history_search_forks WHERE chat_id = ? ORDER BY seq"))
+        # Not `cached_property`: in Python 3.11 all instances share its lock, so every thread would wait for this query.
+        if self._tree is None:
+            self._tree = Tree(self._run("SELECT seq, parent FROM history_search_forks WHERE chat_id = ? ORDER BY seq"))
+        return self._tree
 
     def seq_of(self, message_id: object) -> int:
         key = codec.id_column(message_id, "a message id")
@@ -60,18 +63,14 @@ class Chat:
         return dict(self._run(sql, prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)))
 
     def rows(self, seqs: Iterable[int]) -> dict[int, MessageRow]:
-        wanted = set(seqs)
-        rows = {seq: MessageRow(*row) for seq, *row in self._select(f"seq, {_COLUMNS}", "seq", wanted)}
-        if len(rows) < len(wanted):
-            raise self.damaged()
-        return rows
+        return {seq: MessageRow(*row) for seq, row in self._by_seq(_COLUMNS, seqs).items()}
 
     def messages(self, seqs: Iterable[int]) -> dict[int, Message]:
         return {seq: codec.from_row(row) for seq, row in self.rows(seqs).items()}
 
     def headers(self, seqs: Iterable[int]) -> dict[int, tuple[str, str, int]]:
         """The id column, role and digest, without the cost of the body."""
-        return {row[0]: row[1:] for row in self._select("seq, id, role, digest", "seq", seqs)}
+        return self._by_seq("id, role, digest", seqs)
 
     def stream(self, columns: str, first: int, last: int) -> Iterator[Row]:
         sql = f"SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND seq BETWEEN ? AND ? ORDER BY seq"
@@ -95,7 +94,11 @@ class Chat:
         before, count = 2**62, 1
         while rows := self._run(sql, before, count):
             for _, head, stop, kept in rows:
-                yield head, Scope(stop, codec.kept_from_list(json.loads(kept)))
+                try:
+                    scope = codec.checked_scope(stop, json.loads(kept), self.tree.depth(head))
+                except (LookupError, TypeError, ValueError):
+                    raise self.damaged() from None
+                yield head, scope
             before, count = rows[-1][0], 256
 
     def scope(self, head: int) -> Scope:
@@ -104,7 +107,7 @@ class Chat:
 
     def damaged(self) -> StoreUnavailable:
         return StoreUnavailable(
-            f"stored messages of chat {codec.from_column(self.key)!r} are missing: restore a backup"
+            f"stored chat {codec.from_column(self.key)!r} is damaged: forget it, or restore a backup"
         )
 
     # Writing
@@ -188,6 +191,13 @@ class Chat:
     def _select(self, columns: str, by: str, values: Iterable[Any]) -> list[Row]:
         wanted = sorted(values)
         return self._transaction.select_messages(self.key, columns, by, wanted) if wanted else []
+
+    def _by_seq(self, columns: str, seqs: Iterable[int]) -> dict[int, Row]:
+        wanted = {seq for seq in seqs if ROOT < seq <= self.last_seq}
+        rows = {row[0]: row[1:] for row in self._select(f"seq, {columns}", "seq", wanted)}
+        if len(rows) < len(wanted):
+            raise self.damaged()
+        return rows
 
     def _insert(self, rows: Iterable[tuple[int, MessageRow]]) -> None:
         self._transaction.insert_messages(f"chat_id, seq, {_COLUMNS}", [(self.key, seq, *row) for seq, row in rows])

@@ -12,7 +12,7 @@ from ..identity import digest, part_keys
 from ..limits import MAX_ID_BYTES, MAX_MESSAGE_BYTES
 from ..messages import Attachment, Id, Message, Part, Reasoning, Text, ToolCall, ToolResult, id_text
 from ..own import without_own_reply
-from ..scope import InView
+from ..scope import InView, Scope
 from ..values import from_bytes, to_bytes, to_json
 
 _PARTS: dict[str, type[Part]] = {
@@ -132,6 +132,10 @@ def kept_to_list(kept: InView) -> list[Any]:
     return [at if (parts := kept[at]) is None else [at, sorted(parts)] for at in sorted(kept)]
 
 
-def kept_from_list(items: list[Any]) -> InView:
+def checked_scope(stop: int, items: list[Any], length: int) -> Scope:
+    """A stored or imported view of a branch that has `length` messages."""
     pairs = ((item, None) if isinstance(item, int) else (item[0], frozenset(map(int, item[1]))) for item in items)
-    return {int(at): parts for at, parts in pairs}
+    scope = Scope(int(stop), {int(at): parts for at, parts in pairs})
+    if not 0 <= scope.stop <= length or any(not 0 <= at < scope.stop for at in scope.kept):
+        raise ValueError("the view is not on its branch")
+    return scope

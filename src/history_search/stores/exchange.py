@@ -99,9 +99,7 @@ class Import:
         self._flush()
         if "view" in record:
             head = self._seq(record["view"])
-            scope = Scope(int(record["stop"]), codec.kept_from_list(record["kept"]))
-            if not 0 <= scope.stop <= self.chat.tree.depth(head) or any(not 0 <= at < scope.stop for at in scope.kept):
-                raise ValueError
+            scope = codec.checked_scope(record["stop"], record["kept"], self.chat.tree.depth(head))
             # Counted, because a chat may come back to an earlier view, and then that one applies again.
             self._known_views[key := _view_key(head, scope)] -= 1
             if self._known_views[key] < 0:

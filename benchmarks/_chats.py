@@ -1,0 +1,27 @@
+"""What the store benchmarks share: seeded chat text, a server, and a table."""
+
+import random
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from tests.postgres_server import PostgresServer
+
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+WORDS = ["".join(random.Random(rank).choices(_SYLLABLES, k=2 + rank % 3)) for rank in range(20_000)]
+_WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
+
+
+def text(rng: random.Random, words: int) -> str:
+    """Made-up words, as unevenly frequent as real ones."""
+    return " ".join(rng.choices(WORDS, cum_weights=_WEIGHTS, k=words))
+
+
+def server() -> PostgresServer:
+    """With PostgreSQL's default settings, so each commit waits for the disk."""
+    return PostgresServer(settings="")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(map(str, row))} |")
+    print()

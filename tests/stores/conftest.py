@@ -1,0 +1,33 @@
+import pytest
+
+from history_search import open_store
+from history_search.stores import postgres, postgres_transaction, sqlite
+from tests.stores.support import partition
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres", "partitioned"])
+def address(request, tmp_path):
+    """Here the contract is also checked on tables that are hash-partitioned by chat."""
+    if request.param in ("memory", "sqlite"):
+        return "memory:" if request.param == "memory" else str(tmp_path / "chats.db")
+    address = request.getfixturevalue("postgres_address")
+    return partition(address) if request.param == "partitioned" else address
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def shared_address(request, tmp_path):
+    """A new database that several processes can open."""
+    return str(tmp_path / "chats.db") if request.param == "sqlite" else request.getfixturevalue("postgres_address")
+
+
+@pytest.fixture
+def other_store():
+    with open_store("memory:") as store:
+        yield store
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    """Every timeout at a tenth of its length."""
+    for module in (sqlite, postgres, postgres_transaction):
+        monkeypatch.setattr(module, "WAIT_SECONDS", 1.0)

@@ -1,0 +1,200 @@
+"""Addresses, the format's version, and reading without writing."""
+
+import logging
+import os
+import sqlite3
+import subprocess
+import sys
+import traceback
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from psycopg import ClientCursor
+from psycopg.rows import dict_row
+from psycopg_pool import AsyncConnectionPool, ConnectionPool
+
+from history_search import HistorySearch, HistorySearchError, InvalidInput, StoreUnavailable, open_store
+from history_search.stores import is_database
+from tests.postgres_server import execute, free_port
+from tests.stores.support import found, hide, path, said, user
+
+
+def sql(address, statement):
+    if "://" in address:
+        return execute(address, statement)
+    with closing(sqlite3.connect(address, isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def files(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_a_file_has_several_spellings_and_is_private(home, monkeypatch):
+    monkeypatch.chdir(home)
+    name = "чат 100%25 ?#@.db"
+    for number, address in enumerate([name, home / name, f"~/{name}", f"sqlite:///{name}", f"sqlite:///{home / name}"]):
+        with open_store(address) as store:
+            store.append("c", said(str(number)))
+            assert len(path(store)) == number + 1
+            assert {file.stat().st_mode & 0o777 for file in home.iterdir()} == {0o600}
+    assert os.listdir(home) == [name]
+
+
+def test_postgresql_has_several_spellings(postgres, postgres_address):
+    schema = postgres_address.rpartition("%3D")[2]
+    spellings = [postgres_address.replace("postgresql:", scheme) for scheme in ("postgres:", "postgresql+asyncpg:")]
+    spellings.append(f"host=127.0.0.1 port={postgres.port} user=postgres options=-csearch_path={schema}")
+    for number, address in enumerate(spellings):
+        with open_store(address) as store:
+            store.append("c", said(str(number)))
+            assert len(path(store)) == number + 1
+
+
+@pytest.mark.parametrize("address", ["", " ", None, 5, "mysql://host/db", "postgresql://host:port/db", "nul\0.db"])
+def test_a_wrong_address_is_an_error_at_once(address):
+    with pytest.raises(InvalidInput):
+        HistorySearch(address)
+
+
+def test_a_wrong_path_is_explained(tmp_path):
+    with pytest.raises(InvalidInput, match="is a folder"):
+        open_store(tmp_path)
+    with pytest.raises(StoreUnavailable, match="check the path"):
+        open_store(tmp_path / "absent" / "chats.db")
+
+
+def test_no_error_log_or_repr_shows_a_password(postgres, caplog, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    caplog.set_level(logging.DEBUG)
+    down, up, word = f"127.0.0.1:{free_port()}", f"127.0.0.1:{postgres.port}", "hunter" + "2"
+    addresses = [
+        f"postgresql://ann:{word}@{down}/db",
+        f"postgresql://ann:{word}@{up}/postgres",
+        f"postgresql://{up}/absent?user=postgres&password={word}",
+        f"postgresql://ann:{word}%zz@{down}/db",
+        f"postgresql://ann:x@{word}@{down}/db",
+        f"postgresql://ann:{word}/x@{down}/db",
+        f"postgresql://ann:12/{word}@{down}/db",
+        f"postgresql://ann:{word}@{down}/db?nonsense=1",
+        f"postgresql:/ann:{word}@{down}/db",
+        f"postgresql//ann:{word}@{down}/db",
+        f"ann:{word}@{down}/db",
+        f"'postgresql://ann:{word}@{down}/db'",
+        f"jdbc:postgresql://{down}/db?password={word}",
+        f"mysql://ann:{word}@{down}/db",
+        f"host=127.0.0.1 port={down.partition(':')[2]} password={word}",
+        f"host=127.0.0.1 password=x {word}",
+        Path(f"postgresql://ann:{word}@{down}/db"),
+    ]
+    for address in addresses:
+        with pytest.raises(HistorySearchError) as caught:
+            open_store(address)
+        assert word not in "".join(traceback.format_exception(caught.value))
+        assert "\n" not in str(caught.value)
+    assert HistorySearch(addresses[0]).track("c", [user("hello")])("hello")
+    with open_store(postgres.new_schema("with_password").replace("postgres@", f"postgres:{word}@")) as store:
+        assert word not in repr(store)
+    assert "not recorded" in caplog.text
+    assert word not in caplog.text
+    assert os.listdir() == []
+
+
+def test_opening_to_read_creates_nothing(shared_address, tmp_path):
+    for options in ({"read_only": True}, {"create": False}):
+        with pytest.raises(InvalidInput, match=r"no such file|no history-search tables"):
+            open_store(shared_address, **options)
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_store_opened_to_read_refuses_to_write(shared_address):
+    with open_store(shared_address) as writer, open_store(shared_address, read_only=True) as reader:
+        hide(writer, "walrus")
+        assert found(reader, "walrus") == ["walrus"]
+        with pytest.raises(StoreUnavailable, match="read-only"):
+            reader.forget("c")
+
+
+def test_the_apps_own_tables_are_left_alone(shared_address):
+    sql(shared_address, "CREATE TABLE messages AS SELECT 'mine' AS body")
+    with open_store(shared_address) as store:
+        hide(store, "walrus")
+        store.forget("c")
+    assert sql(shared_address, "SELECT * FROM messages") == [("mine",)]
+
+
+def test_a_newer_format_is_refused_and_left_untouched(shared_address, tmp_path):
+    sql(shared_address, "CREATE TABLE history_search_format AS SELECT 2 AS version")
+    before = files(tmp_path)
+    with pytest.raises(StoreUnavailable, match=r"format 2, newer .* upgrade"):
+        open_store(shared_address)
+    search = HistorySearch(shared_address)
+    search.track("c", [user("hello")])
+    assert search.search("c", "hello").status == "unavailable"
+    assert files(tmp_path) == before
+    with pytest.raises(Exception, match=r"no such table|does not exist"):
+        sql(shared_address, "SELECT * FROM history_search_chats")
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_searching_leaves_the_folder_as_it_was(tmp_path, read_only):
+    with open_store(tmp_path / "chats.db") as store:
+        hide(store, "walrus")
+    before = files(tmp_path)
+    with open_store(tmp_path / "chats.db", read_only=read_only) as store:
+        assert found(store, "walrus") == found(store, "read:1") == ["walrus"]
+    assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "options", [{"row_factory": dict_row}, {"autocommit": True, "cursor_factory": ClientCursor, "prepare_threshold": 0}]
+)
+def test_the_apps_own_pool_is_used_and_given_back_as_it_was(postgres_address, options):
+    def state():
+        with pool.connection() as connection:
+            settings = connection.execute("SELECT array_agg(setting ORDER BY name) FROM pg_settings").fetchone()
+            return settings, connection.autocommit, connection.row_factory, connection.wait
+
+    with ConnectionPool(postgres_address, kwargs=options, min_size=1, open=True) as pool:
+        before = state()
+        with open_store(pool) as store:
+            hide(store, "walrus", "nul\0")
+            HistorySearch(store).track("tracked", [user("hello")])
+            with pytest.raises(InvalidInput):
+                store.append("c", said("more"), parent_id="absent")
+            assert found(store, "walrus") == ["walrus"]
+        assert state() == before
+    assert execute(postgres_address, "SELECT count(*) FROM history_search_messages") == [(3,)]
+
+
+def test_an_async_pool_is_refused_with_the_cure(postgres_address):
+    with pytest.raises(InvalidInput, match="not async, or the address"):
+        HistorySearch(AsyncConnectionPool(postgres_address, open=False))
+
+
+def test_a_database_is_told_from_a_chat_file(tmp_path):
+    open_store(tmp_path / "whole").close()
+    contents = {"empty": b"", "newline": b"\n", "short": b"[]", "long": b'{"role": "user"}\n' * 1000}
+    for name, content in {**contents, "cut": (tmp_path / "whole").read_bytes()[:5000]}.items():
+        (tmp_path / name).write_bytes(content)
+    names = sorted(os.listdir(tmp_path))
+    assert [name for name in [*names, "absent", "."] if is_database(str(tmp_path / name))] == ["cut", "whole"]
+    assert sorted(os.listdir(tmp_path)) == names
+
+
+def test_looking_at_a_file_keeps_the_locks_that_this_process_has_on_it(tmp_path):
+    def is_locked():
+        probe = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('BEGIN IMMEDIATE')"
+        return b"locked" in subprocess.run([sys.executable, "-c", probe, file], capture_output=True).stderr
+
+    file = str(tmp_path / "app.db")
+    with closing(sqlite3.connect(file, isolation_level=None)) as apps:
+        apps.execute("CREATE TABLE mine (x)")
+        apps.execute("BEGIN IMMEDIATE")
+        assert is_database(file)
+        with pytest.raises(InvalidInput):
+            open_store(file, create=False)
+        assert is_locked()
+        open(file).close()
+        assert not is_locked()
