@@ -20,3 +20,8 @@ MAX_NESTING = 200
 
 MAX_FILE_BYTES = 4 * 2**30
 """A chat file or transcript, after decompression."""
+
+
+def max_reply_chars(max_results: int, snippet_chars: int) -> int:
+    """No reply is longer, whatever the chat or query: hits with their headings, or a page of the shortest lines."""
+    return max(1_000 + max_results * (snippet_chars + 800), 12_500)

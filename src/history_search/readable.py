@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 from .errors import InvalidInput
@@ -30,6 +29,7 @@ _JSON_START = re.compile(
 # The closing quote is optional: a clipped result ends inside a string.
 _STRING = re.compile(r'"((?:[^"\\\n]++|\\.)*+)"?(:(?! ))?')
 _MEMBER = re.compile(r'(?<!\\)"((?:[^"\\\n]++|\\.)*+)"(\s*+:\s*+)("(?:[^"\\\n]++|\\.)*+"|\[[^\[\]]*+\])')
+_ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')
 _MAX_STRING_NESTING = 8
 
 
@@ -86,6 +86,10 @@ def readable(text: str, *, tidy: bool = True) -> str:
 def _as_text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
+    # Most calls have only text arguments, often long ones, which need not be escaped just to be decoded again.
+    if isinstance(value, dict) and all(isinstance(item, str) and item for item in value.values()):
+        members = (f"{key}: {_decode_json(item, _MAX_STRING_NESTING)}" for key, item in value.items())
+        return f"{{{', '.join(members)}}}"
     try:
         return to_json(value)
     except InvalidInput:  # From an app's source, where one odd value must not end every search of the chat.
@@ -100,8 +104,7 @@ def _decode_json(text: str, depth: int) -> str:
     def unquote(match: re.Match[str]) -> str:
         body = match[1]
         if "\\" in body:
-            with suppress(ValueError):
-                body = _decode_json(json.loads(f'"{body}"', strict=False), depth - 1)
+            body = _decode_json(_unescape(body), depth - 1)
         # Compact JSON gets its spaces, or there would be no word edges to cut at.
         return " " * (match.string[match.start() - 1] == ",") + (body or '""') + (": " if match[2] else "")
 
@@ -111,3 +114,10 @@ def _decode_json(text: str, depth: int) -> str:
     if _JSON_START.match(text):
         return _STRING.sub(unquote, text)
     return _MEMBER.sub(member, text) if "\\" in text else text
+
+
+def _unescape(body: str) -> str:
+    try:
+        return str(json.loads(f'"{body}"', strict=False))
+    except ValueError:  # Clipped in the middle of an escape, or not quite JSON.
+        return _ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), body)

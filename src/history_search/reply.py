@@ -16,7 +16,7 @@ _MAX_LIST_CHARS = 300
 _LINE_BREAK = re.compile("\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _UNPRINTABLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_HANDLE = re.compile(r"(?<=\bread):(?=\d)", re.IGNORECASE)
+_HANDLE = re.compile(r"(?<=read)(?<![a-z]read):(?=\d)", re.IGNORECASE)
 _OUR_TAG = re.compile(rf"<(?=\s*/?\s*{OPEN[1:-1]})", re.IGNORECASE)
 
 

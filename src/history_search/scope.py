@@ -67,7 +67,7 @@ class Scope:
         if seen == frozenset():
             return message
         parts = [part for at, part in enumerate(message.parts) if seen is not None and at not in seen]
-        return replace(message, parts=parts)
+        return replace(message, parts=tuple(parts))
 
 
 def seen_in(originals: Mapping[int, Message], view: Sequence[Message]) -> dict[int, frozenset[int] | None]:

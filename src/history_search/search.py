@@ -83,7 +83,7 @@ class HistorySearch:
         self._source: Any = source if hasattr(source, "branch") and not self._store else None
         self._address: Any = source
         self._opening = threading.Lock()
-        if not hasattr(source, "branch"):
+        if self._store is None and self._source is None:
             database_at(self._address)  # A wrong address is an error now; a database that is down is not.
 
     @property

@@ -67,6 +67,10 @@ def query_text(*args: Any, **kwargs: Any) -> str:
     return _text(kwargs if "query" in kwargs or not args else args, _MAX_DEPTH)
 
 
+class _Number(str):
+    """A JSON number as it was written: 84.20 must not become 84.2."""
+
+
 def _text(value: Any, depth: int) -> str:
     if not depth or value is None or isinstance(value, bool):
         return ""
@@ -75,19 +79,15 @@ def _text(value: Any, depth: int) -> str:
     if isinstance(value, str):
         if value.lstrip()[:1] in ("{", "["):
             with suppress(ValueError, RecursionError):
-                return _text(json.loads(value, parse_float=str, parse_int=str, strict=False), depth - 1)
+                return _text(json.loads(value, parse_float=_Number, parse_int=_Number, strict=False), depth - 1)
         return value
     if isinstance(value, Mapping):
         named = [item for key, item in value.items() if str(key).lower() == "query"]
         # Beside a misnamed query, a number is some `limit` that the model made up.
-        worded = [item for item in value.values() if not _is_number(item)]
+        worded = [item for item in value.values() if not isinstance(item, int | float | _Number)]
         return _text(named or worded or list(value.values()), depth)
     if isinstance(value, list | tuple):
         return ", ".join(filter(None, (_text(item, depth - 1) for item in value)))
-    with suppress(ValueError):  # An int too long to print.
+    with suppress(Exception):  # An int too long to print, or any object at all.
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
     return ""
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) or (isinstance(value, str) and value.isdigit() and len(value) < 4)

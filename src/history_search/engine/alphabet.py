@@ -20,11 +20,11 @@ _ENCODING = codecs.charmap_build(_CHARACTERS.ljust(256, "\ufffe"))
 _DECODING = {code: char for code, char in enumerate(_CHARACTERS) if char.isalpha()}
 _ESCAPED = re.compile(f"[{chr(_ESCAPES.start)}-\xff]{{3}}")
 
-UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-    "\uff66-\uff9f\U00020000-\U000323af"
+_UNSPACED = (
+    *(0x0E00, 0x0F00, 0x1000, 0x10A0, 0x1780, 0x1800, 0x3005, 0x3008, 0x3040, 0x3100, 0x3400, 0xA000),
+    *(0xF900, 0xFB00, 0xFF66, 0xFFA0, 0x20000, 0x323B0),
 )
-"""Thai, Lao, Burmese, Khmer, kana and Han, for a regular expression's character class."""
+"""Where Thai, Lao, Burmese, Khmer, kana and Han start and stop."""
 
 _JOINING = "\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f"
 _CLUSTER = re.compile(f".[{_JOINING}]{{0,8}}", re.DOTALL)
@@ -33,7 +33,6 @@ _PIECE = re.compile(f".{{1,2048}}[{_JOINING}]*", re.DOTALL)
 _STARTS_WITH_ACCENT = re.compile("[\u0300-\u036f]")
 # Letters that only Vietnamese has keep their marks: without them, most of its syllables would be the same word.
 _VIETNAMESE = re.compile("[ƠơƯư\u1ea0-\u1ef9]")
-_IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 # Marks that writers may leave out: accents and stress, Hebrew points, Arabic vowels and tatweel, the nukta.
 _OPTIONAL = re.compile(
     "[\u0300-\u036f\u0483-\u0489\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670"
@@ -75,6 +74,15 @@ def encode(text: str) -> bytes:
 
 def fold(text: str) -> bytes:
     return encode(text).translate(PLAIN)
+
+
+def bare(text: str) -> bytes:
+    """Only its letters and digits, in lower case, with spaces between words."""
+    return encode(text).translate(WORDS).strip()
+
+
+def is_unspaced(char: str) -> bool:
+    return bisect_right(_UNSPACED, ord(char)) % 2 == 1 and unicodedata.category(char)[0] in "LMN"
 
 
 def decode(word: bytes) -> str:
@@ -119,7 +127,7 @@ def _spell(char: str) -> bytes:
     units = [ord(char)] if ord(char) < 0x10000 else [0xD800 + (ord(char) >> 10) - 64, 0xDC00 + (ord(char) & 1023)]
     base = len(_ESCAPES)
     spelled = bytes(_ESCAPES[unit // base**place % base] for unit in units for place in (0, 1, 2))
-    return b" %b " % spelled if _IS_UNSPACED.match(char) else spelled
+    return b" %b " % spelled if is_unspaced(char) else spelled
 
 
 class _Spellings(dict[str, bytes]):
@@ -130,10 +138,10 @@ class _Spellings(dict[str, bytes]):
         if text not in _CHARACTERS or len(text) > 1:
             if unicodedata.category(text[0]) in ("So", "No"):
                 text = " "  # ™ and ² would else become letters and digits of the word before them.
-            bare = text[0] if _VIETNAMESE.match(text) else _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
-            folded = bare.casefold().translate(_VARIANTS)
+            base = text[0] if _VIETNAMESE.match(text) else _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
+            folded = base.casefold().translate(_VARIANTS)
             # A capital stays one, or Éclair in the middle of a name would not start a word of it.
-            text = unicodedata.normalize("NFC", folded.upper() if bare.isupper() and folded.isascii() else folded)
+            text = unicodedata.normalize("NFC", folded.upper() if base.isupper() and folded.isascii() else folded)
         spelled = b"".join(map(_spell, text))
         if len(self) < 50_000 and len(cluster) <= 4:
             self[cluster] = spelled

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from math import log2
+from math import exp2, log2
 from typing import TypeAlias
 
 import stringzilla
@@ -88,7 +88,7 @@ def prepare_one(text: str) -> bytes:
 
 def rough_length(traits: int) -> float:
     """To within a fifth."""
-    return 2.0 ** ((traits >> 2) / 2 + 0.25)
+    return exp2((traits >> 2) / 2 + 0.25)
 
 
 def _humps(text: bytes) -> bytes:

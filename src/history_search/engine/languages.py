@@ -30,6 +30,7 @@ _SCRIPTS = {
 _TELLING_LETTERS = {"turkish": "ğışİ", "german": "ßäöü", "spanish": "ñ¿", "vietnamese": "đơư", "polish": "łążę"}
 # Written as one word with the next: "and", "in", "the" and their like.
 _PROCLITICS = {"ARABIC": ("ال", "وال", "بال", "لل", "و", "ب", "ل"), "HEBREW": ("ה", "וה", "ו", "ב", "ל", "מ", "ש")}
+_ARTICLE = re.compile("^(?:[وب]?ال|لل)(?=...)")
 _KOREAN_PARTICLE = re.compile("(?<=..)(?:에서|에게|으로|부터|까지|입니다|은|는|이|가|을|를|의|에|로|와|과|도)$")
 
 
@@ -72,21 +73,11 @@ class Language:
         if algorithm == "russian":
             starts, bases, includes = russian.forms(word, stem)
             return Forms(starts, bases, russian.ENDINGS, includes)
-        if script == "HANGUL":
-            word = _KOREAN_PARTICLE.sub("", word)
-        bare = word
-        if proclitics := _PROCLITICS.get(script, ()):
-            bare = next(
-                (
-                    word[len(p) :]
-                    for p in proclitics[:4]
-                    if word.startswith(p) and len(word) - len(p) > 2 and len(p) > 1
-                ),
-                word,
-            )
-        root = stem(word)
-        start = root if proclitics and root in word and len(root) >= _MIN_START else _start(bare, root)
-        spellings = {start, _start(word, root), *(proclitic + start for proclitic in proclitics)}
+        root = stem(word := _KOREAN_PARTICLE.sub("", word) if script == "HANGUL" else word)
+        spellings = {_start(word, root)}
+        if proclitics := _PROCLITICS.get(script):
+            bare = root if root in word and len(root) >= _MIN_START else _start(_ARTICLE.sub("", word), root)
+            spellings.update(proclitic + bare for proclitic in ("", *proclitics))
         whole = english.other_forms(word, root) if algorithm == "english" else ()
         folded_root = alphabet.fold(root)
         return Forms(spellings, whole, frozenset([""]), lambda other: alphabet.fold(stem(other)) == folded_root)

@@ -49,10 +49,10 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
 def _marks(block: Block, views: Views, term: Term) -> bytearray:
     ends = block.ends
     marks = bytearray(len(ends))
-    for text, table, confirm, quality, hump in term.needles:
+    for text, table, confirm, quality, promise, hump in term.needles:
         if hump and hump not in block.humps:
             continue
-        view, mark, number = views[table], round(quality * FULL_MARK), 0
+        view, mark, number = views[table], round(quality * promise * FULL_MARK), 0
         at = find(view, text)
         # The hot loop. It turns once for each matching document, however often the document repeats the word.
         while at >= 0:

@@ -16,7 +16,6 @@ from .terms import Match, Term
 ELLIPSIS = "…"
 
 _SENTENCE_END = re.compile(r"[.!?](?<=\w\w.|.[)\"»”%].)\s(?![a-zа-я])|[。！？।؟\n]")
-_UNSPACED_LETTER = re.compile(rf"(?=\w)[{alphabet.UNSPACED}]")
 _BLANKS = re.compile(r"\s{3,}|\s\n|\n\s")
 _SURROUNDINGS = 5
 """In snippets, on each side of the best passage. The rest of a long text takes no further part."""
@@ -135,8 +134,12 @@ def _edge(text: str, at: int, limit: int) -> int:
         return at
     places = range(at, limit, 1 if limit > at else -1)[:_LONGEST_WORD]
     for place in places:
-        if text[place].isspace() or text[place - 1].isspace() or _UNSPACED_LETTER.match(text, place):
+        if text[place].isspace() or text[place - 1].isspace() or _starts_unspaced_letter(text[place]):
             return place
     if len(places) < _LONGEST_WORD:
         return limit
     return next((place for place in places if not (text[place].isalnum() and text[place - 1].isalnum())), at)
+
+
+def _starts_unspaced_letter(char: str) -> bool:
+    return char.isalpha() and alphabet.is_unspaced(char)

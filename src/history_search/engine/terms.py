@@ -30,6 +30,8 @@ class Needle(NamedTuple):
     confirm: Callable[[bytes, int], tuple[int, int] | None] | None = None
     """Given the view and where `text` was found, the span of the match, or None if it is not one."""
     quality: float = 1.0
+    promise: float = 1.0
+    """How likely its match is to be of high quality, for choosing which documents to look at closely."""
     hump: bytes = b""
     """For an inner part of a name: what a block's `humps` must hold."""
 
@@ -71,7 +73,7 @@ class Term:
     def matches(self, views: Views, number: int, spacing: int) -> Iterator[Match]:
         """Where one document holds it. Of a word that fills a log, one match in every `spacing` bytes is enough."""
         words = views[alphabet.WORDS]
-        for text, table, confirm, share, _ in self.needles:
+        for text, table, confirm, share, _, _ in self.needles:
             view = views[table]
             at, count = find(view, text), 0
             while at >= 0:

@@ -2,6 +2,7 @@
 
 import re
 
+from ..limits import MAX_QUERY_WORDS
 from . import alphabet
 from .terms import LETTER, Needle, Term, confirmed_by
 
@@ -10,10 +11,21 @@ _UNIT = rb"(?![%b]{4}|[%b]{0,3}[0-9])" % (LETTER, LETTER)
 """What may follow a number: 5th and 512mb hold one, a hash doesn't."""
 _GROUPED_BY_THOUSANDS = re.compile(rb"\d{1,3}([ ,.'_])\d{3}(?:\1\d{3})*")
 _ANY_GROUPING_DIGITS = 6
+_WHOLE = re.compile(r"[.@]|^/|[/\\].*[/\\]|\d[:/]\d|[+#]$|^\d[\d-]+$")
+_AMOUNT = re.compile(
+    r"(?P<units>\d{1,3}(?P<mark>[ ,'])\d{3}(?:(?P=mark)\d{3})*|\d{1,3}(?:\.\d{3}){2}|\d{4,}|\d{1,3}(?:\.\d{3})?(?=,))"
+    r"(?:[.,](?P<cents>\d\d?))?"
+)
+_PHONE = rf"(?!.*\b\d{{4}}-\d\d\b|\d\d?-\d\d?-\d{{4}})(?=(?:\D*\d){{{_ANY_GROUPING_DIGITS}}})[0-9 ()+-]+"
 
 
-def whole(label: str, text: str, pieces: tuple[Term, ...] = ()) -> Term:
-    """An address, a version, a date, a path or a file name."""
+def whole(text: str) -> Term | None:
+    """The term for an address, a version, a date, a path or a file name; None for anything else."""
+    if re.search("[, (]", text) or not _WHOLE.search(text):
+        return None
+    # With no such path or host:port in the chat, the file or the host alone is worth showing.
+    parts = re.split(r"[/\\]", text)[-1:] if re.search(r"[/\\]", text) else text.split(":")
+    pieces = tuple(filter(None, (whole(part) for part in parts if part != text and "." in part)))
     folded = alphabet.fold(text)
     if re.fullmatch(r"[vV]?\d+(?:[.:,/-]\d+)+", text):
         folded = folded.lstrip(b"v")
@@ -31,12 +43,29 @@ def whole(label: str, text: str, pieces: tuple[Term, ...] = ()) -> Term:
         if text[-1] in "+#":
             before, after = rb"(?<![%b])" % _ALNUM, rb"(?![+#])"
     return Term(
-        label, (Needle(folded, alphabet.PLAIN, confirmed_by(before + re.escape(folded) + after)),), pieces=pieces
+        text, (Needle(folded, alphabet.PLAIN, confirmed_by(before + re.escape(folded) + after)),), pieces=pieces
     )
 
 
-def number(label: str, digits: str, cents: str = "", pieces: tuple[Term, ...] = ()) -> Term:
-    """A whole number, or an amount with its decimals. A long one may be grouped in any way."""
+def number(text: str) -> Term | None:
+    """The term for a number, an amount or a phone, however it was grouped; None for anything else."""
+    groups = re.findall("[0-9]+", text)
+    if re.fullmatch("[0-9]+", text):
+        return _number(text, text)
+    if not re.fullmatch(r"[0-9 ()+.,'-]+", text):
+        return None
+    # Digits with only spaces or commas between them may be several numbers, and two years a range.
+    apart = tuple(_number(group, group) for group in list(dict.fromkeys(groups))[:MAX_QUERY_WORDS])
+    if amount := _AMOUNT.fullmatch(text):
+        may_be_several = " " in text and not amount["cents"] and not any(group[0] == "0" for group in groups)
+        digits = re.sub(r"\D", "", amount["units"])
+        return _number(text, digits, amount["cents"] or "", apart if may_be_several or len(digits) < 4 else ())
+    if re.fullmatch(r"[0-9 ]+|\d{4}-\d{4}", text):
+        return _number(text, "".join(groups), pieces=apart)
+    return _number(text, "".join(groups)) if re.fullmatch(_PHONE, text) else None
+
+
+def _number(label: str, digits: str, cents: str = "", pieces: tuple[Term, ...] = ()) -> Term:
     plain = alphabet.fold(digits)
     before = rb"(?<![%b])(?<![0-9]\.)" % _ALNUM
     after = rb"[.,]%b(?![0-9]|\.[0-9])" % cents.encode() if cents else rb"(?!\.0*[1-9]|\.0{3}|\.0+\.[0-9])" + _UNIT

@@ -1,7 +1,6 @@
 """Terms for words and for names in code, which match at the start of a word."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import groupby, pairwise
@@ -16,7 +15,7 @@ _THAI_LETTER = re.compile(r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e47-\u0e4e]*")
 
 OTHER_FORM = 0.85
 """The quality of a match that is the same word with another ending."""
-LONGER_WORD = 0.5
+LONGER_WORD = 0.4
 """The quality of a word that merely starts the same."""
 _PART_OF_NAME = 0.8
 _RESPELLED = 0.35
@@ -27,17 +26,19 @@ _confirm_hump = confirmed_by(rb"(?:(?<=[%b])|(?<=[%b0-9])(?=.[%b]))%b" % (_SMALL
 
 
 def word(text: str, language: languages.Language) -> Term:
-    typed = _fold(text)
+    typed = alphabet.bare(text)
     if len(text) == 1 and not _is_syllable(text):
         return Term(text, (Needle(b" %b " % typed),))
     forms = language.forms(text)
-    starts = sorted({_fold(start) for start in forms.starts}, key=lambda start: (not typed.startswith(start), start))
+    starts = sorted(
+        {alphabet.bare(start) for start in forms.starts}, key=lambda start: (not typed.startswith(start), start)
+    )
     starts = [start for start in starts if not any(start != other and start.startswith(other) for other in starts)]
-    bases, endings = {_fold(base) for base in forms.bases}, _folded(forms.endings)
+    bases, endings = {alphabet.bare(base) for base in forms.bases}, _folded(forms.endings)
     needles = [Needle(b" " + start) for start in starts]
     whole = {base + ending for base in bases for ending in endings}
     needles += _whole_words(sorted(base for base in bases if not base.startswith(tuple(starts))), whole)
-    parts = [_fold(part) for part in _HUMP.split(text)]
+    parts = [alphabet.bare(part) for part in _HUMP.split(text)]
     if len(parts) > 1:
         needles += [Needle(b" " + b" ".join(parts)), *_inside_names(parts)]
     else:
@@ -55,7 +56,7 @@ def word(text: str, language: languages.Language) -> Term:
 
 def name(text: str) -> Term:
     """max_retry_count, QX-4471 or a hash: its parts in order, however they are joined, and with no ending trimmed."""
-    parts = _fold(text).split()
+    parts = alphabet.bare(text).split()
     # With parts, a last number is whole: QX-4471 is not QX-44710.
     end = b" " if len(parts) > 1 and parts[-1][-1:].isdigit() else b""
     spaced, joined = b" ".join(parts), b"".join(parts)
@@ -71,7 +72,7 @@ def exact_first(term: Term) -> Term:
     """With few words in a query there are many equals, and "cat" must not drown among a thousand "category"."""
     if not term.exact:
         return term
-    others = (needle._replace(quality=needle.quality * OTHER_FORM) for needle in term.needles)
+    others = (needle._replace(promise=LONGER_WORD) for needle in term.needles)
     return replace(term, needles=(Needle(term.exact), *others))
 
 
@@ -86,8 +87,11 @@ def verbatim_first(term: Term) -> Term:
     return replace(term, needles=(whole, *others))
 
 
-def unspaced(text: str) -> Iterator[tuple[Term, bool]]:
-    """A run of an unspaced script. If the chat doesn't hold it whole, its pairs of letters stand in for its words."""
+def unspaced(text: str) -> tuple[Term, bool]:
+    """The term for a run of an unspaced script, and whether the run is only function words.
+
+    If the chat doesn't hold it whole, its pairs of letters stand in for its words.
+    """
     phrases = languages.UNSPACED_FUNCTION_WORDS.sub(" ", text).split()
     pairs = {}
     for phrase in phrases:
@@ -95,22 +99,20 @@ def unspaced(text: str) -> Iterator[tuple[Term, bool]]:
         for first, second in zip(letters, letters[1:] or [""], strict=False):
             pairs[first + second] = _phrase(first + second)
     pieces = tuple(term for pair, term in pairs.items() if pair != text)[: 3 * MAX_QUERY_WORDS]
-    yield _phrase(text, pieces), not phrases
+    return _phrase(text, pieces), not phrases
 
 
 def compounds(text: str, language: languages.Language) -> list[Term]:
     """Vietnamese writes a word's syllables apart, so each pair of neighbours may be a word."""
     pairs = [pair for pair in pairwise(re.findall(r"\w+", text)) if not all(map(language.is_function_word, pair))]
-    needles = dict.fromkeys(b" %b %b " % (_fold(first), _fold(second)) for first, second in pairs[:MAX_QUERY_WORDS])
+    needles = dict.fromkeys(
+        b" %b %b " % (alphabet.bare(first), alphabet.bare(second)) for first, second in pairs[:MAX_QUERY_WORDS]
+    )
     return [Term("", (Needle(needle),)) for needle in needles]
 
 
 def _phrase(text: str, pieces: tuple[Term, ...] = ()) -> Term:
     return Term(text, (Needle(alphabet.encode(text).translate(alphabet.WORDS)),), pieces=pieces, is_phrase=True)
-
-
-def _fold(text: str) -> bytes:
-    return alphabet.encode(text).translate(alphabet.WORDS).strip()
 
 
 def _is_syllable(char: str) -> bool:
@@ -122,10 +124,10 @@ def _inside_names(parts: list[bytes]) -> list[Needle]:
     title = b"".join(part[:1].translate(alphabet.UPPER) + part[1:] for part in parts)
     if title[:1] == parts[0][:1]:
         return []
-    needles = [Needle(title, None, _confirm_hump, _PART_OF_NAME, title[:2])]
+    needles = [Needle(title, None, _confirm_hump, _PART_OF_NAME, hump=title[:2])]
     if len(title) <= _ACRONYM_LETTERS:
         upper = title.translate(alphabet.UPPER)
-        needles.append(Needle(upper, None, _confirm_hump, _PART_OF_NAME, upper[:2]))
+        needles.append(Needle(upper, None, _confirm_hump, _PART_OF_NAME, hump=upper[:2]))
     return needles
 
 
@@ -144,4 +146,4 @@ def _whole_words(bases: list[bytes], whole: set[bytes]) -> list[Needle]:
 
 @cache
 def _folded(endings: frozenset[str]) -> frozenset[bytes]:
-    return frozenset(map(_fold, endings))
+    return frozenset(map(alphabet.bare, endings))
