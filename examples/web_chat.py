@@ -1,0 +1,112 @@
+"""A web chat that shows the search under its label. Needs gradio, and pydantic-ai-harness for the compaction.
+
+python examples/web_chat.py [--lang ru]      a scripted model, no key
+python examples/web_chat.py PROVIDER:MODEL   a real one
+"""
+
+import argparse
+import html
+import os
+from collections.abc import Iterator, Mapping
+
+import gradio as gr
+from pydantic_ai import Agent, UserError
+from pydantic_ai import messages as ai
+from pydantic_ai.models.function import FunctionModel
+from pydantic_ai_harness.compaction import SummarizingCompaction
+from web_chat_script import SCRIPTS
+
+from history_search import HistorySearch
+from history_search.integrations.pydantic_ai import HistorySearchCapability
+from history_search.labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES, with_history_search_titles
+
+# The app's own titles for the steps that it shows, with the search's added.
+TITLES = {
+    "en": with_history_search_titles({"summary": "Older messages summarised"}, ENGLISH_HISTORY_SEARCH_TITLES),
+    "ru": with_history_search_titles({"summary": "Старые сообщения заменены пересказом"}, HISTORY_SEARCH_TITLES),
+}
+CSS = ".message .md { white-space: pre-wrap; } .message-row.bubble { margin-block: 10px 0 !important; }"
+
+
+def make_agent(model: str | None, language: str) -> Agent:
+    return Agent(
+        model or FunctionModel(SCRIPTS[language].respond),
+        instructions="Answer briefly, in plain text.",
+        capabilities=[
+            # Harsh on purpose, so that a short chat loses details the way a long one does.
+            SummarizingCompaction(keep_messages=3, summary_prompt="Name the topics only, no details:\n{messages}"),
+            HistorySearchCapability(HistorySearch("memory:", language=language)),
+        ],
+    )
+
+
+def bubble(role: str, text: str, **metadata: str) -> gr.ChatMessage:
+    # Gradio renders HTML even with Markdown off, and its sanitiser lets images and links through.
+    return gr.ChatMessage({"type": "text", "text": html.escape(text)}, role, metadata)
+
+
+def bubbles(messages: list[ai.ModelMessage], titles: Mapping[str, str]) -> Iterator[gr.ChatMessage]:
+    arguments = {}
+    for part in (part for message in messages for part in message.parts):
+        match part:
+            case ai.UserPromptPart():
+                yield bubble("user", part.content)
+            case ai.TextPart():
+                yield bubble("assistant", part.content)
+            case ai.CompactionPart():
+                yield bubble("assistant", part.content, title=titles["summary"], status="done")
+            case ai.ToolCallPart():
+                arguments[part.tool_call_id] = part.args_as_json_str()
+            case ai.ToolReturnPart():
+                text = f"{arguments[part.tool_call_id]}\n\n{part.content}"
+                yield bubble("assistant", text, title=titles[part.tool_name], status="done")
+
+
+def make_page(agent: Agent, language: str) -> gr.Blocks:
+    script, titles = SCRIPTS[language], TITLES[language]
+    opening = []
+    for said, answered in script.opening:
+        opening += [ai.ModelRequest([ai.UserPromptPart(said)]), ai.ModelResponse([ai.TextPart(answered)])]
+
+    async def send(text: str, shown: list, history: list, request: gr.Request):
+        if not text.strip():
+            return gr.skip()
+        # The chat id comes from the browser's session, never from the model.
+        result = await agent.run(
+            text.strip(), message_history=history, conversation_id=request.session_hash, compact=True
+        )
+        added = [message for message in result.all_messages() if message not in history]  # The summary too.
+        return "", [*shown, *bubbles(added, titles)], result.all_messages()
+
+    with gr.Blocks(title="history-search", analytics_enabled=False, fill_height=True) as page:
+        history = gr.State(opening)  # What the model sees. Each session gets a copy.
+        chat = gr.Chatbot(
+            list(bubbles(opening, titles)),
+            render_markdown=False,
+            latex_delimiters=[],
+            group_consecutive_messages=False,
+            show_label=False,
+            buttons=[],
+            scale=1,
+        )
+        box = gr.Textbox(script.question, show_label=False, submit_btn=True, autofocus=True)
+        box.submit(send, [box, chat, history], [box, chat, history])
+        chat.clear(None, js="() => location.reload()")  # A new session, and so a new chat.
+    return page
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="A web chat that shows the search under its label.")
+    parser.add_argument("model", nargs="?", help="a Pydantic AI model, as PROVIDER:MODEL (default: a scripted one)")
+    parser.add_argument("--lang", choices=list(TITLES), default="en")
+    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
+    options = parser.parse_args()
+
+    os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
+    try:
+        agent = make_agent(options.model, options.lang)
+    except (UserError, ImportError) as error:  # An unknown model, or its key or client is missing.
+        parser.error(str(error))
+    make_page(agent, options.lang).launch(
+        server_name="127.0.0.1", server_port=options.port, share=False, run_history=False, footer_links=[], css=CSS
+    )
