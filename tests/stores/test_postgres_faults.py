@@ -8,7 +8,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 
 import psycopg
 import pytest
@@ -159,6 +159,19 @@ def test_a_pool_with_no_free_connection(address, short_waits):
         with pool.connection(), pytest.raises(StoreUnavailable, match="pool is large enough"):
             store.chat_ids()
         assert store.chat_ids() == []
+
+
+def test_a_server_with_no_room_for_another_connection_still_serves_the_open_one(server, short_waits):
+    execute(server.address, "CREATE ROLE crowded LOGIN")
+    execute(server.address, "CREATE DATABASE crowded OWNER crowded")
+    with open_store(f"postgresql://crowded@127.0.0.1:{server.port}/crowded") as store, ExitStack() as held:
+        hide(store, "walrus")
+        execute(server.address, "ALTER ROLE crowded CONNECTION LIMIT 0")
+        with pytest.raises(StoreUnavailable, match="too many connections"):
+            for _ in range(10):
+                held.enter_context(store._chat("c"))
+        held.close()
+        assert found(store, "walrus") == ["walrus"]
 
 
 def test_a_full_disk(server, store):

@@ -33,7 +33,8 @@ class MemoryDatabase(Database):
                 yield transaction
 
     def erase(self) -> None:
-        """There is no file."""
+        with self.transaction(write=True) as transaction:
+            transaction.reclaim_space()
 
     def close(self) -> None:
         with gate.no_fork(), self._lock:

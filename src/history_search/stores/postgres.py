@@ -76,7 +76,7 @@ class PostgresDatabase(Database):
         patience = moment if self._silent else WAIT_SECONDS
         deadline = time.monotonic() + patience
         while True:
-            if self._suspect and not self._silent and isinstance(self._target, dict):
+            if self._suspect and not self._silent and isinstance(self._target, dict) and not self._has_idle():
                 # A pool can only time out. A plain connection fails at once, and says why.
                 psycopg.connect(**self._target).close()
             connection = None
@@ -95,6 +95,10 @@ class PostgresDatabase(Database):
                         self._pool().drain()  # After a failover, the others lead nowhere too.
                     raise
                 self._suspect = True
+
+    def _has_idle(self) -> bool:
+        pool = self._pools.get(os.getpid())
+        return pool is not None and pool.get_stats()["pool_available"] > 0
 
     def _pool(self) -> ConnectionPool[Any]:
         if not isinstance(self._target, dict):

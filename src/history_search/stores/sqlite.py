@@ -45,6 +45,9 @@ class SQLiteDatabase(Database):
                 yield transaction
 
     def erase(self) -> None:
+        # This needs room for a copy, and a full disk must not stand in the way of forgetting.
+        with suppress(StoreUnavailable), self.transaction(write=True) as transaction:
+            transaction.reclaim_space()
         with self._connection() as connection:
             # In short tries: a checkpoint keeps writers out while it waits, and won't wait for another checkpoint.
             connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 100:.0f}")

@@ -28,7 +28,6 @@ class SQLiteTransaction:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._streams: list[sqlite3.Cursor] = []
-        self._has_deleted = False
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return self._connection.execute(sql, parameters).fetchall()
@@ -69,33 +68,24 @@ class SQLiteTransaction:
                WHERE chat_id = ? AND seq BETWEEN ? AND ?""",
             (chat, first, last),
         )
-        self._has_deleted = True
 
-    def commit(self) -> None:
-        if self._has_deleted:
-            self._reclaim_space()
-        self._end("COMMIT")
-
-    def roll_back(self) -> None:
-        with suppress(sqlite3.Error):  # Some errors have done so already.
-            self._end("ROLLBACK")
-
-    def _end(self, statement: str) -> None:
-        for rows in self._streams:  # An unfinished one would keep its snapshot, and block every erasure.
-            rows.close()
-        self.run(statement)
-
-    def _reclaim_space(self) -> None:
+    def reclaim_space(self) -> None:
         """Once most rows are empty, write the rest anew. The deletions since the last time have paid for that."""
         [(empty, total)] = self.run(
             """SELECT count(*), (SELECT max(rowid) FROM history_search_messages)
                FROM history_search_messages WHERE chat_id IS NULL"""
         )
         if empty * 2 > (total or 0):
-            self.run("CREATE TABLE history_search_live AS SELECT * FROM history_search_messages WHERE chat_id >= ''")
+            live = "SELECT * FROM history_search_messages WHERE chat_id NOT NULL ORDER BY chat_id, seq"
+            self.run(f"CREATE TABLE history_search_live AS {live}")
             self.run("DELETE FROM history_search_messages")
             self.run("INSERT INTO history_search_messages SELECT * FROM history_search_live")
             self.run("DROP TABLE history_search_live")
+
+    def end(self, statement: str) -> None:
+        for rows in self._streams:  # An unfinished one would keep its snapshot, and block every erasure.
+            rows.close()
+        self.run(statement)
 
 
 @contextmanager
@@ -105,9 +95,10 @@ def transact(connection: sqlite3.Connection, *, write: bool) -> Iterator[SQLiteT
     transaction = SQLiteTransaction(connection)
     try:
         yield transaction
-        transaction.commit()
+        transaction.end("COMMIT")
     except BaseException:
-        transaction.roll_back()
+        with suppress(sqlite3.Error):  # Some errors have rolled it back already.
+            transaction.end("ROLLBACK")
         raise
 
 
