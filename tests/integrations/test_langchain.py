@@ -58,7 +58,7 @@ def old_history(first):
 
 
 def clearing():
-    return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1)])
+    return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1, exclude_tools=[NAME])])
 
 
 @pytest.mark.parametrize("mode", LangChain.modes)
@@ -88,20 +88,16 @@ def test_later_middleware_that_swaps_the_model_and_asks_another(host, ours):
     assert "walrus" in quoted(turn.replies[0]) and "quokka" not in quoted(turn.replies[0])
 
 
-def test_cleared_results_are_still_known_after_an_interrupt(host, ours, sqlite):
+def test_cleared_results_are_still_known_after_an_interrupt(host, sqlite):
     def middleware():
         return HumanInTheLoopMiddleware({"deploy": True}), clearing(), HistorySearchMiddleware(sqlite)
 
     chat = chat_with(host, *middleware())
     last = [Call("deploy", {"key": "it"}), search("Okonkwo Achebe")]
     turn = chat.say("Who?", lookup("first", "Okonkwo"), lookup("second", "Achebe"), last)
-    host.agent = host.agent_with(clearing_nothing_of_ours(), *middleware()[::2])
+    host.agent = host.agent_with(*middleware())
     chat.go_on(host.approve)
     assert "Okonkwo" in quoted(turn.replies[0]) and "Achebe" not in quoted(turn.replies[0])
-
-
-def clearing_nothing_of_ours():
-    return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1, exclude_tools=[NAME])])
 
 
 @either_order

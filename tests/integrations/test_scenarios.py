@@ -6,11 +6,12 @@ import itertools
 import logging
 import os
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from history_search import INSTRUCTIONS, Branch, HistorySearch, InvalidInput, Message, open_store
+from history_search import INSTRUCTIONS, Branch, HistorySearch, InvalidInput, Message, StoreUnavailable, open_store
 from history_search.wording import WORDING
 
 from .checks import NOT_COMPACTED, UNAVAILABLE, compact, found, quoted, stored, talk
@@ -330,26 +331,34 @@ def test_the_definition_and_the_instructions_are_the_same_bytes_on_every_request
 
 
 @contextlib.contextmanager
-def outage(database):
-    """Every statement fails at once, which spares these tests the timeouts."""
-    if database.startswith("postgresql://"):
-        import psycopg
-
-        connection = psycopg.connect(database, autocommit=True)
-    else:
-        connection = sqlite3.connect(database, isolation_level=None)
-    with contextlib.closing(connection):
+def damaged(path):
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute("ALTER TABLE history_search_chats RENAME TO away")
         yield
         connection.execute("ALTER TABLE away RENAME TO history_search_chats")
 
 
+@contextlib.contextmanager
+def stopped(server, store):
+    server.stop()
+    try:
+        yield
+    finally:
+        server.start()
+    for _ in range(100):  # The pool takes a moment to notice.
+        with contextlib.suppress(StoreUnavailable):
+            store.chat_ids()
+            return
+        time.sleep(0.1)
+
+
 @on(MAIN)
-def test_the_run_goes_on_while_the_store_is_down_and_recording_catches_up(kind, mode, database, caplog):
+def test_the_run_goes_on_while_the_store_is_down_and_recording_catches_up(kind, mode, database, caplog, request):
     with open_store(database) as store:
         chat = kind(store, mode).chat()
         chat.say("The password is walrus")
-        with outage(database):
+        is_server = database.startswith("postgresql://")
+        with stopped(request.getfixturevalue("postgres"), store) if is_server else damaged(database):
             turn = chat.say("The new one is quokka", search("walrus"), answer="Filed under zephyr")
         assert UNAVAILABLE in turn.replies[0]
         assert "not recorded for now" in caplog.text
@@ -362,7 +371,7 @@ def test_the_run_goes_on_while_the_store_is_down_and_recording_catches_up(kind, 
 def test_what_came_before_an_outage_is_still_found_after_a_compaction_during_it(host, path):
     chat = host.chat()
     chat.say("The password is walrus")
-    with outage(path):
+    with damaged(path):
         compact(chat, 2)
     assert found(chat, "walrus") == {"walrus"}
 

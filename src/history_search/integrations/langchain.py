@@ -121,7 +121,7 @@ class HistorySearchMiddleware(AgentMiddleware[_State, Any]):
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         run = self._run(runtime)
         head = self._rescue(run, state, runtime)
-        if run.sent is not None or not run.messages:  # Else the input may be unredacted yet; the next run records it.
+        if run.sent is not None:  # Else the input may be unredacted yet; the next run records it.
             head = self._record(runtime, state["messages"], _view(run, state["messages"]), head).head_id
         self._runs[runtime.stream_writer].pop(_namespace(runtime), None)
         return {"history_search_head": head}

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias, TypeGuard
 
 from ..formats.attachments import attachment
 from ..labels import TOOL_NAME
-from ..messages import SUMMARY, Id, Message, Part, Text, ToolCall, ToolResult, id_text
+from ..messages import SUMMARY, Attachment, Id, Message, Part, Text, ToolCall, ToolResult, id_text
 from ..own import is_own_tool
 from ..recording import Redact
 from ..tool import SearchTool, parameters, query_text
@@ -26,6 +26,8 @@ with needs_extra("pydantic-ai"):
     from pydantic_ai.models import Model, ModelRequestContext
 
 __all__ = ["HistorySearchCapability"]
+
+_DATA_FORMATS = ("json", "/xml", "yaml")
 
 _History: TypeAlias = Sequence[host.ModelMessage]
 _Outputs: TypeAlias = Mapping[tuple[str, datetime], Any]
@@ -200,9 +202,7 @@ def _read(part: object, outputs: _Outputs) -> Iterator[tuple[str, Part]]:
         case host.UserPromptPart():
             items = [part.content] if isinstance(part.content, str) else part.content
             yield from (("user", content) for item in items for content in _read_content(item))
-        case host.TextPart():
-            yield from (("assistant", content) for content in _read_content(part.content))
-        case host.FilePart():
+        case host.TextPart() | host.FilePart():
             yield from (("assistant", content) for content in _read_content(part.content))
         case host.SpeechPart():
             yield from ((part.speaker, content) for content in _read_content(part.content))
@@ -224,6 +224,5 @@ def _read_content(item: object) -> Iterator[Part]:
             yield from _read_content(item.content)
         case host.DocumentUrl():
             yield attachment({"url": item.url})
-        case host.BinaryContent() if not (item.is_image or item.is_audio or item.is_video):
-            if (file := attachment({"url": item.data_uri})).text:
-                yield file
+        case host.BinaryContent() if item.media_type.startswith("text/") or item.media_type.endswith(_DATA_FORMATS):
+            yield Attachment(item.media_type, text=item.data.decode("utf-8-sig", "replace"))
