@@ -51,7 +51,7 @@ def test_not_searched_or_shown(store, message):
 @pytest.mark.parametrize(
     ("text", "read"),
     [
-        ('{"a":"\\u0416\\n","b":[1,"x"],"c":""}', '{a: Ж\n, b: [1, x], c: ""}'),
+        ('{"a":"\\u0416\\n","b":[1,"x"],"c":""}', "{a: Ж\n, b: [1, x], c: ''}"),
         ('[{"cut": "off \\u0416 her', "[{cut: off Ж her"),
         ('"\\u0416"', "Ж"),
         ('["\\ud83d\\ude00"]', "[😀]"),

@@ -117,7 +117,7 @@ def test_chat_text_cannot_pose_as_ours(text, name, query):
     for reply in (search.tool("c")(f"otter {query}"), search.tool("c")("read:1")):
         own = [line for line in reply.splitlines() if not line.startswith("> ")]
         assert sorted(re.findall(r"(?m)^Message \d+ · ", "\n".join(own))) == ["Message 1 · ", "Message 2 · "]
-        assert set(re.findall(r"(?<![a-z])read:\d+", reply)) <= {"read:1", "read:2", "read:1:2"}
+        assert set(re.findall(r"(?<![a-zA-Z])read:\d+", reply)) <= {"read:1", "read:2", "read:1:2"}
         assert reply.count("<earlier_conversation>") == reply.count("</earlier_conversation>") == 1
         assert not [char for char in reply if unicodedata.category(char) in ("Cc", "Cs") and char != "\n"]
 

@@ -5,7 +5,7 @@ import re
 from . import engine, reply
 from .history import History
 from .messages import Message
-from .readable import readable_parts
+from .readable import message_text
 from .reply import Quote
 from .results import Hit, SearchResult, Status
 from .wording import Wording
@@ -78,7 +78,7 @@ def _hidden(history: History, positions: list[int]) -> dict[int, Message]:
 
 
 def _text(message: Message) -> str:
-    return reply.printable("\n".join(text for _, text in readable_parts(message))).strip()
+    return reply.printable(message_text(message)).strip()
 
 
 def _page_start(text: str, page: int) -> int:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from .errors import InvalidInput
@@ -26,17 +25,15 @@ _STRIDE = re.compile(r"(?:.{0,255} )*+", re.DOTALL)
 _JSON_START = re.compile(
     r'\s*+(?:(?:\[\s*+)*+\{\s*+"|(?:\[\s*+)++(?:"|(?:[-\d]\S*+\s*+){1,8}")|"(?:[^"\\]|\\.)*+"\s*+$)'
 )
-# The closing quote is optional: a clipped result ends inside a string.
-_STRING = re.compile(r'"((?:[^"\\\n]++|\\.)*+)"?(:(?! ))?')
 _MEMBER = re.compile(r'(?<!\\)"((?:[^"\\\n]++|\\.)*+)"(\s*+:\s*+)("(?:[^"\\\n]++|\\.)*+"|\[[^\[\]]*+\])')
 _ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')
 _MAX_STRING_NESTING = 8
 
 
 def document(message: Message) -> Document:
-    text = "\n".join(text for _, text in readable_parts(message, tidy=False))
+    text = message_text(message, tidy=False)
     own_words = message.role == "user" and not any(isinstance(part, ToolResult) for part in message.parts)
-    return (f"{message.author}\n{text}" if message.author and _is_searched(message) else text), own_words
+    return (f"{message.author}\n{text}" if message.author and searched_parts(message) else text), own_words
 
 
 def plain_document(role: str, author: str | None, text: str) -> Document:
@@ -47,27 +44,28 @@ def plain_document(role: str, author: str | None, text: str) -> Document:
     return (f"{author}\n{text}" if author else text), role == "user"
 
 
-def _is_searched(message: Message) -> bool:
-    own = (isinstance(part, ToolCall | ToolResult) and is_own_tool(part.name) for part in message.parts)
-    return message.role not in UNSEARCHED_ROLES and not all(own)
+def searched_parts(message: Message) -> list[Part]:
+    return [] if message.role in UNSEARCHED_ROLES else list(filter(_is_searched, message.parts))
 
 
-def readable_parts(message: Message, *, tidy: bool = True) -> Iterator[tuple[Part, str]]:
-    """Each searched part with its text."""
-    if message.role in UNSEARCHED_ROLES:
-        return
-    for part in message.parts:
-        text = ""
-        if isinstance(part, Text):
-            text = readable(part.text, tidy=tidy)
-        elif isinstance(part, ToolCall) and not is_own_tool(part.name):
-            text = f"{part.name} {readable(_as_text(part.arguments), tidy=tidy)}"
-        elif isinstance(part, ToolResult) and not is_own_tool(part.name):
-            text = readable(drop_replies(_as_text(part.content)), tidy=tidy)
-        elif isinstance(part, Attachment):
-            text = "\n".join(readable(field, tidy=tidy) for field in (part.name, part.text) if field)
-        if text:
-            yield part, text
+def message_text(message: Message, *, tidy: bool = True) -> str:
+    return "\n".join(filter(None, (_part_text(part, tidy) for part in searched_parts(message))))
+
+
+def _is_searched(part: Part) -> bool:
+    if isinstance(part, ToolCall | ToolResult):
+        return not is_own_tool(part.name)
+    return isinstance(part, Text) or (isinstance(part, Attachment) and bool(part.name or part.text))
+
+
+def _part_text(part: Part, tidy: bool) -> str:
+    if isinstance(part, ToolCall):
+        return f"{part.name} {readable(_as_text(part.arguments), tidy=tidy)}"
+    if isinstance(part, ToolResult):
+        return readable(drop_replies(_as_text(part.content)), tidy=tidy)
+    if isinstance(part, Attachment):
+        return "\n".join(readable(field, tidy=tidy) for field in (part.name, part.text) if field)
+    return readable(part.text, tidy=tidy)
 
 
 def readable(text: str, *, tidy: bool = True) -> str:
@@ -100,20 +98,19 @@ def _decode_json(text: str, depth: int) -> str:
     """Works on strings alone and parses no structure, so clipped JSON and JSON inside a log line are read too."""
     if not depth or '"' not in text:
         return text
-
-    def unquote(match: re.Match[str]) -> str:
-        body = match[1]
-        if "\\" in body:
-            body = _decode_json(_unescape(body), depth - 1)
-        # Compact JSON gets its spaces, or there would be no word edges to cut at.
-        return " " * (match.string[match.start() - 1] == ",") + (body or '""') + (": " if match[2] else "")
-
-    def member(match: re.Match[str]) -> str:
-        return _STRING.sub(unquote, match[0]) if "\\" in match[0] else match[0]
-
     if _JSON_START.match(text):
-        return _STRING.sub(unquote, text)
-    return _MEMBER.sub(member, text) if "\\" in text else text
+        return _unquote(text, depth)
+    if "\\" not in text:
+        return text
+    return _MEMBER.sub(lambda member: _unquote(member[0], depth) if "\\" in member[0] else member[0], text)
+
+
+def _unquote(text: str, depth: int) -> str:
+    # With these two spelled otherwise, every quote left opens or closes a string.
+    text = text.replace("\\\\", "\\u005c").replace('\\"', "\\u0022")
+    # Compact JSON gets its spaces, or there would be no word edges to cut at.
+    text = text.replace('""', "\"''\"").replace('": ', '":').replace('":', '": ').replace(',"', ', "')
+    return "".join(_decode_json(_unescape(piece), depth - 1) if "\\" in piece else piece for piece in text.split('"'))
 
 
 def _unescape(body: str) -> str:

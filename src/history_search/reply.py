@@ -7,7 +7,7 @@ from datetime import UTC
 
 from .messages import Message, ToolCall, ToolResult
 from .own import CLOSE, OPEN
-from .readable import readable_parts
+from .readable import searched_parts
 from .wording import Wording
 
 _MAX_NAME_CHARS = 64
@@ -88,7 +88,7 @@ def _speaker(wording: Wording, message: Message) -> str:
     if message.author:
         speaker += f" ({_name(message.author)})"
     labels = []
-    for part, _ in readable_parts(message, tidy=False):
+    for part in searched_parts(message):
         if isinstance(part, ToolResult):
             template = wording.error if part.is_error else wording.result
             labels.append(template.format(tool=_name(part.name) or wording.a_tool))

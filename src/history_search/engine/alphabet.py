@@ -163,7 +163,9 @@ def _encode_foreign(error: UnicodeError) -> tuple[bytes, int]:
 
 
 def _spell_all(text: str) -> bytes:
-    return b"".join(b"".join(map(_SPELLINGS.__getitem__, _CLUSTER.findall(piece))) for piece in _pieces(text))
+    if len(text) == 1:
+        return _SPELLINGS[text]
+    return b"".join([b"".join(map(_SPELLINGS.__getitem__, _CLUSTER.findall(piece))) for piece in _pieces(text)])
 
 
 def _pieces(text: str) -> Iterator[str]:
