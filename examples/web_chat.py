@@ -10,8 +10,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 import gradio as gr
-from pydantic_ai import Agent, UserError
-from pydantic_ai import messages as ai
+from pydantic_ai import Agent, UserError, messages as ai
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai_harness.compaction import SummarizingCompaction
 from web_chat_script import SCRIPTS

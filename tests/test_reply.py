@@ -5,8 +5,7 @@ import unicodedata
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from history_search import HistorySearch, Message, Text, ToolCall, ToolResult, open_store
 from history_search.limits import MAX_QUERY_CHARS, max_reply_chars

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .results import Hit, SearchResult, Status
     from .search import HistorySearch
     from .sources import Source
-    from .stores import Store, open_store
+    from .stores import ChatInfo, Store, open_store
     from .tool import SearchTool
     from .wording import INSTRUCTIONS
 
@@ -20,6 +20,7 @@ __all__ = [
     "INSTRUCTIONS",
     "Attachment",
     "Branch",
+    "ChatInfo",
     "ErasureIncomplete",
     "HistorySearch",
     "HistorySearchError",
@@ -47,7 +48,7 @@ _HOMES = {
     "results": ("Hit", "SearchResult", "Status"),
     "search": ("HistorySearch",),
     "sources": ("Source",),
-    "stores": ("Store", "open_store"),
+    "stores": ("ChatInfo", "Store", "open_store"),
     "tool": ("SearchTool",),
     "wording": ("INSTRUCTIONS",),
 }

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from . import answer, engine, reply, sources
 from .cache import Cache
@@ -79,17 +79,22 @@ class HistorySearch:
         self.instructions = WORDING[language].instructions
         self._cache = Cache(cache_bytes)
         self._redact = redact
-        self._store = source if isinstance(source, Store) else None
-        self._source: Any = source if hasattr(source, "branch") and not self._store else None
-        self._address: Any = source
         self._opening = threading.Lock()
-        if self._store is None and self._source is None:
+        self._store: Store | None = None
+        self._source: sources.Source | None = None
+        self._address: Address | None = None
+        if isinstance(source, Store):
+            self._store = source
+        elif hasattr(source, "branch"):
+            self._source = cast(sources.Source, source)
+        else:
+            self._address = source
             database_at(self._address)  # A wrong address is an error now; a database that is down is not.
 
     @property
     def store(self) -> Store | None:
         """The store, opened on first use; None for an app's own source."""
-        if self._store is None and self._source is None:
+        if self._store is None and self._address is not None:
             opened = open_store(self._address)
             with self._opening:
                 self._store = self._store or opened
@@ -99,7 +104,7 @@ class HistorySearch:
 
     def close(self) -> None:
         """Close the store, if it was opened here from an address."""
-        if self._store and self._store is not self._address:
+        if self._store and self._address is not None:
             self._store.close()
 
     def search(self, chat_id: Id, query: str, *, head_id: Id | None = None) -> SearchResult:
@@ -121,9 +126,9 @@ class HistorySearch:
         """
         from .formats.live import translate
 
-        return self.record(chat_id, *translate(messages, summary))
+        return self._record(chat_id, *translate(messages, summary))
 
-    def record(
+    def _record(
         self,
         chat_id: Id,
         held: Sequence[Message],
@@ -132,7 +137,7 @@ class HistorySearch:
         after: Id | None = None,
         redact: Redact | None = None,
     ) -> SearchTool:
-        """`track` for this package's integrations; not public. `held` is recorded, and `sent` only compared."""
+        """`track` for this package's integrations. `held` is recorded, and `sent` only compared."""
         from . import recording
 
         turn = self._turn(chat_id, None)
@@ -158,7 +163,7 @@ class HistorySearch:
         return self._tool(turn)
 
     atrack = threaded(track)
-    arecord = threaded(record)
+    _arecord = threaded(_record)
 
     def _turn(self, chat_id: Id, head_id: Id | None) -> _Turn:
         (id_column if self._source is None else id_text)(chat_id, "the chat id")

@@ -4,8 +4,7 @@ import os
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from history_search import InvalidInput, Text
 from history_search.files.chats import read_chat_file

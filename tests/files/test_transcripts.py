@@ -5,8 +5,7 @@ import sys
 
 import pytest
 import zstandard
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from history_search import InvalidInput, open_store
 from history_search.files import transcript_lines, transcripts

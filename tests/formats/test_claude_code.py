@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from history_search import Text, ToolResult
 from tests.formats.transcript_builders import Claude, count, found, search

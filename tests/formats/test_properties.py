@@ -3,8 +3,7 @@
 import json
 from contextlib import suppress
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from history_search import InvalidInput, open_store
 from history_search.formats import from_openai

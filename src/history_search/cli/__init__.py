@@ -11,8 +11,6 @@ from .. import __version__
 from ..errors import HistorySearchError
 from .terminal import complain, prepare_streams, show_warnings
 
-__all__ = ["main"]
-
 ERROR = 2
 """As in grep: 0 is found, 1 is not found."""
 

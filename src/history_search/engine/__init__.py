@@ -3,9 +3,7 @@
 alphabet → blocks → (query, words, values) → scan → rank → snippet
 """
 
-from .blocks import Block, prepare
-from .query import Query, parse
-from .rank import Corpus, Ranking, rank
-from .snippet import ending, matched_spans, snippet
-
-__all__ = ["Block", "Corpus", "Query", "Ranking", "ending", "matched_spans", "parse", "prepare", "rank", "snippet"]
+from .blocks import Block as Block, prepare as prepare
+from .query import Query as Query, parse as parse
+from .rank import Corpus as Corpus, Ranking as Ranking, rank as rank
+from .snippet import ending as ending, matched_spans as matched_spans, snippet as snippet

@@ -202,7 +202,7 @@ class HistorySearchMiddleware(AgentMiddleware[_State, Any]):
         with_ids = get_config()["configurable"].get(CONFIG_KEY_CHECKPOINTER) is not None
         view = None if sent is None else _translate(sent, with_ids)
         chat_id = self._chat(runtime)
-        return self.search.record(chat_id, _translate(held, with_ids), view, after=after, redact=self._redact)
+        return self.search._record(chat_id, _translate(held, with_ids), view, after=after, redact=self._redact)
 
     def _chat(self, runtime: Runtime[Any]) -> str:
         thread_id = runtime.execution_info and runtime.execution_info.thread_id

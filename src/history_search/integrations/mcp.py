@@ -24,8 +24,6 @@ from ..sources import Source
 from ..tool import parameters, query_text
 from ..wording import WORDING
 
-__all__: list[str] = []
-
 _TELL_THE_USER = {"en": "Tell the user why:", "ru": "Сообщи пользователю причину:"}
 _TITLES = {"en": ENGLISH_HISTORY_SEARCH_TITLES, "ru": HISTORY_SEARCH_TITLES}
 

@@ -137,7 +137,7 @@ class _Chat:
     async def _record(self, held: list[Message], items: Sequence[Any]) -> SearchTool:
         whole, after_compaction = translate(items if self.sent is None else self.sent)
         view = whole if after_compaction is None else after_compaction
-        tool = await self._search.arecord(self._id, held, view, after=self._head, redact=self._redact)
+        tool = await self._search._arecord(self._id, held, view, after=self._head, redact=self._redact)
         self._head = tool.head_id or self._head
         return tool
 

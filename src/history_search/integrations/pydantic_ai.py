@@ -20,8 +20,7 @@ from ..wording import WORDING
 from ._common import as_search, needs_extra, report
 
 with needs_extra("pydantic-ai"):
-    from pydantic_ai import AgentRunResult, FunctionToolset, RunContext, Tool, ToolDefinition
-    from pydantic_ai import messages as host
+    from pydantic_ai import AgentRunResult, FunctionToolset, RunContext, Tool, ToolDefinition, messages as host
     from pydantic_ai.capabilities import AbstractCapability, WrapModelRequestHandler
     from pydantic_ai.models import Model, ModelRequestContext
 
@@ -119,7 +118,7 @@ class HistorySearchCapability(AbstractCapability[Any]):
             sent = self._sent + (_translate(since_response) if answered else [])
         chat_id = id_text(self._chat_id(ctx) if self._chat_id else ctx.conversation_id, "the chat id")
         held = _translate(history, self._outputs)
-        tool = await self.search.arecord(chat_id, held, sent, after=self._head, redact=self._redact)
+        tool = await self.search._arecord(chat_id, held, sent, after=self._head, redact=self._redact)
         self._head = tool.head_id or self._head
         return tool
 

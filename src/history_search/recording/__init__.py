@@ -3,7 +3,5 @@
 entries (the list, ready to compare) → alignment (which stored messages it holds) → lineup (what to store)
 """
 
-from .entries import EARLIER, Redact, to_entries, to_view
-from .lineup import Turn, record
-
-__all__ = ["EARLIER", "Redact", "Turn", "record", "to_entries", "to_view"]
+from .entries import EARLIER as EARLIER, Redact as Redact, to_entries as to_entries, to_view as to_view
+from .lineup import record as record
