@@ -1,6 +1,8 @@
 """Every case of cases.jsonl, on every store."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,3 +39,10 @@ def test_case(store, case):
     assert all(text in result.text for text in case.get("shows", []))
     assert not any(text in result.text for text in case.get("hides", []))
     result.text.encode()
+
+
+def test_the_cases_pass_without_the_compiled_packages():
+    arguments = ["-q", "-p", "no:cacheprovider", f"{__file__}::test_case", "-k", "memory"]
+    code = f"import sys, pytest; sys.modules.update(Stemmer=None, stringzilla=None); sys.exit(pytest.main({arguments}))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert f"{len(CASES)} passed" in done.stdout, done.stdout

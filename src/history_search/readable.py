@@ -74,7 +74,7 @@ def readable(text: str, *, tidy: bool = True) -> str:
         text = _decode_json(text, _MAX_STRING_NESTING)
     if "\x1b" in text:
         text = _TERMINAL_CODE.sub("", text)
-    if ":" in text and "data:" in text:
+    if "d" in text and ":" in text and "data:" in text:  # One character is much quicker to rule out than five.
         text = _DATA_URI.sub(_OMITTED, text)
     if len(text) >= 256 and (stride := _STRIDE.match(text)) and len(text) - stride.end() >= 256:
         text = _BASE64.sub(_OMITTED, text)

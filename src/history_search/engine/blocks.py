@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import exp2, log2
 from typing import TypeAlias
 
-import stringzilla
-
+from ..fast_bytes import find, translate
 from . import alphabet
 
 BLOCK_BYTES = 512 * 1024
@@ -22,9 +21,6 @@ GAP = b"\0\0"
 
 OWN_WORDS, ASKS = 1, 2
 """The low bits of a document's traits: the user wrote it; it ends with a question. The rest give its length."""
-
-find: Callable[..., int] = stringzilla.find
-translate: Callable[[bytes, bytes], bytes] = stringzilla.translate
 
 Entry: TypeAlias = tuple[int, bytes, int, int]
 """A document's position, text, fingerprint and traits."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-import Stemmer
+import snowballstemmer  # It hands the work to PyStemmer's C code, where that is installed.
 
 from ..values import shared_start
 from . import alphabet, english, function_words, russian
@@ -69,7 +69,7 @@ class Language:
         if script != "LATIN":
             word = alphabet.decode(alphabet.fold(word))
         # A stemmer must not be shared between threads, and takes under a microsecond to make.
-        stem: Callable[[str], str] = Stemmer.Stemmer(algorithm, 0).stemWord if algorithm in _algorithms() else str
+        stem: Callable[[str], str] = snowballstemmer.stemmer(algorithm).stemWord if algorithm in _algorithms() else str
         if algorithm == "russian":
             starts, bases, includes = russian.forms(word, stem)
             return Forms(starts, bases, russian.ENDINGS, includes)
@@ -112,7 +112,7 @@ def _script(word: str) -> str:
 
 @cache
 def _algorithms() -> frozenset[str]:
-    return frozenset(Stemmer.algorithms())
+    return frozenset(snowballstemmer.algorithms())
 
 
 @cache

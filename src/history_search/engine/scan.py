@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from .blocks import Block, find
+from ..fast_bytes import find
+from .blocks import Block
 from .terms import Term, Views
 
 FULL_MARK = 20

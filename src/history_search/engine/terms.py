@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..fast_bytes import find, translate
 from . import alphabet
-from .blocks import find, translate
 
 LETTER = rb"a-z\x80-\xff"
 """In lower-case prepared text, for a regular expression's character class."""

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
-import stringzilla as sz
 
 from ..errors import InvalidInput
+from ..fast_bytes import count
 from ..formats.values import Fields
 from ..limits import MAX_FILE_BYTES, MAX_MESSAGE_BYTES, MAX_NESTING
 from ..values import to_json
@@ -73,7 +73,7 @@ def _parse(line: bytes) -> dict[str, Any] | None:
             record = _decode(line)
         except ValueError:  # It is over twice as fast, but refuses a BOM, a stray byte and half a surrogate pair.
             record = json.loads(line.decode("utf-8-sig", "replace"))
-        if sz.count(line, b"{") + sz.count(line, b"[") > MAX_NESTING:
+        if count(line, b"{") + count(line, b"[") > MAX_NESTING:
             to_json(record)  # Refuses what is nested too deep.
     except (ValueError, RecursionError):
         return None
