@@ -1,7 +1,6 @@
-"""What the store benchmarks share: seeded chat text, a server, and a table."""
+"""What the store benchmarks share: seeded chat text and a server."""
 
 import random
-from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from tests.postgres_server import PostgresServer
@@ -19,9 +18,3 @@ def text(rng: random.Random, words: int) -> str:
 def server() -> PostgresServer:
     """With PostgreSQL's default settings, so each commit waits for the disk."""
     return PostgresServer(settings="")
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(map(str, row))} |")
-    print()

@@ -23,7 +23,8 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from benchmarks._chats import WORDS, print_table, server, text
+from benchmarks._chats import WORDS, server, text
+from benchmarks.report import print_table
 from history_search import HistorySearch, Message, Store, open_store
 
 TARGET = 1.5
@@ -85,8 +86,8 @@ def load(address: str, store: Store, size: Size) -> None:
         times = [seconds * 1000 for one in lists for seconds in one]
         percentiles = statistics.quantiles(times, n=100, method="inclusive")
         rows.append([name, f"{len(times) / size.seconds:,.0f}", f"{percentiles[49]:.1f}", f"{percentiles[98]:.1f}"])
-    rows.append([f"Peak memory of a worker: {max(peaks) / 2**20:.0f} MiB", "", "", ""])
-    print_table([f"{size.workers} workers, {size.chats:,} chats", "Calls a second", "p50, ms", "p99, ms"], rows)
+    title = f"{size.workers} workers of at most {max(peaks) / 2**20:.0f} MiB each, {size.chats:,} chats"
+    print_table(title, ["Call", "Calls a second", "p50, ms", "p99, ms"], rows)
 
 
 def neighbours(alone: Store, crowded: Store, size: Size) -> float:
@@ -100,7 +101,8 @@ def neighbours(alone: Store, crowded: Store, size: Size) -> float:
         by_itself, beside = (statistics.median(times) * 1000 for times in searches.values())
         ratios.append(beside / by_itself)
         rows.append([name, f"{by_itself:.2f}", f"{beside:.2f}", f"{ratios[-1]:.2f}×"])
-    print_table(["Search", "Alone, ms", f"Beside {size.chats:,} chats, ms", f"Ratio (target: {TARGET:g}×)"], rows)
+    header = ["Search", "Alone, ms", f"Beside {size.chats:,} chats, ms", f"Ratio (target: {TARGET:g}×)"]
+    print_table("Neighbours", header, rows)
     return max(ratios)
 
 

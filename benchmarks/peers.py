@@ -50,10 +50,13 @@ class Harness:
 
 
 class Fts5:
-    """SQLite FTS5 with the porter tokenizer, the words joined by OR, in BM25 order, with 50-token snippets."""
+    """SQLite FTS5 with the porter tokenizer, the words joined by OR, in BM25 order, with 50-token snippets.
 
-    def __init__(self, texts, *, drop=frozenset()):
-        self._drop = drop
+    With `stem`, each word is asked for as its stem and any ending, which is how it can find Russian word forms.
+    """
+
+    def __init__(self, texts, *, drop=frozenset(), stem=None):
+        self._drop, self._stem = drop, stem
         self._database = sqlite3.connect(":memory:")
         self._database.execute("CREATE VIRTUAL TABLE chat USING fts5(text, tokenize='porter')")
         with self._database:
@@ -63,5 +66,5 @@ class Fts5:
         words = re.findall(r"\w+", query.lower())
         words = [word for word in words if word not in self._drop] or words
         sql = "SELECT rowid, snippet(chat, 0, '', '', '…', 50) FROM chat WHERE chat MATCH ? ORDER BY rank LIMIT ?"
-        match = " OR ".join(f'"{word}"' for word in words)
+        match = " OR ".join(f'"{self._stem(word)}"*' if self._stem else f'"{word}"' for word in words)
         return self._database.execute(sql, (match, RESULTS)).fetchall() if words else []

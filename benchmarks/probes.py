@@ -62,6 +62,8 @@ def _messages(address, count):
 
 
 def fts5(address, language, queries, size, tail):
+    from snowballstemmer import stemmer
+
     from benchmarks.peers import Fts5
     from history_search.engine.function_words import LATIN, OTHER_SCRIPTS
 
@@ -70,8 +72,12 @@ def fts5(address, language, queries, size, tail):
     start = time.perf_counter()
     index = Fts5(texts, drop=drop)
     build = time.perf_counter() - start
-    rounds = [statistics.median(timed(index.search, query) for query in queries[1:]) for _ in range(3)]
-    return {"fts5": min(rounds), "fts5_build": build}
+    with_forms = index if language == "en" else Fts5(texts, drop=drop, stem=stemmer("russian").stemWord)
+
+    def warm(peer):
+        return min(statistics.median(timed(peer.search, query) for query in queries[1:]) for _ in range(3))
+
+    return {"fts5": warm(index), "fts5_forms": warm(with_forms), "fts5_build": build}
 
 
 def harness(address, queries, size, tail):

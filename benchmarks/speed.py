@@ -106,6 +106,7 @@ def ratios(results, sizes, main_size):
         ("cold / bare SELECT", "≤ 6 (ru: 8)", row("cold", "select")),
         ("harness / cold", "≥ 10", row("harness", "cold")),
         ("warm / FTS5", "≤ 2", row("warm", "fts5")),
+        ("warm / FTS5 that finds word forms too", "", row("warm", "fts5_forms")),
         ("after a compaction / warm", "≤ 3", row("compacted", "warm")),
         ("ten times the messages, cold", "≤ 12", row("cold", "cold", sizes[-1])),
         ("ten times the messages, warm", "≤ 12", row("warm", "warm", sizes[-1])),

@@ -14,7 +14,8 @@ import tempfile
 import time
 from contextlib import closing
 
-from benchmarks._chats import print_table, server, text
+from benchmarks._chats import server, text
+from benchmarks.report import print_table
 from history_search import HistorySearch
 
 TARGET = 2.0
@@ -64,7 +65,7 @@ def main() -> int:
                 ratios.append(long / short)
                 rows.append([store, kind, f"{short * 1000:.2f}", f"{long * 1000:.2f}", f"{ratios[-1]:.2f}×"])
     sizes = [f"ms at {length:,} messages" for length in lengths]
-    print_table(["Store", "Answers", *sizes, f"Ratio (target: under {TARGET:g}×)"], rows)
+    print_table("A turn", ["Store", "Answers", *sizes, f"Ratio (target: under {TARGET:g}×)"], rows)
     return int(not tiny and max(ratios) >= TARGET)
 
 
