@@ -130,3 +130,14 @@ def test_the_size_of_a_reply_has_its_bound(language):
     search = compacted(*map(huge, range(7)), language=language)
     for query in ("otter " + " ".join(f"{'z' * 20}{n}" for n in range(200)), "read:3", "read:3:2"):
         assert len(search.tool("c")(query)) <= max_reply_chars(5, 300)
+
+
+@pytest.mark.parametrize("wrap", [lambda record: record, lambda record: [record]], ids=["flat", "nested"])
+@pytest.mark.parametrize("query", ["SKU-{} price", "the price of SKU-{}"])
+def test_a_snippet_of_a_json_list_shows_the_named_records_own_field(wrap, query):
+    about = {"title": "A folding chair of oiled oak", "warehouse": "north", "stock": {"ready": 12, "ordered": 40}}
+    about |= {"updated": "2026-01-02T10:00:00", "shipping": "two working days, by courier", "status": "on sale"}
+    records = [wrap({"id": f"SKU-{number}", **about, "price": number * 7}) for number in range(100, 110)]
+    search = compacted(("tool", [ToolResult("catalogue", records)]))
+    for number in range(100, 110):
+        assert f"price: {number * 7}}}" in search.search("c", query.format(number)).hits[0].snippet

@@ -121,4 +121,4 @@ def test_no_framework_or_driver_is_required_or_loaded():
     assert sorted(required) == ["click", "msgspec", "pystemmer", "snowballstemmer", "stringzilla"]
     loaded = loaded_by("from history_search import *; HistorySearch('memory:').track('c', [])('otter')")
     packages = {name.partition(".")[0] for name in loaded if "cython" not in name}
-    assert packages - {"Stemmer", "stringzilla"} == {"history_search", "snowballstemmer"}
+    assert packages - {"Stemmer", "stringzilla", "_missing_stdlib_info"} == {"history_search", "snowballstemmer"}

@@ -15,7 +15,8 @@ from .terms import Match, Term
 
 ELLIPSIS = "…"
 
-_SENTENCE_END = re.compile(r"[.!?](?<=\w\w.|.[)\"»”%].)\s(?![a-zа-я])|[。！？।؟\n]")
+_SENTENCE_END = re.compile(r"[.!?](?<=\w\w.|.[)\"»”%].)\s(?![a-zа-я])|[。！？।؟\n]|\}\]*+,\s*+(?=\[*+\{)")
+"""A record in a JSON list is a sentence too: the fields of the one before it would only mislead."""
 _BLANKS = re.compile(r"\s{3,}|\s\n|\n\s")
 _SURROUNDINGS = 5
 """In snippets, on each side of the best passage. The rest of a long text takes no further part."""
