@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from heapq import nlargest
 from itertools import islice, pairwise
-from math import log
+from math import log, pow
 from typing import Protocol
 
 from .blocks import ASKS, OWN_WORDS, Block, rough_length
@@ -22,8 +22,8 @@ from .terms import Term
 class Signals:
     """How much each sign of relevance counts. The recall benchmark turns each off to show what it is worth."""
 
-    rarity: float = 1.0
-    """A word that few documents hold says more."""
+    rarity: float = 1.25
+    """A word that few documents hold says more: the power that its inverse document frequency is raised to."""
     repeats: float = 1.2
     """BM25's k1: a word said often is the topic."""
     length: float = 0.75
@@ -49,6 +49,8 @@ _PASSAGE_CHARS = 300
 _SHORT_CHARS = 200
 _PHRASE_GAP_CHARS = 5
 _SCATTERED = 0.7
+_GUESSED = 0.5
+"""What a compound that we guessed counts for, since its parts are terms too."""
 _NEIGHBOURS = {-1: 0.9, -2: 0.6, 1: 0.5, -3: 0.35, 2: 0.35, -4: 0.35, 3: 0.35, 4: 0.35}
 """What a word counts for, by how far away the document that holds it is. What comes before tells more."""
 _REST_OF_QUESTION = re.compile(rb"[^.!?\n]{0,300}+\?(?![a-z=])")
@@ -82,7 +84,7 @@ def rank(corpus: Corpus, query: Query, limit: int) -> Ranking:
     if not terms:
         return Ranking([], 0, {}, missing)
     size = len(found.positions)
-    weights = {term: _rarity(found.holders(term), size) ** SIGNALS.rarity for term in terms[:MAX_TERMS]}
+    weights = {term: _weight(term, found.holders(term), size) for term in terms[:MAX_TERMS]}
     scorer = _Scorer(corpus, found, weights, query.width)
     shortlist = Shortlist(found, weights, scorer.prior)
     chosen = _choose(shortlist, scorer, limit)
@@ -169,6 +171,7 @@ def _speaker(traits: int) -> float:
     return 1 + SIGNALS.own_words * (traits & OWN_WORDS)
 
 
-def _rarity(holders: int, documents: int) -> float:
+def _weight(term: Term, holders: int, documents: int) -> float:
     """BM25's inverse document frequency, but never so near zero that a word stops counting in a small chat."""
-    return max(log(1 + (documents - holders + 0.5) / (holders + 0.5)), 0.5)
+    rarity = max(log(1 + (documents - holders + 0.5) / (holders + 0.5)), 0.5)
+    return pow(rarity, SIGNALS.rarity) * (1 if term.label else _GUESSED)
