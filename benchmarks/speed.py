@@ -6,6 +6,7 @@ Each measurement is made in a fresh process (`benchmarks.probes`), and the best 
 """
 
 import argparse
+import compileall
 import json
 import random
 import re
@@ -15,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import history_search
 from benchmarks import data, report, transcripts
 from history_search import Message, open_store
 from tests.postgres_server import PostgresServer
@@ -57,6 +59,8 @@ def probe(name, rounds, **arguments):
 
 
 def start_up(code):
+    compileall.compile_dir(Path(history_search.__file__).parent, quiet=1)  # As pip does, but not with --editable.
+
     def once():
         start = time.perf_counter()
         subprocess.run([sys.executable, "-c", code], check=True)
