@@ -19,6 +19,8 @@ BLOCK_BYTES = 512 * 1024
 GAP = b"\0\0"
 """Before and after each document. Two bytes, so that no phrase runs from one into the next."""
 
+HUMP_LETTERS = 3
+
 OWN_WORDS, ASKS = 1, 2
 """The low bits of a document's traits: the user wrote it; it ends with a question. The rest give its length."""
 
@@ -38,7 +40,7 @@ class Block:
     """Eight bytes each, equal for identical documents."""
     traits: bytes
     humps: bytes
-    """The two-letter starts of inner parts of names, such as "In" of loadInvoice. Most words need no pass for them."""
+    """How inner parts of names start, such as "Inv" of loadInvoice. Most words need no pass for them."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> Block:
@@ -94,6 +96,6 @@ def _humps(text: bytes) -> bytes:
     for shape in (b"aA", b"AAa", b"0Aa"):
         at = find(shapes, shape)
         while at >= 0:
-            found.add(text[at + 1 : at + 3])
+            found.add(text[at + 1 : at + 1 + HUMP_LETTERS])
             at = find(shapes, shape, at + 2)
     return b" ".join(found)

@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from ..limits import MAX_QUERY_WORDS
 from ..values import shared_start
 from . import alphabet, languages
+from .blocks import HUMP_LETTERS
 from .terms import Needle, Term, confirmed_by
 
 _HUMP = re.compile(r"(?<=[a-zа-яё0-9])(?=[A-ZА-ЯЁ])|(?<=[A-ZА-ЯЁ])(?=[A-ZА-ЯЁ][a-zа-яё]{2})")
@@ -124,10 +125,10 @@ def _inside_names(parts: list[bytes]) -> list[Needle]:
     title = b"".join(part[:1].translate(alphabet.UPPER) + part[1:] for part in parts)
     if title[:1] == parts[0][:1]:
         return []
-    needles = [Needle(title, None, _confirm_hump, _PART_OF_NAME, hump=title[:2])]
+    needles = [Needle(title, None, _confirm_hump, _PART_OF_NAME, hump=title[:HUMP_LETTERS])]
     if len(title) <= _ACRONYM_LETTERS:
         upper = title.translate(alphabet.UPPER)
-        needles.append(Needle(upper, None, _confirm_hump, _PART_OF_NAME, hump=upper[:2]))
+        needles.append(Needle(upper, None, _confirm_hump, _PART_OF_NAME, hump=upper[:HUMP_LETTERS]))
     return needles
 
 
