@@ -50,7 +50,7 @@ def fill(store: Store, chat_ids: list[Any], length: int) -> None:
 
 
 def query(rng: random.Random) -> str:
-    return f"{rng.choice(WORDS[:50])} {rng.choice(WORDS[50:2000])}"
+    return f"{rng.choice(WORDS[:10])} {rng.choice(WORDS[10:2000])}"
 
 
 def timed(times: list[float], call: Callable[..., Any], *args: Any) -> Any:

@@ -52,10 +52,20 @@ def fill(address, texts):
             store.append("chat", [Message(at, ("user", "assistant")[at % 2], text) for at, text in batch])
 
 
-def probe(name, rounds, **arguments):
+def probe(name, **arguments):
     command = [sys.executable, "-m", "benchmarks.probes", name, json.dumps(arguments)]
-    runs = [json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout) for _ in range(rounds)]
-    return {key: min(run[key] for run in runs) for key in runs[0]}
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def one_round(addresses, language, with_harness, **shared):
+    """By store, our figures and the peers'. They are taken side by side, so that a slow spell falls on all."""
+    peers = probe("fts5", address=addresses["SQLite"], language=language, **shared)
+    if with_harness:
+        peers |= probe("harness", address=addresses["SQLite"], **shared)
+    return {
+        store: peers | probe("ours", address=address, **shared) | probe("select", address=address, **shared)
+        for store, address in addresses.items()
+    }
 
 
 def start_up(code):
@@ -85,14 +95,10 @@ def measure(sets, sizes, main_size, rounds, folder, server):
             shared = {"queries": queries, "size": size, "tail": min(TAIL, size // 4)}
             for address in addresses.values():
                 fill(address, texts)
-            peers = probe("fts5", 1, address=addresses["SQLite"], language=language, **shared)
-            if size == main_size:
-                peers |= probe("harness", 1, address=addresses["SQLite"], **shared)
-            for store, address in addresses.items():
-                ours = probe("ours", rounds, address=address, **shared) | probe(
-                    "select", rounds, address=address, **shared
-                )
-                results[language, store, size] = {**ours, **peers, "text": sum(len(text.encode()) for text in texts)}
+            runs = [one_round(addresses, language, size == main_size, **shared) for _ in range(rounds)]
+            for store in addresses:
+                best = {key: min(run[store][key] for run in runs) for key in runs[0][store]}
+                results[language, store, size] = {**best, "text": sum(len(text.encode()) for text in texts)}
             if start_ratio is None:
                 code = SMALL_CHAT.format(address=addresses["SQLite"], query=" ".join(texts[0].split()[1:6]))
                 start_ratio = start_up(code) / start_up("pass")
