@@ -13,7 +13,7 @@ from .terms import Term
 _TOKEN = re.compile(
     r"""(?<![\w.:/@-]) (?: \+?\d+ | \(\+?\d+\) )
         (?: (?: \ ?-\ ? | \ ?\( | \)[ -]? | (?<=\)) | \ ) \d+ )+ (?:[.,]\d\d)? (?! \w | [.:/@,-]\w )  # grouped digits
-      | [\w§-]*§[\w§-]* \. [a-z][a-z0-9]{1,3} \b                              # a file name in an unspaced script
+      | [\w-]*+§[\w§-]*+ (?:\.\w++)*? \.[a-z][a-z0-9]{1,3}\b (?:\.\w++)*      # a file name in an unspaced script
       | §+
       | (?: (?<![\w./]) [./] )? \w+ (?: (?: [.@/\\:'+-] | /\. | (?<=\d),(?=\d) ) \w+ )*
         (?: \+\+ | (?<=\b[a-zA-Z])\# )?                                       # words, names, paths, C++ and C#

@@ -11,6 +11,8 @@ _UNIT = rb"(?![%b]{4}|[%b]{0,3}[0-9])" % (LETTER, LETTER)
 """What may follow a number: 5th and 512mb hold one, a hash doesn't."""
 _GROUPED_BY_THOUSANDS = re.compile(rb"\d{1,3}([ ,.'_])\d{3}(?:\1\d{3})*")
 _ANY_GROUPING_DIGITS = 6
+_MOST_GROUPED_DIGITS = 64
+"""Longer than any account number. Trying every grouping takes time that grows as the square of this."""
 _WHOLE = re.compile(r"[.@]|^/|[/\\].*[/\\]|\d[:/]\d|[+#]$|^\d[\d-]+$")
 _AMOUNT = re.compile(
     r"(?P<units>\d{1,3}(?P<mark>[ ,'])\d{3}(?:(?P=mark)\d{3})*|\d{1,3}(?:\.\d{3}){2}|\d{4,}|\d{1,3}(?:\.\d{3})?(?=,))"
@@ -52,7 +54,7 @@ def number(text: str) -> Term | None:
     groups = re.findall("[0-9]+", text)
     if re.fullmatch("[0-9]+", text):
         return _number(text, text)
-    if not re.fullmatch(r"[0-9 ()+.,'-]+", text):
+    if not re.fullmatch(r"[0-9 ()+.,'-]+", text) or sum(map(len, groups)) > _MOST_GROUPED_DIGITS:
         return None
     # Digits with only spaces or commas between them may be several numbers, and two years a range.
     apart = tuple(_number(group, group) for group in list(dict.fromkeys(groups))[:MAX_QUERY_WORDS])
@@ -76,7 +78,7 @@ def _number(label: str, digits: str, cents: str = "", pieces: tuple[Term, ...] =
     needles = [Needle(plain, alphabet.PLAIN, confirmed_by(before + plain + after))]
     if len(plain) >= 7 and not cents:
         needles.append(Needle(b" " + plain, confirm=confirmed_by(rb" (%b[0-9]*[a-f][0-9a-f]*) " % plain)))  # A hash.
-    if len(plain) > 3:
+    if 3 < len(plain) <= _MOST_GROUPED_DIGITS:
         needles.append(_grouped(plain, before, after))
     return Term(label, tuple(needles), pieces=pieces)
 
