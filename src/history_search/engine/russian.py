@@ -38,7 +38,8 @@ _IRREGULAR = """
 
 def forms(word: str, stem: Callable[[str], str]) -> tuple[Collection[str], Collection[str], Callable[[str], bool]]:
     """The starts of words that match, the bases that do with any ending, and a test for a true form of this word."""
-    root = shared_start(word, stem(word))
+    own_stem = stem(word)
+    root = shared_start(word, own_stem)
     starts = {root if len(root) >= 3 else word}
     verb = _verb_stem(word)
     if verb:
@@ -48,7 +49,7 @@ def forms(word: str, stem: Callable[[str], str]) -> tuple[Collection[str], Colle
     bases = {root, *(word.removesuffix(ending) for ending in _NOUN_ENDINGS if word.endswith(ending))}
     bases |= {other for base in bases for other in _with_fleeting_vowel(base, word in (base, f"{base}ь"))}
     bases = {base for base in (*bases, *_irregular(word)) if len(base) > 1}
-    return starts, bases, lambda other: stem(other) == stem(word) or (verb is not None and _verb_stem(other) == verb)
+    return starts, bases, lambda other: stem(other) == own_stem or (verb is not None and _verb_stem(other) == verb)
 
 
 def _verb_stem(word: str) -> str | None:

@@ -49,16 +49,16 @@ class Shortlist:
         return self.counts.rindex(self.most)
 
     def latest_copy(self, number: int) -> int:
-        fingerprints = self._found.fingerprints
-        return fingerprints.rindex(fingerprints[number * _FINGERPRINT : (number + 1) * _FINGERPRINT]) // _FINGERPRINT
+        return self._found.fingerprints.rindex(self._fingerprint(number)) // _FINGERPRINT
+
+    def _fingerprint(self, number: int) -> bytes:
+        return bytes(self._found.fingerprints[number * _FINGERPRINT : (number + 1) * _FINGERPRINT])
 
     def _first(self, scores: bytes, limit: int) -> list[int]:
         """Of identical documents, only one."""
         chosen: dict[bytes, int] = {}
         for number in _descending(scores):
-            chosen.setdefault(
-                bytes(self._found.fingerprints[number * _FINGERPRINT : (number + 1) * _FINGERPRINT]), number
-            )
+            chosen.setdefault(self._fingerprint(number), number)
             if len(chosen) == limit:
                 break
         return list(chosen.values())

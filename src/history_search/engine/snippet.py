@@ -100,7 +100,8 @@ def _sentence_shares(matches: list[Match], weights: list[float], edges: list[int
     scores = [0.0] * (len(edges) - 1)
     for (sentence, term), quality in held.items():
         scores[sentence] += quality * (weights[term] / spread[term]) ** 0.5
-    peaks = [0.0, *((score / max(scores)) ** 3 for score in scores), 0.0]
+    best = max(scores)
+    peaks = [0.0, *((score / best) ** 3 for score in scores), 0.0]
     # "It was built in 1850" names nothing, so a sentence shares in what its neighbours hold.
     return [(*span, peaks[at + 1] + (peaks[at] + peaks[at + 2]) / 10) for at, span in enumerate(pairwise(edges))]
 

@@ -57,14 +57,17 @@ def number(text: str) -> Term | None:
     if not re.fullmatch(r"[0-9 ()+.,'-]+", text) or sum(map(len, groups)) > _MOST_GROUPED_DIGITS:
         return None
     # Digits with only spaces or commas between them may be several numbers, and two years a range.
-    apart = tuple(_number(group, group) for group in list(dict.fromkeys(groups))[:MAX_QUERY_WORDS])
     if amount := _AMOUNT.fullmatch(text):
         may_be_several = " " in text and not amount["cents"] and not any(group[0] == "0" for group in groups)
         digits = re.sub(r"\D", "", amount["units"])
-        return _number(text, digits, amount["cents"] or "", apart if may_be_several or len(digits) < 4 else ())
+        return _number(text, digits, amount["cents"] or "", _apart(groups) if may_be_several or len(digits) < 4 else ())
     if re.fullmatch(r"[0-9 ]+|\d{4}-\d{4}", text):
-        return _number(text, "".join(groups), pieces=apart)
+        return _number(text, "".join(groups), pieces=_apart(groups))
     return _number(text, "".join(groups)) if re.fullmatch(_PHONE, text) else None
+
+
+def _apart(groups: list[str]) -> tuple[Term, ...]:
+    return tuple(_number(group, group) for group in list(dict.fromkeys(groups))[:MAX_QUERY_WORDS])
 
 
 def _number(label: str, digits: str, cents: str = "", pieces: tuple[Term, ...] = ()) -> Term:
