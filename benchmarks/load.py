@@ -15,15 +15,14 @@ The exit status is 1 if a ratio misses the target; `--tiny` only shows that the 
 import argparse
 import multiprocessing
 import random
-import resource
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 from benchmarks._chats import WORDS, server, text
+from benchmarks.probes import peak_bytes
 from benchmarks.report import print_table
 from history_search import HistorySearch, Message, Store, open_store
 
@@ -71,8 +70,7 @@ def work(address: str, worker: int, size: Size) -> tuple[list[float], list[float
             if rng.random() < 0.1:
                 store.compact(chat_id, new[-1].id)
             assert timed(searches, search.search, chat_id, query(rng)).status == "found"
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return appends, searches, peak
+    return appends, searches, peak_bytes()
 
 
 def load(address: str, store: Store, size: Size) -> None:

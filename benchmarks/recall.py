@@ -149,7 +149,7 @@ def main():
     for title, at in (("hit@5", 1), ("answer shown", 2)):
         if names := [name for name in scores if scores[name][0][at] is not None]:
             series = {system: [scores[name][number][at] for name in names] for number, system in enumerate(SYSTEMS)}
-            panels.append((title, names, series, None))
+            panels.append((title, names, series))
     report.draw(options.chart, panels)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-COLOURS = ["#1f6feb", "#9aa4b2", "#d8b365", "#5ab4ac"]
+COLOURS = ["#1f6feb", "#9aa4b2", "#d8b365"]
 
 
 def print_table(title, header, rows):
@@ -12,21 +12,17 @@ def print_table(title, header, rows):
 
 
 def draw(path, panels):
-    """Each panel is (title, labels, {series: values}, the x of a dashed line or None)."""
+    """Each panel is (title, labels, {series: values})."""
     from matplotlib.figure import Figure
 
-    height = 1.2 + 0.42 * max(len(labels) for _, labels, _, _ in panels)
+    height = 1.2 + 0.42 * max(len(labels) for _, labels, _ in panels)
     figure = Figure(figsize=(1.5 + 5.5 * len(panels), height), layout="constrained")
-    for axes, (title, labels, series, line) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-    ):
+    for axes, (title, labels, series) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         thickness = 0.85 / len(series)
         for number, (name, values) in enumerate(series.items()):
             places = [row + (number - (len(series) - 1) / 2) * thickness for row in range(len(labels))]
             bars = axes.barh(places, values, thickness, label=name, color=COLOURS[number])
             axes.bar_label(bars, fmt="%.2f", fontsize=6, padding=2)
-        if line is not None:
-            axes.axvline(line, color="#c0392b", linestyle="--", linewidth=1)
         axes.set_yticks(range(len(labels)), labels, fontsize=9)
         axes.set_title(title, fontsize=11)
         axes.invert_yaxis()

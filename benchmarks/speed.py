@@ -69,8 +69,6 @@ def one_round(addresses, language, with_harness, **shared):
 
 
 def start_up(code):
-    compileall.compile_dir(Path(history_search.__file__).parent, quiet=1)  # As pip does, but not with --editable.
-
     def once():
         start = time.perf_counter()
         subprocess.run([sys.executable, "-c", code], check=True)
@@ -81,6 +79,7 @@ def start_up(code):
 
 def measure(sets, sizes, main_size, rounds, folder, server):
     """By (language, store, size), the seconds and bytes; and the ratio for start-up."""
+    compileall.compile_dir(Path(history_search.__file__).parent, quiet=1)  # As pip does, but not with --editable.
     results, start_ratio = {}, None
     for language, chats in sets.items():
         questions = [question["query"] for chat in chats for question in chat["questions"]]
@@ -159,7 +158,7 @@ def main():
     at_main = [result for key, result in results.items() if key[2] == main_size]
 
     def panel(title, keys, scale):
-        return title, cases, {name: [result[key] * scale for result in at_main] for key, name in keys.items()}, None
+        return title, cases, {name: [result[key] * scale for result in at_main] for key, name in keys.items()}
 
     first = {"cold": "history-search", "fts5_build": "FTS5 (the first search builds its index)", "harness": "harness"}
     later = {"warm": "history-search", "fts5": "FTS5"}
