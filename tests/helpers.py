@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 from history_search import HistorySearch, Message, open_store
 
 
@@ -18,3 +21,9 @@ def compacted(*messages, store=None, **options):
 
 def ids(result):
     return [hit.message_id for hit in result.hits]
+
+
+def capped(*arguments):
+    """What Python prints with these arguments, under a cap on processor time and memory."""
+    command = ["sh", "-c", 'ulimit -t 120; ulimit -v 2000000; exec "$@"', "sh", sys.executable, *arguments]
+    return subprocess.run(command, capture_output=True, check=True).stdout

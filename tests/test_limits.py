@@ -1,17 +1,11 @@
 """Input within the limits is handled under a cap on processor time and memory, whatever it holds."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
 from history_search.limits import MAX_QUERY_CHARS
-
-
-def capped(*arguments):
-    command = ["sh", "-c", 'ulimit -t 120; ulimit -v 2000000; exec "$@"', "sh", sys.executable, *arguments]
-    return subprocess.run(command, capture_output=True, check=True).stdout
+from tests.helpers import capped
 
 
 @pytest.mark.parametrize("filler", ["the order was shipped. ", "заявка ушла на склад. ", "a.b-c_"])

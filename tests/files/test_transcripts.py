@@ -1,6 +1,5 @@
 import json
 import os
-import subprocess
 import sys
 
 import pytest
@@ -12,6 +11,7 @@ from history_search.files import transcript_lines, transcripts
 from history_search.files.transcripts import is_transcript, read_transcript
 from history_search.stores.exchange import branch_records
 from tests.formats.transcript_builders import Claude, Codex, count, found, message, search
+from tests.helpers import capped
 
 
 def claude_chat():
@@ -175,9 +175,7 @@ def test_a_50_mb_line_is_searched_under_a_cap_on_memory_and_time(make, filler, p
     else:
         chat.script("c1", text)
     chat.compact()
-    capped = 'ulimit -t 120; ulimit -v 2000000; exec "$@"'
-    command = [sys.executable, "-m", "history_search", "search", chat.save(path), "kiwi"]
-    assert b"kiwi" in subprocess.run(["sh", "-c", capped, "sh", *command], capture_output=True, check=True).stdout
+    assert b"kiwi" in capped("-m", "history_search", "search", chat.save(path), "kiwi")
     path.unlink()
 
 

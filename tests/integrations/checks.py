@@ -11,6 +11,12 @@ UNAVAILABLE = WORDING["en"].unavailable
 NOT_COMPACTED = WORDING["en"].not_compacted
 
 
+def chat_with(host, *add_ons, **options):
+    """A new chat, on an agent with just these capabilities or middleware."""
+    host.agent = host.agent_with(*add_ons, **options)
+    return host.chat()
+
+
 def quoted(reply):
     assert reply.startswith("<earlier_conversation>"), reply
     return "\n".join(line for line in reply.splitlines() if line.startswith("> "))

@@ -22,7 +22,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from history_search import INSTRUCTIONS, InvalidInput
 from history_search.integrations.langchain import HistorySearchMiddleware
 
-from .checks import NOT_COMPACTED, compact, found, quoted, stored, talk
+from .checks import NOT_COMPACTED, chat_with, compact, found, quoted, stored, talk
 from .hosts.langchain import LangChain, ScriptedModel
 from .script import APP_PROMPT, NAME, Call, ModelDown, Turn, lookup, search
 
@@ -37,11 +37,6 @@ def host(sqlite):
 @pytest.fixture
 def ours(sqlite):
     return HistorySearchMiddleware(sqlite)
-
-
-def chat_with(host, *middleware, **options):
-    host.agent = host.agent_with(*middleware, **options)
-    return host.chat()
 
 
 def send(chat, messages, *steps):

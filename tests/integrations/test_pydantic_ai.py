@@ -14,7 +14,7 @@ from pydantic_ai_harness.tool_output_limits import Band, ToolOutputLimits, Trunc
 from history_search import InvalidInput
 from history_search.integrations.pydantic_ai import HistorySearchCapability
 
-from .checks import NOT_COMPACTED, compact, found, quoted, stored, talk
+from .checks import NOT_COMPACTED, chat_with, compact, found, quoted, stored, talk
 from .hosts.base import wait_for
 from .hosts.pydantic_ai import PydanticAI, PydanticAIBehindUI
 from .script import NAME, Call, lookup, search
@@ -31,11 +31,6 @@ def host(sqlite):
 @pytest.fixture
 def ours(sqlite):
     return HistorySearchCapability(sqlite)
-
-
-def chat_with(host, *capabilities, **options):
-    host.agent = host.agent_with(*capabilities, **options)
-    return host.chat()
 
 
 def test_listed_first_under_a_token_threshold(host, ours):
