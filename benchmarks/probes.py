@@ -65,7 +65,7 @@ def fts5(address, language, queries, size, tail):
     from snowballstemmer import stemmer
 
     from benchmarks.peers import Fts5
-    from history_search.engine.function_words import LATIN, OTHER_SCRIPTS
+    from history_search.engine.languages.function_words import LATIN, OTHER_SCRIPTS
 
     texts = [message["text"] for message in _messages(address, size - tail)]
     drop = frozenset((LATIN["english"] if language == "en" else OTHER_SCRIPTS["russian"]).split())

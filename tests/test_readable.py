@@ -5,7 +5,7 @@ import json
 import pytest
 
 from history_search import Attachment, Message, Reasoning, Text, ToolCall, ToolResult
-from history_search.readable import readable
+from history_search.chat.readable import readable
 from tests.helpers import compacted, ids
 
 OURS = "search_earlier_conversation"

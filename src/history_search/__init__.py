@@ -2,15 +2,15 @@
 
 TYPE_CHECKING = False  # Even `typing` is more than a UI that only wants `labels` should load.
 if TYPE_CHECKING:
+    from .chat.messages import Attachment, Branch, Message, Reasoning, Text, ToolCall, ToolResult
+    from .client import HistorySearch
     from .errors import ErasureIncomplete, HistorySearchError, InvalidInput, NotFound, StoreUnavailable
     from .labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES
-    from .messages import Attachment, Branch, Message, Reasoning, Text, ToolCall, ToolResult
-    from .results import Hit, SearchResult, Status
-    from .search import HistorySearch
-    from .sources import Source
+    from .retrieval.results import Hit, SearchResult, Status
+    from .retrieval.sources import Source
     from .stores import ChatInfo, Store, open_store
-    from .tool import SearchTool
-    from .wording import INSTRUCTIONS
+    from .tool.search_tool import SearchTool
+    from .tool.wording import INSTRUCTIONS
 
 __version__ = "1.0.0"
 
@@ -44,13 +44,13 @@ __all__ = [
 _HOMES = {
     "errors": ("ErasureIncomplete", "HistorySearchError", "InvalidInput", "NotFound", "StoreUnavailable"),
     "labels": ("ENGLISH_HISTORY_SEARCH_TITLES", "HISTORY_SEARCH_TITLES"),
-    "messages": ("Attachment", "Branch", "Message", "Reasoning", "Text", "ToolCall", "ToolResult"),
-    "results": ("Hit", "SearchResult", "Status"),
-    "search": ("HistorySearch",),
-    "sources": ("Source",),
+    "chat.messages": ("Attachment", "Branch", "Message", "Reasoning", "Text", "ToolCall", "ToolResult"),
+    "retrieval.results": ("Hit", "SearchResult", "Status"),
+    "client": ("HistorySearch",),
+    "retrieval.sources": ("Source",),
     "stores": ("ChatInfo", "Store", "open_store"),
-    "tool": ("SearchTool",),
-    "wording": ("INSTRUCTIONS",),
+    "tool.search_tool": ("SearchTool",),
+    "tool.wording": ("INSTRUCTIONS",),
 }
 
 if not TYPE_CHECKING:

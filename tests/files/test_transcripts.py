@@ -7,9 +7,9 @@ import zstandard
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 from history_search import InvalidInput, open_store
-from history_search.files import transcript_lines, transcripts
-from history_search.files.transcripts import is_transcript, read_transcript
 from history_search.stores.exchange import branch_records
+from history_search.transcripts import lines as transcript_lines, registry as transcripts
+from history_search.transcripts.registry import is_transcript, read_transcript
 from tests.formats.transcript_builders import Claude, Codex, count, found, message, search
 from tests.helpers import capped
 

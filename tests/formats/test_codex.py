@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from history_search.formats.codex import from_codex
+from history_search.transcripts.codex.records import from_codex
 from tests.formats.transcript_builders import Codex, count, found, message, search
 
 OURS = "tools.mcp__history_search__search_earlier_conversation"

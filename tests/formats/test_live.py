@@ -6,7 +6,7 @@ from openai.types.chat import ChatCompletionMessage
 
 from history_search import HistorySearch, InvalidInput, Message, Text, ToolCall
 from history_search.formats import from_openai
-from history_search.formats.live import translate
+from history_search.recording.live import translate
 from tests.formats.samples import ANTHROPIC, COMPACTION_ITEM, OPENAI, RESPONSES, assistant, compaction, text, user
 
 

@@ -9,7 +9,7 @@ from history_search import InvalidInput, open_store
 from history_search.formats import from_openai
 from history_search.formats.compaction import as_branch
 from history_search.formats.entries import read_entries
-from history_search.formats.live import translate
+from history_search.recording.live import translate
 from history_search.stores.exchange import branch_records
 
 KEYS = """id role type content parts text name source file image_url url data file_data mediaType tool_calls function

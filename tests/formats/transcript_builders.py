@@ -4,8 +4,8 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from history_search import HistorySearch
-from history_search.formats.claude_code import from_claude_code
-from history_search.formats.codex import from_codex
+from history_search.transcripts.claude_code.records import from_claude_code
+from history_search.transcripts.codex.records import from_codex
 
 LAST = object()
 THREAD = "019e0000-0000-7000-8000-000000000001"

@@ -3,7 +3,7 @@
 import json
 import re
 
-from history_search.wording import WORDING
+from history_search.tool.wording import WORDING
 
 from .script import new_id, search
 

@@ -11,9 +11,9 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from history_search import Message, open_store
-from history_search.files import callers
 from history_search.integrations.mcp import create_server
-from history_search.wording import WORDING
+from history_search.tool.wording import WORDING
+from history_search.transcripts import callers
 from tests.formats.transcript_builders import THREAD, Claude, Codex
 
 pytestmark = pytest.mark.anyio

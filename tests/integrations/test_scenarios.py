@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from history_search import INSTRUCTIONS, Branch, HistorySearch, InvalidInput, Message, StoreUnavailable, open_store
-from history_search.wording import WORDING
+from history_search.tool.wording import WORDING
 
 from .checks import NOT_COMPACTED, UNAVAILABLE, compact, found, quoted, stored, talk
 from .hosts.base import shared_loop

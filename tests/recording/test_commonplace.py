@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from history_search.messages import SUMMARY
+from history_search.chat.messages import SUMMARY
 from history_search.recording import EARLIER
 
 from .test_lineup import Chat, bot, summary, user, words

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from history_search import HistorySearch, Message, Text, ToolCall, ToolResult, open_store
-from history_search.messages import SUMMARY
+from history_search.chat.messages import SUMMARY
 
 
 def user(text, id=""):

@@ -1,7 +1,7 @@
 import pytest
 
 from history_search import open_store
-from history_search.stores import postgres, postgres_transaction, sqlite
+from history_search.stores.backends import postgres, postgres_transaction, sqlite
 from tests.stores.support import partition
 
 

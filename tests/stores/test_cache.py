@@ -1,5 +1,5 @@
-from history_search import cache as module
-from history_search.cache import Cache, erase_everywhere
+from history_search._util import cache as module
+from history_search._util.cache import Cache, erase_everywhere
 from tests.stores.support import Child
 
 

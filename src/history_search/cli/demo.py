@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import click
 
+from ..chat.messages import Message, Text, ToolCall, ToolResult
 from ..labels import TOOL_NAME
-from ..messages import Message, Text, ToolCall, ToolResult
 from .terminal import echo_reply, json_line
 
 
@@ -66,7 +66,7 @@ _STORIES = {
 @click.option("--lang", type=click.Choice(list(_STORIES)), default="en", help="The demo's language.")
 def demo(lang: str) -> None:
     """Show a summary losing a detail, and the search finding it."""
-    from ..search import HistorySearch
+    from ..client import HistorySearch
     from ..stores import open_store
 
     story = _STORIES[lang]

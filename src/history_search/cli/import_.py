@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ..chat.messages import Branch, id_text
 from ..errors import InvalidInput
-from ..messages import Branch, id_text
 from .scope import keeping, scope_options, tail_length
 from .terminal import complain, counted, printable
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ..messages import Branch
+from ..chat.messages import Branch
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import click
 
+from ..chat.messages import Branch, Id
 from ..limits import MAX_RESULTS, MAX_SNIPPET_CHARS
-from ..messages import Branch, Id
-from ..results import Hit, Status
+from ..retrieval.results import Hit, Status
 from . import ERROR
 from .scope import keeping, scope_options, tail_length
 from .terminal import as_typed, complain, echo_json, echo_reply
@@ -51,8 +51,8 @@ def search(
     SOURCE is a chat file, a SQLite file or a postgresql:// address. Nothing is written.
     The exit code is 0 if something was found, 1 if not, and 2 on an error.
     """
+    from ..client import HistorySearch
     from ..files import open_source
-    from ..search import HistorySearch
 
     tail, query = tail_length(keep_last, everything), " ".join(words)
     source, chat = open_source(address, chat)

@@ -43,8 +43,8 @@ def _in_database(address: str) -> list[dict[str, Any]]:
 
 
 def _in_file(path: Path) -> list[dict[str, Any]]:
+    from ..chat.scope import Scope
     from ..files.chats import read_chat_file
-    from ..scope import Scope
 
     return [
         _info(id, len(branch.messages), Scope.of_branch(branch).hidden_count(), None)

@@ -10,7 +10,7 @@ from itertools import accumulate
 from math import exp2, log2
 from typing import TypeAlias
 
-from ..fast_bytes import find, translate
+from .._util.fast_bytes import find, translate
 from . import alphabet
 
 BLOCK_BYTES = 512 * 1024

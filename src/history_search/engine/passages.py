@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from .terms import Match, Term, Views
+from .query.terms import Match, Term, Views
 
 
 class Passage(NamedTuple):

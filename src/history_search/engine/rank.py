@@ -12,10 +12,10 @@ from typing import Protocol
 
 from .blocks import ASKS, OWN_WORDS, Block, rough_length
 from .passages import best_passage, find_matches
-from .query import Query
+from .query.parser import Query
+from .query.terms import Term
 from .scan import FULL_MARK, Scan, scan
 from .shortlist import MAX_TERMS, Shortlist
-from .terms import Term
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ..fast_bytes import find
+from .._util.fast_bytes import find
 from .blocks import Block
-from .terms import Term, Views
+from .query.terms import Term, Views
 
 FULL_MARK = 20
 """The mark for a match of quality 1."""

@@ -6,8 +6,8 @@ Each document has one byte in an array. Arrays are mapped with `translate`, and 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import log
 
+from .query.terms import Term
 from .scan import FULL_MARK, Scan
-from .terms import Term
 
 MAX_TERMS = 200
 """Their count must fit in a byte, and leave some of it for their weights."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from . import alphabet
 from .blocks import GAP, prepare_one
 from .passages import best_passage, find_matches
-from .query import parse
-from .terms import Match, Term
+from .query.parser import parse
+from .query.terms import Match, Term
 
 ELLIPSIS = "…"
 

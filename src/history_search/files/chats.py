@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .._util.encoding import to_json
+from .._util.text_files import check_file
+from ..chat.messages import Branch, ToolCall, ToolResult
 from ..errors import InvalidInput
 from ..formats.compaction import as_branch
 from ..formats.entries import read_entries
-from ..messages import Branch, ToolCall, ToolResult
 from ..stores import open_store
-from ..values import to_json
+from ..transcripts.registry import is_transcript, read_transcript
 from .json_values import nested_too_deep, read_json_values
-from .text import check_file
-from .transcripts import is_transcript, read_transcript
 
 _WRAPPERS = ("messages", "input", "output", "items", "history", "conversation", "data")
 """Where requests, responses and apps keep their list."""

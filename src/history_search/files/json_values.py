@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .._util.text_files import open_text
 from ..errors import InvalidInput
 from ..limits import MAX_NESTING
-from .text import open_text
 
 # A BOM is left in the middle by joining files, and Ctrl-Z at the end by Windows' `copy`.
 _GAP = re.compile(r"[\s\ufeff\x1a]*")

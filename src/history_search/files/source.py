@@ -7,10 +7,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .._util.text_files import check_file
+from ..chat.messages import Branch, Id
 from ..errors import InvalidInput, NotFound
-from ..messages import Branch, Id
 from ..stores import Store, is_database, open_store
-from .text import check_file
 
 if TYPE_CHECKING:
     from .chats import ChatFile

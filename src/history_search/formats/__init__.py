@@ -6,7 +6,7 @@ without one gets its position, counted from 1. Unknown parts are skipped, but th
 
 from collections.abc import Iterable
 
-from ..messages import Message
+from ..chat.messages import Message
 from .entries import as_messages, read_entries
 
 __all__ = ["from_anthropic", "from_openai", "from_ui_messages"]

@@ -3,8 +3,8 @@
 from base64 import b64decode
 from urllib.parse import unquote_to_bytes
 
-from ..messages import Attachment
-from .values import Fields, fields, listed, string
+from ..chat.messages import Attachment
+from .fields import Fields, fields, listed, string
 
 _TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml", "application/x-yaml")
 

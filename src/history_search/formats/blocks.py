@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ..messages import Attachment, Part, Reasoning, Text, ToolCall, ToolResult
+from ..chat.messages import Attachment, Part, Reasoning, Text, ToolCall, ToolResult
 from .attachments import attachment, joined_text
-from .values import Fields, call_id, fields, first, keyword, listed, readable, string
+from .fields import Fields, call_id, fields, first, keyword, listed, readable, string
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..messages import UNSEARCHED_ROLES, Branch
+from ..chat.messages import UNSEARCHED_ROLES, Branch
 from .blocks import Compaction
 from .entries import Entry, as_messages
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
 
+from ..chat.messages import SUMMARY, Id, Message, Part, Text, ToolCall, ToolResult
 from ..errors import InvalidInput
-from ..messages import SUMMARY, Id, Message, Part, Text, ToolCall, ToolResult
 from .attachments import attachment
 from .blocks import Compaction, Piece, read_content, read_invocation, read_result, words
+from .fields import Fields, call_id, fields, first, keyword, listed, moment, string
 from .responses import read_item
-from .values import Fields, call_id, fields, first, keyword, listed, moment, string
 
 _SHAPES = "OpenAI chat messages, OpenAI Responses items, Anthropic messages or AI SDK UI messages"
 _PLAIN_KEYS = frozenset({"id", "role", "content", "name", "created_at"})

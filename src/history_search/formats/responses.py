@@ -1,9 +1,9 @@
 """The items of OpenAI's Responses API, other than messages."""
 
-from ..messages import Attachment, ToolCall, ToolResult
+from ..chat.messages import Attachment, ToolCall, ToolResult
 from .attachments import joined_text
 from .blocks import Compaction, Piece, read_result, thoughts
-from .values import Fields, call_id, first, keyword, readable, string
+from .fields import Fields, call_id, first, keyword, readable, string
 
 _CALLS = {
     "function_call": ("arguments",),

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..client import HistorySearch
 from ..errors import InvalidInput
 from ..labels import TOOL_NAME
-from ..search import HistorySearch
 
 
 @contextmanager

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, NotRequired
 from weakref import WeakKeyDictionary
 
+from ..chat.messages import SUMMARY, Id, Message, Part, Text, ToolCall, ToolResult, id_text
 from ..errors import InvalidInput
 from ..formats.attachments import attachment
-from ..formats.values import readable
+from ..formats.fields import readable
 from ..labels import TOOL_NAME
-from ..messages import SUMMARY, Id, Message, Part, Text, ToolCall, ToolResult, id_text
 from ..recording import Redact
-from ..tool import SearchTool, parameters, query_text
-from ..wording import WORDING
+from ..tool.search_tool import SearchTool, parameters, query_text
+from ..tool.wording import WORDING
 from ._common import as_search, name_taken, needs_extra, report
 
 with needs_extra("langchain"):

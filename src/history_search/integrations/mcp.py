@@ -13,16 +13,16 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp.server.stdio import stdio_server
 
 from .. import __version__
+from ..chat.messages import Branch, Id
+from ..client import HistorySearch
 from ..errors import HistorySearchError
-from ..files.callers import calling_transcript
-from ..files.transcripts import read_transcript
-from ..formats.values import Fields
+from ..formats.fields import Fields
 from ..labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES, TOOL_NAME
-from ..messages import Branch, Id
-from ..search import HistorySearch
-from ..sources import Source
-from ..tool import parameters, query_text
-from ..wording import WORDING
+from ..retrieval.sources import Source
+from ..tool.search_tool import parameters, query_text
+from ..tool.wording import WORDING
+from ..transcripts.callers import calling_transcript
+from ..transcripts.registry import read_transcript
 
 _TELL_THE_USER = {"en": "Tell the user why:", "ru": "Сообщи пользователю причину:"}
 _TITLES = {"en": ENGLISH_HISTORY_SEARCH_TITLES, "ru": HISTORY_SEARCH_TITLES}

@@ -12,14 +12,14 @@ from functools import cache, wraps
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
+from ..chat.messages import Id, Message, id_text
+from ..client import HistorySearch
 from ..errors import InvalidInput
-from ..formats.live import translate
 from ..labels import TOOL_NAME
-from ..messages import Id, Message, id_text
 from ..recording import EARLIER, Redact
-from ..search import HistorySearch
-from ..tool import SearchTool, parameters
-from ..wording import WORDING
+from ..recording.live import translate
+from ..tool.search_tool import SearchTool, parameters
+from ..tool.wording import WORDING
 from ._common import as_search, name_taken, needs_extra
 
 with needs_extra("openai-agents"):

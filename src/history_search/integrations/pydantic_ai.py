@@ -10,13 +10,13 @@ from hashlib import sha256
 from itertools import groupby
 from typing import Any, Self, TypeAlias, TypeGuard
 
+from ..chat.messages import SUMMARY, Attachment, Id, Message, Part, Text, ToolCall, ToolResult, id_text
+from ..chat.own import is_own_tool
 from ..formats.attachments import attachment
 from ..labels import TOOL_NAME
-from ..messages import SUMMARY, Attachment, Id, Message, Part, Text, ToolCall, ToolResult, id_text
-from ..own import is_own_tool
 from ..recording import Redact
-from ..tool import SearchTool, parameters, query_text
-from ..wording import WORDING
+from ..tool.search_tool import SearchTool, parameters, query_text
+from ..tool.wording import WORDING
 from ._common import as_search, needs_extra, report
 
 with needs_extra("pydantic-ai"):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from .._util.encoding import plain_value
+from ..chat.identity import PartKey, digest, part_key, part_keys
+from ..chat.messages import SUMMARY, UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
 from ..errors import InvalidInput
-from ..identity import PartKey, digest, part_key, part_keys
-from ..messages import SUMMARY, UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
-from ..values import plain_value
 
 Redact: TypeAlias = Callable[[str], str]
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
 
+from ..chat.messages import FORGOTTEN, Id, Message
+from ..chat.scope import Scope, seen_in
 from ..errors import InvalidInput
-from ..messages import FORGOTTEN, Id, Message
-from ..scope import Scope, seen_in
 from ..stores import codec
 from ..stores.chat import Chat
 from ..stores.store import VERSION_MARK

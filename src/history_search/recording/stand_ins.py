@@ -2,9 +2,9 @@
 
 import re
 
-from ..identity import PartKey, part_keys
-from ..messages import FORGOTTEN, Message
-from ..values import shared_start
+from .._util.encoding import shared_start
+from ..chat.identity import PartKey, part_keys
+from ..chat.messages import FORGOTTEN, Message
 from .entries import Entry
 
 _NOTICE = re.compile(

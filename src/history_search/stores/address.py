@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..errors import InvalidInput
 from . import schema
-from .database import Database
-from .memory import MemoryDatabase
-from .sqlite import SQLiteDatabase, is_sqlite_file
+from .backends.base import Database
+from .backends.memory import MemoryDatabase
+from .backends.sqlite import SQLiteDatabase, is_sqlite_file
 from .store import Store
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _sqlite(path: str) -> Callable[..., Database]:
 
 def _postgres(target: str | ConnectionPool[Any]) -> Callable[..., Database]:
     try:
-        from .postgres import PostgresDatabase, checked
+        from .backends.postgres import PostgresDatabase, checked
     except ImportError as error:
         raise InvalidInput(
             f'PostgreSQL needs the "postgres" extra ({error.name or "psycopg"} is missing): '

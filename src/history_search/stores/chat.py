@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ..chat.messages import FORGOTTEN, Message
+from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound, StoreUnavailable
-from ..messages import FORGOTTEN, Message
-from ..scope import Scope
 from . import codec
+from .backends.base import Row, Transaction
 from .codec import MessageRow
-from .database import Row, Transaction
 from .schema import TABLES
 from .tree import ROOT, Tree
 

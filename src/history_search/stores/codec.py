@@ -7,13 +7,13 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from .._util.encoding import from_bytes, to_bytes, to_json
+from ..chat.identity import digest, part_keys
+from ..chat.messages import Attachment, Id, Message, Part, Reasoning, Text, ToolCall, ToolResult, id_text
+from ..chat.own import without_own_reply
+from ..chat.scope import InView, Scope
 from ..errors import InvalidInput, StoreUnavailable
-from ..identity import digest, part_keys
 from ..limits import MAX_ID_BYTES, MAX_MESSAGE_BYTES
-from ..messages import Attachment, Id, Message, Part, Reasoning, Text, ToolCall, ToolResult, id_text
-from ..own import without_own_reply
-from ..scope import InView, Scope
-from ..values import from_bytes, to_bytes, to_json
 
 _PARTS: dict[str, type[Part]] = {
     "text": Text,

@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, TypeAlias
 
+from ..chat.identity import digest, part_keys
+from ..chat.messages import Branch, Id, Message
+from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound
-from ..identity import digest, part_keys
-from ..messages import Branch, Id, Message
-from ..scope import Scope
 from . import codec
 from .chat import Chat
 from .schema import FORMAT

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from ..messages import Message
-from ..readable import Document, document, plain_document
-from ..scope import Scope
+from ..chat.messages import Message
+from ..chat.readable import Document, document, plain_document
+from ..chat.scope import Scope
 from . import codec
 from .chat import Chat
 

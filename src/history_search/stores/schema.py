@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ..errors import InvalidInput, StoreUnavailable
-from .database import Database, Transaction
+from .backends.base import Database, Transaction
 
 FORMAT = 1
 

@@ -10,14 +10,14 @@ from datetime import UTC, datetime
 from types import EllipsisType
 from typing import Any, Self
 
-from ..cache import erase_everywhere
+from .._util.cache import erase_everywhere
+from .._util.threads import threaded
+from ..chat.messages import Branch, Id, Message
+from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound
-from ..messages import Branch, Id, Message
-from ..scope import Scope
-from ..threads import threaded
 from . import codec, exchange
+from .backends.base import Database
 from .chat import Chat
-from .database import Database
 from .tree import ROOT
 
 VERSION_MARK = "~"

@@ -1,0 +1,1 @@
+"""Helpers that know nothing of chats: a cache, threads, bytes and JSON."""

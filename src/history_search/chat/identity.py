@@ -1,0 +1,47 @@
+"""When two messages are the same one. Stored digests come from here, so these rules are part of the format."""
+
+from hashlib import blake2b
+from typing import NamedTuple
+
+from .._util.encoding import to_bytes, to_json
+from .messages import Attachment, Message, Part, Text, ToolCall, ToolResult
+from .own import drop_replies, is_own_tool
+
+
+class PartKey(NamedTuple):
+    kind: str
+    call_id: str
+    content: str
+
+
+def part_key(part: Part) -> PartKey | None:
+    """What a part is compared by, or None for one that hosts drop at will: reasoning, an image, empty text."""
+    if isinstance(part, Text):
+        return PartKey("text", "", text) if (text := part.text.strip()) else None
+    if isinstance(part, ToolCall):
+        return PartKey("call", part.call_id or "", f"{part.name} {_canonical(part.arguments)}")
+    if isinstance(part, ToolResult):
+        # Without the tool's name: a result loses it when a window cuts off its call.
+        content = "" if is_own_tool(part.name) else drop_replies(_canonical(part.content))
+        return PartKey("result", part.call_id or "", content)
+    if isinstance(part, Attachment) and (part.name or part.text):
+        return PartKey("file", "", f"{part.name or ''}\n{part.text or ''}")
+    return None
+
+
+def part_keys(message: Message) -> list[PartKey]:
+    return [key for part in message.parts if (key := part_key(part))]
+
+
+def digest(role: str, keys: list[PartKey], host_id: str = "") -> int:
+    """A signed 64-bit fingerprint of a message's content, and of the host's id for it if there is one."""
+    hasher = blake2b(digest_size=8)
+    for field in (host_id, role, *(field for key in keys for field in key)):
+        data = to_bytes(field)
+        hasher.update(b"%d:" % len(data))
+        hasher.update(data)
+    return int.from_bytes(hasher.digest(), signed=True)
+
+
+def _canonical(value: object) -> str:
+    return value.strip() if isinstance(value, str) else to_json(value, sort_keys=True)

@@ -1,0 +1,166 @@
+"""A message and its parts: frozen, typed, knowing no host."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import UTC, datetime
+from itertools import repeat
+from types import UnionType
+from typing import Any, TypeAlias
+from uuid import UUID
+
+from ..errors import InvalidInput
+
+Id: TypeAlias = str | int | UUID
+
+SUMMARY = "summary"
+"""The role of a host's summary. It stands for the messages it replaced, and is neither searched nor recorded."""
+
+FORGOTTEN = "forgotten"
+"""The role of the marker that a forgotten message leaves."""
+
+UNSEARCHED_ROLES = frozenset({"system", "developer", SUMMARY, FORGOTTEN})
+
+
+def _refuse(owner: object, **kinds: type | UnionType) -> None:
+    """Name the field of a wrong type. Callers check first, inline, because a transcript makes very many of these."""
+    for name, kind in kinds.items():
+        if not isinstance(value := getattr(owner, name), kind):
+            wanted = getattr(kind, "__name__", kind)
+            raise InvalidInput(f"{type(owner).__name__}.{name} must be {wanted}, not {type(value).__name__}")
+
+
+_MAYBE_STR = str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """Words of the user or the agent."""
+
+    text: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            _refuse(self, text=str)
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    """The model's thinking. Never searched."""
+
+    text: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            _refuse(self, text=str)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A call of a tool. `arguments` is text or any JSON value."""
+
+    name: str
+    arguments: Any = None
+    _: KW_ONLY
+    call_id: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and isinstance(self.call_id, _MAYBE_STR)):
+            _refuse(self, name=str, call_id=_MAYBE_STR)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """What a tool returned. `content` is text or any JSON value; `name` is "" when the tool is not known."""
+
+    name: str
+    content: Any = None
+    _: KW_ONLY
+    call_id: str | None = None
+    is_error: bool = False
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and isinstance(self.call_id, _MAYBE_STR)):
+            _refuse(self, name=str, call_id=_MAYBE_STR)
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """An image or a file. Its name and text are searched; its bytes are never kept."""
+
+    media_type: str
+    _: KW_ONLY
+    name: str | None = None
+    text: str | None = None
+
+    def __post_init__(self) -> None:
+        _refuse(self, media_type=str, name=_MAYBE_STR, text=_MAYBE_STR)
+
+
+Part: TypeAlias = Text | Reasoning | ToolCall | ToolResult | Attachment
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class Message:
+    """One message of a chat: `Message("m1", "user", "Hello")`, or with a list of parts in place of the text.
+
+    Any role may hold any part. Messages of the roles "system", "developer" and "summary" are never searched.
+    A `created_at` without a time zone is taken as UTC.
+    """
+
+    id: Id
+    role: str
+    parts: tuple[Part, ...]
+    _: KW_ONLY
+    author: str | None = None
+    created_at: datetime | None = None
+
+    def __init__(
+        self,
+        id: Id,
+        role: str,
+        parts: str | Sequence[Part],
+        *,
+        author: str | None = None,
+        created_at: datetime | None = None,
+    ) -> None:
+        if isinstance(parts, str):
+            parts = (Text(parts),)
+        elif not isinstance(parts, (list, tuple)) or not all(map(isinstance, parts, repeat(Part))):
+            raise InvalidInput(
+                f"message {id!r} must hold text or a list of Text, Reasoning, ToolCall, ToolResult and Attachment; "
+                "history_search.formats converts other shapes"
+            )
+        if isinstance(created_at, datetime) and created_at.tzinfo is None:
+            created_at = created_at.replace(tzinfo=UTC)
+        time_is_valid = created_at is None or isinstance(created_at, datetime)
+        put = object.__setattr__
+        put(self, "id", id)
+        put(self, "role", role)
+        put(self, "parts", tuple(parts))
+        put(self, "author", author)
+        put(self, "created_at", created_at)
+        if not (isinstance(id, Id) and isinstance(role, str) and isinstance(author, _MAYBE_STR) and time_is_valid):
+            _refuse(self, id=Id, role=str, author=_MAYBE_STR, created_at=datetime | None)
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """The path from a chat's root to its head, and which of it the model can no longer see.
+
+    Everything from the root through `through_id` is hidden, except what `kept` names: a message id maps to the
+    positions of its parts that are still in view, or to None if all of them are.
+    """
+
+    messages: Sequence[Message]
+    through_id: Id | None = None
+    _: KW_ONLY
+    kept: Mapping[Id, Collection[int] | None] = field(default_factory=dict)
+
+
+def id_text(value: object, what: str) -> str:
+    """An id as text. A missing one is an error: it must never come to mean "all" or a shared "None"."""
+    if isinstance(value, bool) or not isinstance(value, Id) or not str(value).strip():
+        raise InvalidInput(f"{what} must be a non-empty str, an int or a UUID, not {value!r}")
+    return str(value)

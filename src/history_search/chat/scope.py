@@ -1,0 +1,90 @@
+"""Which parts of a branch the model can no longer see. Pure; positions count from 0 at the root."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from ..errors import InvalidInput
+from .identity import part_key, part_keys
+from .messages import UNSEARCHED_ROLES, Branch, Message
+
+InView: TypeAlias = Mapping[int, frozenset[int] | None]
+"""By a message's position, the positions of its parts that the model sees, or None for all of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Everything before `stop` is hidden, except what `kept` names."""
+
+    stop: int = 0
+    kept: InView = field(default_factory=dict)
+
+    @classmethod
+    def behind(cls, length: int, in_view: InView) -> Scope:
+        """A branch of `length` messages minus a view, in its shortest form."""
+        stop = length
+        while in_view.get(stop - 1, ()) is None:
+            stop -= 1
+        return cls(stop, {at: parts for at, parts in in_view.items() if at < stop and parts != frozenset()})
+
+    @classmethod
+    def of_branch(cls, branch: Branch) -> Scope:
+        """The scope that a source gave by message ids."""
+        if branch.through_id is None:
+            return cls()
+        # As text, so that an id read from one column as a UUID and from another as a str is still the same.
+        positions = {str(message.id): at for at, message in enumerate(branch.messages)}
+        if str(branch.through_id) not in positions:
+            raise InvalidInput(
+                f"through_id {branch.through_id!r} is not on the branch: give the last summarised message "
+                "that is on this branch, or None"
+            )
+        kept = {
+            positions[str(id)]: None if parts is None else frozenset(parts)
+            for id, parts in branch.kept.items()
+            if str(id) in positions
+        }
+        stop = positions[str(branch.through_id)] + 1
+        return cls(stop, {at: parts for at, parts in kept.items() if at < stop})
+
+    def as_branch(self, messages: Sequence[Message]) -> Branch:
+        through_id = messages[self.stop - 1].id if self.stop else None
+        return Branch(messages, through_id, kept={messages[at].id: parts for at, parts in self.kept.items()})
+
+    def hides(self, position: int) -> bool:
+        """Whether any of the message at this position is hidden."""
+        return 0 <= position < self.stop and self.kept.get(position, ()) is not None
+
+    def hidden_count(self) -> int:
+        return self.stop - sum(parts is None for parts in self.kept.values())
+
+    def hidden_part(self, position: int, message: Message) -> Message:
+        """The message with only its hidden parts."""
+        seen = self.kept.get(position, frozenset()) if position < self.stop else None
+        if seen == frozenset():
+            return message
+        parts = [part for at, part in enumerate(message.parts) if seen is not None and at not in seen]
+        return replace(message, parts=tuple(parts))
+
+
+def seen_in(originals: Mapping[int, Message], view: Sequence[Message]) -> dict[int, frozenset[int] | None]:
+    """Compare originals, by position, with a view, part by part. Of equal parts, the view holds the latest."""
+    sent = [key for message in view if message.role not in UNSEARCHED_ROLES for key in part_keys(message)]
+    unmatched = Counter((key.kind, key.content) for key in sent)
+    in_view: dict[int, frozenset[int] | None] = {}
+    for position in sorted(originals, reverse=True):
+        message = originals[position]
+        keys = {at: key for at, part in enumerate(message.parts) if (key := part_key(part))}
+        seen = set()
+        for at, key in keys.items():
+            if unmatched[key.kind, key.content] > 0:
+                unmatched[key.kind, key.content] -= 1
+                seen.add(at)
+        if len(seen) == len(keys) or message.role in UNSEARCHED_ROLES:
+            in_view[position] = None
+        elif seen:
+            in_view[position] = frozenset(seen)
+    return in_view

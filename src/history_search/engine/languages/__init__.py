@@ -1,0 +1,1 @@
+"""Function words and word forms, by language."""

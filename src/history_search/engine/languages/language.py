@@ -1,0 +1,126 @@
+"""Which words of a query are function words, and what other forms each of the rest has."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import snowballstemmer  # It hands the work to PyStemmer's C code, where that is installed.
+
+from ..._util.encoding import shared_start
+from .. import alphabet
+from . import english, function_words, russian
+
+UNSPACED_FUNCTION_WORDS = re.compile("|".join(function_words.UNSPACED.split()))
+
+_MIN_START = 3
+"""A stem shorter than this would start too many other words."""
+
+_SCRIPTS = {
+    "ARABIC": "arabic",
+    "ARMENIAN": "armenian",
+    "CYRILLIC": "russian",
+    "DEVANAGARI": "hindi",
+    "GREEK": "greek",
+    "TAMIL": "tamil",
+}
+_TELLING_LETTERS = {"turkish": "ğışİ", "german": "ßäöü", "spanish": "ñ¿", "vietnamese": "đơư", "polish": "łążę"}
+# Written as one word with the next: "and", "in", "the" and their like.
+_PROCLITICS = {"ARABIC": ("ال", "وال", "بال", "لل", "و", "ب", "ل"), "HEBREW": ("ה", "וה", "ו", "ב", "ל", "מ", "ש")}
+_ARTICLE = re.compile("^(?:[وب]?ال|لل)(?=...)")
+_KOREAN_PARTICLE = re.compile("(?<=..)(?:에서|에게|으로|부터|까지|입니다|은|는|이|가|을|를|의|에|로|와|과|도)$")
+
+
+class Forms(NamedTuple):
+    starts: Collection[str]
+    """Any word that starts so matches."""
+    bases: Collection[str]
+    """So does exactly one of these with one of the endings."""
+    endings: frozenset[str]
+    includes: Callable[[str], bool]
+    """Whether a word that matched is truly a form of this one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Language:
+    """The language of a query's Latin words. A word of another script tells its own."""
+
+    latin: str
+
+    def is_function_word(self, word: str) -> bool:
+        if _script(word) == "LATIN":
+            return _lower(word, self.latin) in _latin_function_words(self.latin)
+        return alphabet.fold(word) in _other_function_words()
+
+    def split_at_apostrophes(self, word: str) -> list[str]:
+        """Drops the 's, 'll and l' that lean on a word, and in Turkish a name's ending."""
+        pieces = word.split("'")
+        if self.latin == "turkish":
+            return pieces[:1]
+        return [piece for piece in pieces if len(piece) > 2] or pieces[:1]
+
+    def forms(self, word: str) -> Forms:
+        script = _script(word)
+        algorithm = self.latin if script == "LATIN" else _SCRIPTS.get(script, "")
+        word = _lower(word, algorithm)
+        if script != "LATIN":
+            word = alphabet.decode(alphabet.fold(word))
+        # A stemmer must not be shared between threads, and takes under a microsecond to make.
+        stem: Callable[[str], str] = snowballstemmer.stemmer(algorithm).stemWord if algorithm in _algorithms() else str
+        if algorithm == "russian":
+            starts, bases, includes = russian.forms(word, stem)
+            return Forms(starts, bases, russian.ENDINGS, includes)
+        root = stem(word := _KOREAN_PARTICLE.sub("", word) if script == "HANGUL" else word)
+        spellings = {_start(word, root)}
+        if proclitics := _PROCLITICS.get(script):
+            bare = root if root in word and len(root) >= _MIN_START else _start(_ARTICLE.sub("", word), root)
+            spellings.update(proclitic + bare for proclitic in ("", *proclitics))
+        whole = english.other_forms(word, root) if algorithm == "english" else ()
+        folded_root = alphabet.fold(root)
+        return Forms(spellings, whole, frozenset([""]), lambda other: alphabet.fold(stem(other)) == folded_root)
+
+
+def detect(query: str) -> Language:
+    """English, unless the query shows another language: by two of its function words, or by a letter of its own."""
+    words = set(re.findall(r"[^\W\d_]+", query.lower()))
+
+    def evidence(language: str) -> float:
+        found = len(words & _latin_function_words(language))
+        if language == "english":
+            return max(found, 1) + 0.1
+        return found + 1.2 * any(letter in query for letter in _TELLING_LETTERS.get(language, ""))
+
+    return Language(max(function_words.LATIN, key=evidence))
+
+
+def _start(word: str, stem: str) -> str:
+    """What the word and its stem share: "polic" for policy, whose stem is "polici"."""
+    shared = shared_start(alphabet.decode(alphabet.fold(word)), alphabet.decode(alphabet.fold(stem)))
+    return shared if len(shared) >= _MIN_START else word
+
+
+def _lower(word: str, language: str) -> str:
+    return word.replace("İ", "i").replace("I", "ı" if language == "turkish" else "i").lower()
+
+
+def _script(word: str) -> str:
+    return unicodedata.name(word[-1:] or " ", "").partition(" ")[0].replace("COMBINING", "CYRILLIC")
+
+
+@cache
+def _algorithms() -> frozenset[str]:
+    return frozenset(snowballstemmer.algorithms())
+
+
+@cache
+def _latin_function_words(language: str) -> frozenset[str]:
+    return frozenset(function_words.LATIN[language].split())
+
+
+@cache
+def _other_function_words() -> frozenset[bytes]:
+    return frozenset(alphabet.fold(" ".join(function_words.OTHER_SCRIPTS.values())).split())

@@ -1,0 +1,1 @@
+"""A query's text → the terms to look for."""

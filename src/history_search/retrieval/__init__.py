@@ -1,0 +1,1 @@
+"""The read path: a request and a branch → quotes."""

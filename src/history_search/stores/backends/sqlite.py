@@ -1,0 +1,176 @@
+"""A SQLite file in WAL mode: the embedded default."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from ...errors import ErasureIncomplete, InvalidInput, StoreUnavailable
+from .base import WAIT_SECONDS, Database
+from .forking import gate
+from .sqlite_transaction import TYPES, SQLiteTransaction, error_code, explained, transact
+
+_MAX_IDLE = 8
+_LOG_BYTES = 64 * 2**20
+"""What the log shrinks back to after a large import."""
+
+
+class SQLiteDatabase(Database):
+    types = TYPES
+
+    def __init__(self, path: str, *, read_only: bool, create: bool) -> None:
+        self.name = path
+        self._path = os.path.realpath(os.path.expanduser(path))
+        self._read_only = read_only
+        self._idle: list[sqlite3.Connection] = []
+        self._closed = False
+        if os.path.isdir(self._path):
+            raise InvalidInput(f"{path} is a folder: name a file in it, such as chats.db")
+        if not os.path.exists(self._path):
+            if not create:
+                raise InvalidInput(f"{path}: no such file; check the path")
+            self._create()
+        gate.close_at_fork(self)
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[SQLiteTransaction]:
+        if write and self._read_only:
+            raise StoreUnavailable(f"{self.name}: the store was opened read-only")
+        with self._connection() as connection:
+            # This switch ignores the busy timeout, so processes that open a new file together must retry it.
+            if write and not _keep_trying(lambda: _use_wal(connection)):
+                raise StoreUnavailable(f"{self.name} is locked by another connection: try again")
+            with transact(connection, write=write) as transaction:
+                yield transaction
+
+    def erase(self) -> None:
+        # This needs room for a copy, and a full disk must not stand in the way of forgetting.
+        with suppress(StoreUnavailable), self.transaction(write=True) as transaction:
+            transaction.reclaim_space()
+        with self._connection() as connection:
+            # In short tries: a checkpoint keeps writers out while it waits, and won't wait for another checkpoint.
+            connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 100:.0f}")
+            done = _keep_trying(lambda: not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0])
+            connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000:.0f}")
+        if not done:
+            raise ErasureIncomplete(
+                f"{self.name}: the text is forgotten, but an open reader keeps its bytes in the file or its log; "
+                "repeat the call when that reader is done"
+            )
+
+    def close(self) -> None:
+        self._closed = True
+        with gate.no_fork():
+            self.close_idle()
+
+    def close_idle(self) -> None:
+        while connection := self._take_idle():
+            connection.close()
+
+    def _take_idle(self) -> sqlite3.Connection | None:
+        with suppress(IndexError):
+            return self._idle.pop()
+        return None
+
+    def _create(self) -> None:
+        """Made here for its mode, which SQLite copies to the log."""
+        # Closing a file drops all of the process's locks on it, so it gets its name only once it is closed.
+        draft = f"{self._path}-{os.urandom(4).hex()}"
+        try:
+            _touch(draft)
+            try:
+                os.link(draft, self._path)
+            except OSError:  # Another process was first, or this file system has no hard links.
+                with suppress(FileExistsError):
+                    _touch(self._path)
+            finally:
+                os.unlink(draft)
+        except OSError as error:
+            raise StoreUnavailable(f"{self.name}: {error.strerror} (check the path and its permissions)") from None
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        if self._closed:
+            raise StoreUnavailable(f"{self.name}: the store is closed")
+        with gate.no_fork(), explained(self.name):
+            connection = self._take_idle()
+            if connection is None:
+                has_log = os.path.exists(f"{self._path}-wal")
+                if not has_log and not self._is_writable():
+                    yield from self._frozen()
+                    return
+                # Where there was no log, only a connection that may write removes the one that it makes.
+                connection = _connect(self._path, "mode=ro" if self._read_only and has_log else "mode=rw")
+            try:
+                yield connection
+            except BaseException as error:
+                if not isinstance(error, InvalidInput):
+                    connection.close()
+                    connection = None
+                raise
+            finally:
+                if connection:
+                    self._idle.append(connection)
+                if (self._closed or len(self._idle) > _MAX_IDLE) and (spare := self._take_idle()):
+                    spare.close()
+
+    def _is_writable(self) -> bool:
+        return os.access(self._path, os.W_OK) and os.access(os.path.dirname(self._path), os.W_OK)
+
+    def _frozen(self) -> Iterator[sqlite3.Connection]:
+        """Read without the side files: we can't make them, or would make ones that lock the file's owner out."""
+        before = _stamp(self._path)
+        with closing(_connect(self._path, "immutable=1")) as connection:
+            yield connection
+        if _stamp(self._path) != before:
+            raise StoreUnavailable(f"{self.name} changed while it was read without a lock: try again")
+
+
+def is_sqlite_file(path: str) -> bool:
+    # Through SQLite, which knows not to close a file while this process holds locks on it. `open()` would drop them.
+    try:
+        with gate.no_fork(), closing(_connect(os.path.realpath(path), "immutable=1")) as connection:
+            connection.execute("PRAGMA schema_version").fetchall()
+    except sqlite3.Error as error:
+        return error_code(error) == "SQLITE_CORRUPT"
+    return os.path.getsize(path) > 1  # SQLite takes a file of no bytes, or of one, for a new database.
+
+
+def _connect(path: str, option: str) -> sqlite3.Connection:
+    escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    connection = sqlite3.connect(
+        f"file:{escaped}?{option}", uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    connection.execute("PRAGMA secure_delete = ON")
+    connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
+    return connection
+
+
+def _use_wal(connection: sqlite3.Connection) -> bool:
+    try:
+        connection.execute("PRAGMA journal_mode = WAL").fetchall()
+    except sqlite3.Error as error:
+        if error_code(error) != "SQLITE_BUSY":
+            raise
+        return False
+    return True
+
+
+def _keep_trying(attempt: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not attempt():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.11)  # Just over the longest nap of a connection that waits for a lock, so that it gets its turn.
+    return True
+
+
+def _touch(path: str) -> None:
+    os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (status := os.stat(path)).st_mtime_ns, status.st_size
+    return None

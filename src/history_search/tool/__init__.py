@@ -1,0 +1,1 @@
+"""All that the model reads or sends."""

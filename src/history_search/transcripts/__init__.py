@@ -1,0 +1,1 @@
+"""Coding agents' own files, read in place."""

@@ -1,0 +1,146 @@
+"""Commands, MCP calls, edits and web searches as Codex's events tell them, and our own calls inside its scripts."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from json.encoder import encode_basestring
+
+from ...chat.messages import Part, ToolCall, ToolResult
+from ...chat.own import is_own_tool
+from ...formats.attachments import joined_text
+from ...formats.fields import Fields, fields, listed, readable, string
+from ...labels import TOOL_NAME
+
+_MAX_VALUES = 16
+_NOTICE_CHARS = 1000
+"""A cut copy is shorter than its original, but for the notices around it."""
+
+_JOINED = re.compile(r"[\w.-]")
+_TOOL_USE = re.compile(r"""\btools(?:\.|\[["'])([\w-]+)""")
+_CALL_TOKEN = re.compile(r"""[()]|(["'`])(?:\\.|(?!\1)[^\\])*+\1?""", re.DOTALL)
+
+
+@dataclass(slots=True)
+class Step:
+    """One finished call. `id` is the model's call id if it made the call itself, and not through a script."""
+
+    id: str
+    tool: str
+    arguments: object
+    output: str
+    failed: bool
+
+    def without_own_reply(self, text: str) -> str:
+        """A script's output less this step's, if that is a reply of ours."""
+        if self.output and is_own_tool(self.tool):
+            return text.replace(self.output, "").replace(_escaped(self.output), "")
+        return text
+
+
+def read_step(event: Fields) -> Step | None:
+    """Paginated rollouts wrap a step in `item_completed`; legacy ones have an event for each kind."""
+    item = fields(event.get("item")) if event.get("type") == "item_completed" else event
+    failed = item.get("status") == "failed"
+    arguments: object
+    match item.get("type"):
+        case "CommandExecution" | "exec_command_end":
+            words = [word for word in listed(item.get("command")) if isinstance(word, str)]
+            is_shell = len(words) == 3 and words[1] in ("-c", "-lc", "-Command")
+            tool, arguments = "exec_command", words[2] if is_shell else " ".join(words) or string(item, "command")
+            output = string(item, "aggregated_output") or _streams(item) or string(item, "formatted_output")
+        case "McpToolCall" | "mcp_tool_call_end":
+            call, result = fields(item.get("invocation") or item), fields(item.get("result"))
+            tool, arguments = f"mcp__{string(call, 'server')}__{string(call, 'tool')}", call.get("arguments")
+            error = string(result, "Err") or string(fields(item.get("error")), "message")
+            result = fields(result.get("Ok") or result)
+            output = error or joined_text(result.get("content")) or _text(result.get("structuredContent"))
+            failed = failed or bool(error or result.get("isError"))
+        case "FileChange" | "patch_apply_end":
+            # The patch itself is in the call, or in the script.
+            tool, arguments, output = "apply_patch", "", _streams(item)
+        case "Extension" | "WebSearch" | "web_search_end":
+            tool, arguments, output = "web_search", "", _text(readable(item.get("results")))
+        case _:
+            return None
+    return Step(string(item, "call_id", "id"), tool, arguments, output, failed)
+
+
+def unseen(step: Step, shown: Collection[str], *, with_call: bool) -> Iterator[Part]:
+    """What a step adds to the scripts and outputs that were `shown` around it."""
+    if is_own_tool(step.tool):
+        return
+    # A script spells arguments in its own way, so their values are looked for.
+    values = list(step.arguments.values()) if isinstance(step.arguments, dict) else [step.arguments]
+    if with_call and (len(values) > _MAX_VALUES or not all(_is_in(_text(value), shown) for value in values)):
+        yield ToolCall(step.tool, step.arguments, call_id=step.id)
+    if not _is_in(step.output.strip(), shown) and (output := _middle(step.output, shown)):
+        yield ToolResult(step.tool, output, call_id=step.id, is_error=step.failed)
+
+
+def _is_in(text: str, shown: Collection[str]) -> bool:
+    if not text or _stands_in(text, shown):
+        return True
+    return (escaped := _escaped(text)) != text and _stands_in(escaped, shown)
+
+
+def _stands_in(text: str, shown: Collection[str]) -> bool:
+    """Whole: 10.0.0.5 has not been shown by 10.0.0.50."""
+    for other in shown:
+        start = other.find(text)
+        if start >= 0 and not _JOINED.search(
+            other[start - 1 : start] + other[start + len(text) : start + len(text) + 1]
+        ):
+            return True
+    return False
+
+
+def _middle(output: str, shown: Collection[str]) -> str:
+    """Codex cuts the middle out of a long output, and the ends are already in the conversation."""
+    first = output.partition("\n")[0]
+    shown = [other for other in shown if len(other) < len(output) + _NOTICE_CHARS]
+    if not any(first in other for other in shown):
+        return output
+    lines, known = output.split("\n"), {line for other in shown for line in other.split("\n")}
+    new = [index for index, line in enumerate(lines) if line and line not in known]
+    return "\n".join(lines[new[0] : new[-1] + 1]) if new else ""
+
+
+def without_own_calls(script: str) -> str:
+    """A script less its calls of our tool, or nothing if it calls no other."""
+    if TOOL_NAME not in script:
+        return script
+    uses = list(_TOOL_USE.finditer(script))
+    own = [use for use in uses if is_own_tool(use[1])]
+    if own and len(own) == len(uses):
+        return ""
+    kept, done = [], 0
+    for use in own:
+        if use.start() >= done:
+            kept.append(script[done : use.start()])
+            done = _end_of_call(script, use.end())
+    return "".join(kept) + script[done:]
+
+
+def _end_of_call(script: str, start: int) -> int:
+    if "(" not in script[start : start + 3]:
+        return start
+    depth = 0
+    for token in _CALL_TOKEN.finditer(script, script.index("(", start)):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if not depth:
+            return token.end()
+    return len(script)
+
+
+def _streams(item: Fields) -> str:
+    return "\n".join(filter(None, [string(item, "stdout"), string(item, "stderr")]))
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) if value else ""
+
+
+def _escaped(text: str) -> str:
+    """As a script prints it inside JSON."""
+    return encode_basestring(text)[1:-1]
