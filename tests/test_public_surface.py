@@ -52,7 +52,7 @@ def python_names():
             if inspect.isclass(value):
                 yield from describe_class(name, value)
             else:
-                yield describe_function(name, value) if callable(value) else name
+                yield describe_function(name, value) if inspect.isfunction(value) else name
     search = history_search.HistorySearch("memory:")
     for instance in (search, search.tool("c")):
         owner = f"history_search.{type(instance).__name__}"

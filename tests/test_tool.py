@@ -118,7 +118,15 @@ def test_labels_load_no_search_code():
 
 def test_no_framework_or_driver_is_required_or_loaded():
     required = [re.split("[<>]", line)[0] for line in metadata.requires("history-search") if "extra ==" not in line]
-    assert sorted(required) == ["click", "msgspec", "pystemmer", "snowballstemmer", "stringzilla"]
+    assert sorted(required) == [
+        "anyascii",
+        "click",
+        "msgspec",
+        "pystemmer",
+        "rapidfuzz",
+        "snowballstemmer",
+        "stringzilla",
+    ]
     loaded = loaded_by("from history_search import *; HistorySearch('memory:').track('c', [])('otter')")
     packages = {name.partition(".")[0] for name in loaded if "cython" not in name}
     assert packages - {"Stemmer", "stringzilla", "_missing_stdlib_info"} == {"history_search", "snowballstemmer"}

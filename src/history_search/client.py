@@ -5,9 +5,8 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -15,8 +14,8 @@ from . import engine
 from ._util.cache import Cache
 from ._util.threads import Call, call_here, call_in_thread, run_now, threaded
 from .chat.history import History
-from .chat.messages import Id, Message, id_text
-from .chat.scope import Scope
+from .chat.messages import Id, id_text
+from .chat.turn import Turn
 from .errors import HistorySearchError, InvalidInput
 from .limits import MAX_RESULTS, MAX_SNIPPET_CHARS
 from .retrieval import answer, sources
@@ -27,27 +26,13 @@ from .stores.address import Address, database_at
 from .stores.codec import id_column
 from .stores.reading import StoredHistory
 from .tool import reply
-from .tool.search_tool import SearchTool, query_text
+from .tool.search_tool import SearchTool, parameters, query_text
 from .tool.wording import WORDING
 
 if TYPE_CHECKING:
     from .recording import Redact
 
 logger = logging.getLogger("history_search")
-
-
-@dataclass(slots=True)
-class _Turn:
-    """What a search is bound to."""
-
-    chat_id: Id
-    head_id: Id | None = None
-    scope: Scope | None = None
-    """In place of the one stored for the branch."""
-    view: Sequence[Message] | None = None
-    """What the model was sent, for a source."""
-    unrecorded: Callable[[], None] | None = None
-    """A recording that failed, to try again before a search."""
 
 
 class HistorySearch:
@@ -79,6 +64,8 @@ class HistorySearch:
             raise InvalidInput(f"language must be one of {', '.join(WORDING)}, not {language!r}")
         self.max_results, self.snippet_chars, self.language = max_results, snippet_chars, language
         self.instructions = WORDING[language].instructions
+        self.description = WORDING[language].description
+        self.parameters = parameters(language)
         self._cache = Cache(cache_bytes)
         self._redact = redact
         self._opening = threading.Lock()
@@ -120,67 +107,67 @@ class HistorySearch:
         """The tool for one turn. With `head_id`, it keeps that branch even if the chat's head moves."""
         return self._tool(self._turn(chat_id, head_id))
 
-    def track(self, chat_id: Id, messages: Sequence[Any], *, summary: str | None = None) -> SearchTool:
-        """Record the list that you are about to send to OpenAI or Anthropic, and get the tool for this turn.
-
-        The tool searches what earlier lists held and this one doesn't. `summary` is the text of your own summary,
-        if the list holds one. A store that is down raises nothing here: the tool says so.
-        """
-        from .recording.live import translate
-
-        return self._record(chat_id, *translate(messages, summary))
-
-    def _record(
+    def track(
         self,
         chat_id: Id,
-        held: Sequence[Message],
-        sent: Sequence[Message] | None = None,
+        messages: Iterable[object],
         *,
+        summary: str | Sequence[str] | None = None,
+        sent: Iterable[object] | None = None,
         after: Id | None = None,
+        parent_chat_id: Id | None = None,
         redact: Redact | None = None,
     ) -> SearchTool:
-        """`track` for this package's integrations. `held` is recorded, and `sent` only compared."""
+        """Record the list that the host holds, and get the tool for this turn.
+
+        The tool searches what earlier lists held and the model no longer gets. `messages` may be our own `Message`s
+        or any shape that `history_search.formats` reads. A store that is down raises nothing here: the tool says so.
+
+        summary: the text of each summary of your own that the list holds.
+        sent: what the model gets, if that is less than `messages`. It is compared, and never recorded.
+        after: the `head_id` of the tool of the turn that this list came from. With it, no branch is guessed.
+        parent_chat_id: for a sub-agent, the chat that started it. Forgetting that chat forgets this one.
+        redact: applied to every text, after the one that this `HistorySearch` was given.
+        """
         from . import recording
 
-        turn = self._turn(chat_id, None)
-        redact = _both(self._redact, redact)
-        if self._source is not None:
-            turn.view = recording.to_view(held if sent is None else sent, redact)
-            return self._tool(turn)
-        entries = recording.to_entries(held, redact)
-        view = None if sent is None else recording.to_view(sent, redact)
-
-        def write() -> None:
-            assert self.store
-            with self.store._chat(chat_id, write=True) as chat:
-                recorded = recording.record(chat, entries, view, after)
-            turn.head_id, turn.scope = recorded
-            turn.unrecorded = None
-
-        try:
-            write()
-        except HistorySearchError as error:
-            logger.warning("Chat %r is not recorded for now: %s", chat_id, error)
-            turn.unrecorded = write
+        self._turn(chat_id, None)
+        turn = recording.track(
+            None if self._source is not None else self._open_store,
+            chat_id,
+            messages,
+            summary=summary,
+            sent=sent,
+            after=after,
+            parent_chat_id=parent_chat_id,
+            redactors=[redactor for redactor in (self._redact, redact) if redactor],
+        )
         return self._tool(turn)
+
+    def _record(self, /, chat_id: Id, held: Any, sent: Any = None, **options: Any) -> SearchTool:
+        return self.track(chat_id, held, sent=sent, **options)
+
+    def _open_store(self) -> Store:
+        assert self.store
+        return self.store
 
     atrack = threaded(track)
     _arecord = threaded(_record)
 
-    def _turn(self, chat_id: Id, head_id: Id | None) -> _Turn:
+    def _turn(self, chat_id: Id, head_id: Id | None) -> Turn:
         (id_column if self._source is None else id_text)(chat_id, "the chat id")
-        return _Turn(chat_id, head_id)
+        return Turn(chat_id, head_id)
 
-    def _tool(self, turn: _Turn) -> SearchTool:
+    def _tool(self, turn: Turn) -> SearchTool:
         return SearchTool(self.language, turn.head_id, partial(self._search, turn), partial(self._asearch, turn))
 
-    def _search(self, turn: _Turn, query: str) -> SearchResult:
+    def _search(self, turn: Turn, query: str) -> SearchResult:
         return run_now(self._run(turn, query, call_here))
 
-    async def _asearch(self, turn: _Turn, query: str) -> SearchResult:
+    async def _asearch(self, turn: Turn, query: str) -> SearchResult:
         return await self._run(turn, query, call_in_thread)
 
-    async def _run(self, turn: _Turn, query: str, call: Call) -> SearchResult:
+    async def _run(self, turn: Turn, query: str, call: Call) -> SearchResult:
         """One search, for sync and async callers alike: all that blocks goes through `call`."""
         wording, started, erasures = WORDING[self.language], time.perf_counter(), self._cache.erasures
         failure = None
@@ -200,7 +187,7 @@ class HistorySearch:
         return result
 
     def _answer(
-        self, turn: _Turn, wanted: engine.Query | tuple[int, int], reading: sources.Reading | None, erasures: int
+        self, turn: Turn, wanted: engine.Query | tuple[int, int], reading: sources.Reading | None, erasures: int
     ) -> SearchResult:
         wording, chat_id = WORDING[self.language], str(turn.chat_id)
         with self._history(turn, reading) as history:
@@ -213,12 +200,12 @@ class HistorySearch:
             return answer.search(history, corpus, wanted, wording, self.max_results, self.snippet_chars)
 
     @contextmanager
-    def _history(self, turn: _Turn, reading: sources.Reading | None) -> Iterator[History]:
+    def _history(self, turn: Turn, reading: sources.Reading | None) -> Iterator[History]:
         if reading:
             yield sources.history_of(reading, turn.view)
             return
-        if turn.unrecorded:
-            turn.unrecorded()
+        if turn.retry:
+            turn = turn.retry()
         assert self.store
         with self.store._chat(turn.chat_id) as chat:
             head = chat.seq_of(turn.head_id) if turn.head_id is not None and chat.last_seq else chat.head
@@ -241,10 +228,6 @@ def _log(chat_id: Id, result: SearchResult, seconds: float, failure: Exception |
         *(chat_id, result.status.value, len(result.hits), result.total, seconds * 1000, cause),
         extra={"history_search": {"chat_id": str(chat_id), **facts}},
     )
-
-
-def _both(first: Redact | None, second: Redact | None) -> Redact | None:
-    return (lambda text: second(first(text))) if first and second else first or second
 
 
 def _check_range(name: str, value: object, least: int, most: int) -> None:

@@ -150,13 +150,15 @@ class Branch:
     """The path from a chat's root to its head, and which of it the model can no longer see.
 
     Everything from the root through `through_id` is hidden, except what `kept` names: a message id maps to the
-    positions of its parts that are still in view, or to None if all of them are.
+    positions of its parts that are still in view, or to None if all of them are. `unrecorded` says that a
+    summary stands for still earlier messages, which are not here.
     """
 
     messages: Sequence[Message]
     through_id: Id | None = None
     _: KW_ONLY
     kept: Mapping[Id, Collection[int] | None] = field(default_factory=dict)
+    unrecorded: bool = False
 
 
 def id_text(value: object, what: str) -> str:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from ..errors import InvalidInput
 from .identity import part_key, part_keys
-from .messages import UNSEARCHED_ROLES, Branch, Message
+from .messages import SUMMARY, UNSEARCHED_ROLES, Branch, Message
 
 InView: TypeAlias = Mapping[int, frozenset[int] | None]
 """By a message's position, the positions of its parts that the model sees, or None for all of them."""
@@ -21,6 +21,8 @@ class Scope:
 
     stop: int = 0
     kept: InView = field(default_factory=dict)
+    unrecorded: bool = False
+    """Whether a summary stands for earlier messages that the branch lacks."""
 
     @classmethod
     def behind(cls, length: int, in_view: InView) -> Scope:
@@ -33,8 +35,10 @@ class Scope:
     @classmethod
     def of_branch(cls, branch: Branch) -> Scope:
         """The scope that a source gave by message ids."""
+        first = next((message for message in branch.messages if message.role not in ("system", "developer")), None)
+        unrecorded = branch.unrecorded or (first is not None and first.role == SUMMARY)
         if branch.through_id is None:
-            return cls()
+            return cls(unrecorded=unrecorded)
         # As text, so that an id read from one column as a UUID and from another as a str is still the same.
         positions = {str(message.id): at for at, message in enumerate(branch.messages)}
         if str(branch.through_id) not in positions:
@@ -48,11 +52,12 @@ class Scope:
             if str(id) in positions
         }
         stop = positions[str(branch.through_id)] + 1
-        return cls(stop, {at: parts for at, parts in kept.items() if at < stop})
+        return cls(stop, {at: parts for at, parts in kept.items() if at < stop}, unrecorded)
 
     def as_branch(self, messages: Sequence[Message]) -> Branch:
         through_id = messages[self.stop - 1].id if self.stop else None
-        return Branch(messages, through_id, kept={messages[at].id: parts for at, parts in self.kept.items()})
+        kept = {messages[at].id: parts for at, parts in self.kept.items()}
+        return Branch(messages, through_id, kept=kept, unrecorded=self.unrecorded)
 
     def hides(self, position: int) -> bool:
         """Whether any of the message at this position is hidden."""

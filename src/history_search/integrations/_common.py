@@ -5,11 +5,9 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from ..client import HistorySearch
-from ..errors import InvalidInput
-from ..labels import TOOL_NAME
+from .. import HistorySearch, InvalidInput
+from ..host import TOOL_NAME, Searchable
 
 
 @contextmanager
@@ -21,7 +19,7 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise ImportError(f"{error}: run `pip install 'history-search[{extra}]'`", name=error.name) from None
 
 
-def as_search(target: Any, **functions: object) -> HistorySearch:
+def as_search(target: Searchable, **functions: object) -> HistorySearch:
     """Accept an address, a store, a source or a `HistorySearch`, and refuse a wrong option before the first run."""
     for name, function in functions.items():
         if function is not None and not callable(function):

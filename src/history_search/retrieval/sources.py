@@ -41,7 +41,7 @@ async def read(source: Source, chat_id: Any, head_id: Any, cache: Cache, call: C
     branch = await call(source.branch, chat_id, head_id)
     if not isinstance(branch, Branch):
         raise InvalidInput(f"a source's branch() must return a Branch, not {type(branch).__name__}")
-    branch = Branch(tuple(branch.messages), branch.through_id, kept=dict(branch.kept))
+    branch = Branch(tuple(branch.messages), branch.through_id, kept=dict(branch.kept), unrecorded=branch.unrecorded)
     if version is not None:
         cache.put(str(chat_id), "branch", (branch, version), await call(_size, branch), erasures=erasures)
     return branch, version
