@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from ...limits import MAX_QUERY_CHARS, MAX_QUERY_WORDS
 from .. import alphabet
 from ..languages import language as languages
 from . import values, words
+from .dates import Day
 from .terms import Term
 
 # Unspaced letters are masked as § and combining marks as x, which keeps this readable and quick to compile.
@@ -32,7 +33,9 @@ class Query:
     """Bytes of prepared text to a character, in the query's script."""
 
 
-def parse(text: str) -> Query:
+def parse(text: str, phrases: Sequence[str] = ()) -> Query:
+    """Each phrase gives its words as terms, and one more term for the exact phrase."""
+    text = " ".join([text, *phrases]) if phrases else text
     was_cut = len(text) > MAX_QUERY_CHARS
     text = _normal(text[:MAX_QUERY_CHARS])
     language = languages.detect(text)
@@ -54,6 +57,7 @@ def parse(text: str) -> Query:
         # A capital in a sentence says little; in a name in code, or in a word on its own, it is meant.
         is_meant = len(distinct) == 1 or re.search("_|[a-zа-я][A-ZА-Я]", term.label)
         terms.append(words.verbatim_first(term) if is_meant else term)
+    terms += [words.phrase(phrase) for phrase in phrases[:MAX_QUERY_WORDS] if alphabet.bare(phrase)]
     if language.latin == "vietnamese":
         terms += words.compounds(text, language)
     return Query(tuple(terms), was_cut, len(alphabet.encode(text)) / max(len(text), 1))
@@ -99,6 +103,9 @@ def _terms(token: str, language: languages.Language, *, shouting: bool) -> Itera
 
 def _value(token: str) -> Term | None:
     """The term for a token that is not plain words."""
+    if iso := re.fullmatch(r"(\d{4})-(\d\d)-(\d\d)", token):
+        date = values.whole(token)
+        return date and replace(date, days=(Day(*map(int, iso.groups())),))
     if term := values.number(token) or values.whole(token):
         return term
     is_code = re.fullmatch(r"[\w-]*\d[\w-]*", token) and not re.fullmatch(r"\d+(-[^\W\d]+)+", token)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..._util.fast_bytes import find, translate
 from .. import alphabet
+from .dates import Day
 
 LETTER = rb"a-z\x80-\xff"
 """In lower-case prepared text, for a regular expression's character class."""
@@ -69,6 +70,8 @@ class Term:
     """What is looked for in its place when no document holds it."""
     is_phrase: bool = False
     """Several words of an unspaced script, so it is not missing if its pieces are found."""
+    days: tuple[Day, ...] = ()
+    """For a date, the days that it may mean: 03/04/2026 has two."""
 
     def matches(self, views: Views, number: int, spacing: int) -> Iterator[Match]:
         """Where one document holds it. Of a word that fills a log, one match in every `spacing` bytes is enough."""

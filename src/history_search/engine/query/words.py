@@ -70,6 +70,11 @@ def name(text: str) -> Term:
     return Term(text, tuple(needles), b" %b " % spaced, lambda found: 1.0 if found in (spaced, joined) else LONGER_WORD)
 
 
+def phrase(text: str) -> Term:
+    """These words in this order, with no ending trimmed."""
+    return Term(f'"{text}"', (Needle(b" %b " % alphabet.bare(text)),))
+
+
 def exact_first(term: Term) -> Term:
     """With few words in a query there are many equals, and "cat" must not drown among a thousand "category"."""
     if not term.exact:
