@@ -102,7 +102,7 @@ def shows(searcher, value):
 
 def ablate(sets):
     """Each ranking signal turned off in turn. The xquad sets count as one."""
-    rank = import_module("history_search.engine.rank")
+    rank = import_module("history_search.engine.relevance")
     every = rank.SIGNALS
     variants = {"nothing": every, **{field.name: replace(every, **{field.name: 0}) for field in fields(every)}}
     groups = {}

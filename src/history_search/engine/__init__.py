@@ -1,9 +1,12 @@
 """Text and a query → ranked passages. Knows no chat, store or host.
 
-alphabet → blocks → (query, words, values) → scan → rank → snippet
+alphabet → blocks → query → scan → (passages, relevance, pages) → rank → snippet
 """
 
 from .blocks import Block as Block, prepare as prepare
+from .pages import Candidate as Candidate
 from .query.parser import Query as Query, parse as parse
-from .rank import Corpus as Corpus, rank as rank
-from .snippet import ending as ending, matched_spans as matched_spans, snippet as snippet
+from .query.terms import Term as Term
+from .rank import Order as Order, Ranking as Ranking, rank as rank
+from .relevance import Corpus as Corpus
+from .snippet import Snippet as Snippet, ending as ending, matched_spans as matched_spans, snippet as snippet
