@@ -8,13 +8,13 @@ from typing import SupportsFloat
 from .. import engine
 from .neighbours import Read
 
-_PASSAGES = 24
+PASSAGES = 24
 _PASSAGE_CHARS = 300
 
 
 def passages(ranking: engine.Ranking, read: Read) -> list[str]:
     """What the user's function is to score. If there are none, there is nothing to choose: don't call it."""
-    positions = [candidate.position for candidate in ranking.candidates[:_PASSAGES]]
+    positions = [candidate.position for candidate in ranking.candidates[:PASSAGES]]
     if len(positions) < 2 or not ranking.positions:
         return []
     messages = read(positions)
@@ -24,7 +24,7 @@ def passages(ranking: engine.Ranking, read: Read) -> list[str]:
 
 def apply(ranking: engine.Ranking, scores: Iterable[SupportsFloat]) -> engine.Ranking:
     """The ranking with the function's scores mixed in. Raises if they are not one finite number for each passage."""
-    scored, rest = ranking.candidates[:_PASSAGES], ranking.candidates[_PASSAGES:]
+    scored, rest = ranking.candidates[:PASSAGES], ranking.candidates[PASSAGES:]
     theirs = [float(score) for score in scores]
     if len(theirs) != len(scored) or not all(map(isfinite, theirs)):
         raise ValueError(f"rerank must return {len(scored)} finite numbers, one for each passage")
