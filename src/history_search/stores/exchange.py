@@ -9,7 +9,7 @@ from ..chat.identity import digest, part_keys
 from ..chat.messages import Branch, Id, Message
 from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound
-from . import codec
+from . import codec, links
 from .chat import Chat
 from .schema import FORMAT
 from .tree import ROOT
@@ -21,7 +21,10 @@ _BATCH = 200
 
 def export_records(chat: Chat) -> Iterator[Record]:
     ids: dict[int, str | None] = {ROOT: None}
-    yield _header(codec.from_column(chat.key), codec.from_column(chat.headers([chat.head])[chat.head][0]))
+    header = _header(codec.from_column(chat.key), codec.from_column(chat.headers([chat.head])[chat.head][0]))
+    if parent_chats := links.parents(chat):
+        header["parent_chats"] = parent_chats
+    yield header
     for first in range(1, chat.last_seq + 1, _BATCH):
         for seq, row in sorted(chat.rows(range(first, min(first + _BATCH, chat.last_seq + 1))).items()):
             message = codec.from_row(row)
@@ -62,7 +65,7 @@ def import_records(records: Iterable[Record], lock: Callable[[object], Chat], ch
                         f"this export is in format {record['history_search']!r}, newer than this release's "
                         f"format {FORMAT}: upgrade history-search"
                     )
-                current = Import(lock(record["chat"] if chat_id is None else chat_id), record["head"])
+                current = Import(lock(record["chat"] if chat_id is None else chat_id), record)
             elif current is None:
                 raise InvalidInput('an export starts with a {"history_search": …} record')
             else:
@@ -78,9 +81,12 @@ def import_records(records: Iterable[Record], lock: Callable[[object], Chat], ch
 class Import:
     """One chat on its way in. What the store already has is left as it is."""
 
-    def __init__(self, chat: Chat, head_id: object) -> None:
+    def __init__(self, chat: Chat, header: Record) -> None:
         self.chat = chat
-        self._head_id = head_id
+        self._head_id = header["head"]
+        self._parent_chats = header.get("parent_chats", [])
+        if not isinstance(self._parent_chats, list):
+            raise TypeError
         self._last_before = chat.last_seq
         self._pending: list[tuple[str | None, codec.MessageRow]] = []
         self._known_views = Counter(_view_key(*view) for view in chat.views())
@@ -114,6 +120,8 @@ class Import:
             self.chat.move_head(head)
         elif self.added:
             raise InvalidInput("the export's first record names no head: export the chat again")
+        for parent_chat in self._parent_chats:
+            links.link(self.chat, parent_chat)
         self.chat.save()
         return self
 

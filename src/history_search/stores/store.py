@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,11 +13,12 @@ from typing import Any, Self
 
 from .._util.cache import erase_everywhere
 from .._util.threads import threaded
+from ..chat.ids import user_prefixes
 from ..chat.messages import Branch, Id, Message
 from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound
-from . import codec, exchange
-from .backends.base import Database
+from . import codec, exchange, links
+from .backends.base import Database, prefix_range
 from .chat import Chat
 from .tree import ROOT
 
@@ -106,28 +108,33 @@ class Store:
         self._database.erase()
 
     def forget(self, chat_id: Id) -> None:
-        """Erase a chat for good. An unknown chat is no error, so the call can be repeated."""
-        with self._chat(chat_id, write=True) as chat:
-            chat.delete()
-        erase_everywhere(str(chat_id))
-        self._database.erase()
+        """Erase a chat and its sub-agents' chats for good. An unknown chat is no error, so the call can be repeated."""
+        self._forget_each([chat_id])
 
     def forget_idle(self, since: datetime) -> int:
-        """Erase the chats that have not changed since then (UTC if no zone is given), and return how many."""
+        """Erase the chats that have not changed since then (UTC if no zone is given), and their sub-agents' chats.
+
+        Returns how many chats that was.
+        """
         if not isinstance(since, datetime):
             raise InvalidInput(f"forget_idle takes a datetime, not {type(since).__name__}")
         cutoff = since.replace(tzinfo=since.tzinfo or UTC).timestamp()
         with self._database.transaction(write=False) as transaction:
             idle = transaction.run("SELECT chat_id FROM history_search_chats WHERE updated_at < ?", (cutoff,))
-        erased = 0
-        for chat_id in (codec.from_column(key) for (key,) in idle):
-            with self._chat(chat_id, write=True) as chat:
-                if chat.last_seq and chat.updated_at < cutoff:  # It may have woken up meanwhile.
-                    chat.delete()
-                    erased += 1
-            erase_everywhere(chat_id)
-        self._database.erase()
-        return erased
+        return self._forget_each([codec.from_column(key) for (key,) in idle], unchanged_since=cutoff)
+
+    def forget_user(self, user_id: Id) -> int:
+        """Erase every chat whose id is `make_chat_id(user_id, …)`, and their sub-agents' chats.
+
+        Returns how many chats that was.
+        """
+        chat_ids: set[str] = set()
+        sql = "SELECT chat_id FROM history_search_chats WHERE chat_id >= ? AND chat_id < ?"
+        with self._database.transaction(write=False) as transaction:
+            for prefix in user_prefixes(user_id):
+                chat_ids.update(key for (key,) in transaction.run(sql, prefix_range(prefix)))
+                chat_ids.update(links.linked_chats(transaction, prefix))
+        return self._forget_each(sorted(chat_ids))
 
     def export_chat(self, chat_id: Id) -> Iterator[dict[str, Any]]:
         """The whole chat, with every branch, as records to write one to a line with `json.dumps`."""
@@ -154,6 +161,7 @@ class Store:
     aforget_message = threaded(forget_message)
     aforget = threaded(forget)
     aforget_idle = threaded(forget_idle)
+    aforget_user = threaded(forget_user)
     aclose = threaded(close)
 
     def __enter__(self) -> Self:
@@ -164,6 +172,24 @@ class Store:
 
     def __repr__(self) -> str:
         return f"<Store {self._database.name}>"
+
+    def _forget_each(self, chat_ids: Iterable[Id], *, unchanged_since: float = math.inf) -> int:
+        """Erase each chat with its sub-agents' chats, in a transaction of its own, so that no writer waits long."""
+        erased = 0
+        for chat_id in chat_ids:
+            with self._chat(chat_id, write=True) as chat:
+                if chat.updated_at >= unchanged_since:  # It woke up after it was listed.
+                    continue
+                family = links.family(chat, lock=True)
+                erased += len([member for member in family if member.last_seq])
+                for member in family:
+                    links.unlink(member)
+                for member in family:
+                    member.delete()
+            for member in family:
+                erase_everywhere(codec.from_column(member.key))
+        self._database.erase()
+        return erased
 
     @contextmanager
     def _chat(self, chat_id: Id, *, write: bool = False) -> Iterator[Chat]:

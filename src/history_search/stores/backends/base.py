@@ -11,6 +11,11 @@ WAIT_SECONDS = 10.0
 """How long a call waits for a lock or a free connection before it is "unavailable"."""
 
 
+def prefix_range(prefix: str) -> tuple[str, str]:
+    """The bounds for `key >= ? AND key < ?` that select the keys with this prefix through an index."""
+    return prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)
+
+
 class Transaction(Protocol):
     for_update: str
     """Ends a SELECT that must keep other writers off its rows."""
