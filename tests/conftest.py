@@ -5,15 +5,10 @@ import pytest
 from hypothesis import settings
 
 import history_search
+from tests.offline import ENVIRONMENT
 from tests.postgres_server import HOW_TO_GET, PostgresServer, find_programs
 
-os.environ.update(
-    PYDANTIC_AI_NO_VERSION_CHECK="1",
-    OPENAI_AGENTS_DISABLE_TRACING="1",
-    LANGSMITH_TRACING="false",
-    LANGCHAIN_TRACING_V2="false",
-    OTEL_SDK_DISABLED="true",
-)
+os.environ.update(ENVIRONMENT)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

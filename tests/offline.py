@@ -1,0 +1,11 @@
+"""What keeps the frameworks from exporting traces, checking versions or looking for cloud credentials."""
+
+ENVIRONMENT = {
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+    "OTEL_SDK_DISABLED": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+}
