@@ -13,6 +13,7 @@ os.environ.update(ENVIRONMENT)
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
+_PRIVATE = tuple("CLAUDE CODEX ANTHROPIC_ OPENAI_ XDG_ AWS_ GOOGLE_ GEMINI_ AZURE_ OTEL_EXPORTER".split())
 _database_numbers = itertools.count()
 
 
@@ -39,7 +40,7 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(folder))
     for name in list(os.environ):
-        if name.startswith(("CLAUDE", "CODEX", "ANTHROPIC_", "OPENAI_API", "OPENAI_BASE", "XDG_")):
+        if name.startswith(_PRIVATE) and name not in ENVIRONMENT:
             monkeypatch.delenv(name)
     return folder
 

@@ -2,6 +2,7 @@
 
 TYPE_CHECKING = False  # Even `typing` is more than a UI that only wants `labels` should load.
 if TYPE_CHECKING:
+    from .chat.ids import make_chat_id
     from .chat.messages import Attachment, Branch, Message, Reasoning, Text, ToolCall, ToolResult
     from .client import HistorySearch
     from .errors import ErasureIncomplete, HistorySearchError, InvalidInput, NotFound, StoreUnavailable
@@ -38,10 +39,12 @@ __all__ = [
     "Text",
     "ToolCall",
     "ToolResult",
+    "make_chat_id",
     "open_store",
 ]
 
 _HOMES = {
+    "chat.ids": ("make_chat_id",),
     "errors": ("ErasureIncomplete", "HistorySearchError", "InvalidInput", "NotFound", "StoreUnavailable"),
     "labels": ("ENGLISH_HISTORY_SEARCH_TITLES", "HISTORY_SEARCH_TITLES"),
     "chat.messages": ("Attachment", "Branch", "Message", "Reasoning", "Text", "ToolCall", "ToolResult"),
