@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from .pages import Candidate, page_by_relevance
 from .query.parser import Query
 from .query.terms import Term
-from .relevance import Corpus, Scorer, weight
+from .relevance import Corpus, Scorer, rarity, weight
 from .scan import FULL_MARK, Scan, scan
 
 Order: TypeAlias = Literal["relevance", "newest", "oldest"]
@@ -64,7 +64,7 @@ def rank(
         _add_holders(found, term, positions)
     terms, missing = _found_and_missing(found, query)
     size = len(found.positions)
-    weights = {term: weight(term, found.holders(term), size) for term in terms}
+    weights = {term: weight(term, found) for term in terms}
     counts, held = _tally(found, weights)
     matching = list(compress(range(size), counts))
     if allowed is not None:
@@ -101,7 +101,7 @@ def rank(
     if page > 1:
         relevant += [number for number in distinct if number not in scores]
     candidates = [Candidate(found.positions[number], counts[number], scores.get(number, 0.0)) for number in relevant]
-    possible = sum(weights.values()) + len(missing) * weight(terms[0], 0, size)
+    possible = sum(weights.values()) + len(missing) * rarity(0, size)
     return replace(ranking, coverage=max(scores.values()) / possible).reordered(candidates)
 
 

@@ -3,53 +3,64 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from math import log, pow
-from typing import Protocol
+from itertools import compress, pairwise
+from math import log
+from typing import NamedTuple, Protocol
 
-from .blocks import ASKS, OWN_WORDS, Block, rough_length
-from .passages import best_passage, find_matches
-from .query.terms import Term
+from . import passages
+from .blocks import ASKS, GAP, OWN_WORDS, Block, rough_length
+from .query.terms import Match, Term
 from .scan import FULL_MARK, Scan
 
 
 @dataclass(frozen=True, slots=True)
 class Signals:
-    """How much each sign of relevance counts. The recall benchmark turns each off to show what it is worth."""
+    """How much each sign of relevance counts; 0 turns it off. The recall benchmark shows what each is worth."""
 
-    rarity: float = 1.25
-    """A word that few documents hold says more: the power that its inverse document frequency is raised to."""
+    rarity: float = 1.0
+    """A word that few documents hold says more: the power of its inverse document frequency."""
+    topic: float = 0.75
+    """A word that the next message takes up is what the talk is about, unlike "total" or "last", which come alone."""
     repeats: float = 1.2
-    """BM25's k1: a word said often is the topic."""
+    """A word said often is the message's subject: BM25's k1, at its usual value."""
     length: float = 0.75
-    """BM25's b: a long document holds words by chance."""
+    """A long document holds words by chance: BM25's b, at its usual value."""
     word_form: float = 1.0
     """The word itself beats another form of it, and that beats a word that merely starts the same."""
     passage: float = 1.0
-    """Words that stand together beat words scattered over a log."""
-    phrase: float = 0.3
-    """Words that follow each other as they do in the query."""
-    neighbours: float = 1.0
-    """Words that the document lacks and those around it hold."""
-    questions: float = 0.5
+    """Words that stand together beat words scattered over a log: they count this much again."""
+    phrase: float = 0.5
+    """Two words that follow each other as they do in the query count this much of a word more."""
+    speaker: float = 3.0
+    """The weight added for the name of a message's own author or tool: what Ann said beats what was said to Ann."""
+    neighbours: float = 0.9
+    """What a word counts for if the document lacks it and the one before holds it. Further off, it is 1 / distance."""
+    questions: float = 0.33
     """A question only names the topic, and the detail is in its answer: this share of the credit moves there."""
-    own_words: float = 0.15
-    """The user's own words."""
+    long_replies: float = 0.3
+    """A long reply echoes its prompt, and one of its many passages wins by chance: the power of the discount."""
 
 
 SIGNALS = Signals()
 
 _PASSAGE_CHARS = 300
-_SHORT_CHARS = 200
+"""A few sentences, and what a default snippet shows."""
 _PHRASE_GAP_CHARS = 5
-_SCATTERED = 0.7
+"""Room for one short function word: "bank of England"."""
+_REACH = 4
+"""Two exchanges. A word further away than this many messages is worth too little to look for."""
+_LATER = 0.66
+"""What follows a message says less about it than what it answers."""
+_LEAST_RARITY = 0.5
+"""In a small chat, BM25 would give a word that most messages hold no weight at all."""
 _GUESSED = 0.5
 """What a compound that we guessed counts for, since its parts are terms too."""
-_NEIGHBOURS = {-1: 0.9, -2: 0.6, 1: 0.5, -3: 0.35, 2: 0.35, -4: 0.35, 3: 0.35, 4: 0.35}
-"""What a word counts for, by how far away the document that holds it is. What comes before tells more."""
-_REST_OF_QUESTION = re.compile(rb"[^.!?\n]{0,300}+\?(?![a-z=])")
+_REST_OF_QUESTION = re.compile(rb"[^.,!?\n]{0,300}+\?(?![a-z=])")
+"""What follows "port" in "Which port is it?", but not in "The port is 80, can you check?" nor in "/port?id=1"."""
+_SPEAKER = re.compile(rb"[^\s:]{1,40}+(?: [^\s:]{1,40}+)?(?=:|\n| \{)")
+"""One or two words that open a document: an author on a line of its own, "Ann: hello", or "get_order {id: 7}"."""
 
 
 class Corpus(Protocol):
@@ -59,69 +70,126 @@ class Corpus(Protocol):
         """One document of the blocks again, as `Block.document` gives it."""
 
 
+class Relevance(NamedTuple):
+    score: float
+    passage: bytes
+    """The document's best passage, with some text around it."""
+
+
+def rarity(holders: int, documents: int) -> float:
+    """BM25's inverse document frequency."""
+    return max(log(1 + (documents - holders + 0.5) / (holders + 0.5)), _LEAST_RARITY)
+
+
+def weight(term: Term, found: Scan) -> float:
+    marks, holders = found.marks[term], found.holders(term)
+    next_marks = bytes(compress(marks[1:], marks))
+    taken_up = len(next_marks) - next_marks.count(0)
+    result: float = rarity(holders, len(marks)) ** SIGNALS.rarity
+    result *= 1 + SIGNALS.topic * taken_up / (holders + 1)
+    return result if term.label else _GUESSED * result
+
+
 class Scorer:
-    """Relevance in three degrees of care: from a document's traits, from the terms near it, and from its text."""
+    """Relevance in three degrees of care: from a document's length, from the terms near it, and from its text.
+
+    Documents go by their number in the scan.
+    """
 
     def __init__(self, corpus: Corpus, found: Scan, weights: dict[Term, float], width: float) -> None:
-        self._corpus, self._found, self._width = corpus, found, width
-        self._average = found.length / len(found.positions)
-        self._terms = [(term, weight, found.marks[term]) for term, weight in weights.items()]
+        self._corpus, self._found, self._weights = corpus, found, weights
+        self._marks = [(weight, found.marks[term]) for term, weight in weights.items()]
+        self._average_length = found.length / len(found.positions)
+        self._passage_bytes = round(_PASSAGE_CHARS * width)
+        self._phrase_gap = _PHRASE_GAP_CHARS * width
 
     def prior(self, traits: int) -> float:
-        """What a term is worth in such a document, if it stands there once."""
-        return (self._bm25(1, rough_length(traits)) + SIGNALS.passage * _SCATTERED) * _speaker(traits)
+        """What a term is worth in a document of this length, if it stands there once."""
+        return self._bm25(1, rough_length(traits)) + SIGNALS.passage
 
     def rough(self, number: int) -> float:
-        held = sum([weight * marks[number] for _, weight, marks in self._terms]) / FULL_MARK
-        return held * self.prior(self._found.traits[number]) + self._around(number)
+        traits = self._found.traits[number]
+        held = sum([weight * marks[number] for weight, marks in self._marks]) / FULL_MARK
+        return self._in_context(number, held * self.prior(traits), rough_length(traits))
 
-    def close(self, number: int) -> tuple[float, bytes]:
-        """The document's score, and its best passage."""
-        own = [(term, weight) for term, weight, marks in self._terms if marks[number]]
+    def close(self, number: int) -> Relevance:
+        held = {term: weight for term, weight in self._weights.items() if self._found.marks[term][number]}
         text = self._corpus.document(self._found.positions[number])
-        width = round(_PASSAGE_CHARS * self._width)
-        matches = find_matches(text, [term for term, _ in own], width)
+        matches, _ = passages.likely_matches(text, held, self._passage_bytes)
         if not SIGNALS.word_form:
             matches = [match._replace(quality=1.0) for match in matches]
-        times, best, asked = [0.0] * len(own), [0.0] * len(own), [b"?" in text] * len(own)
-        for _, stop, term, quality in matches:
+        weights = _as_used(list(held.values()), matches, text)
+        passage = passages.best_passage(matches, weights, self._passage_bytes)
+        score = self._words(matches, weights, len(text))
+        score += SIGNALS.passage * passage.score
+        score += SIGNALS.phrase * self._phrases(matches, weights)
+        # A date also matches by the day that a message was sent, which its text doesn't show.
+        unseen = set(range(len(held))) - {match.term for match in matches}
+        score += (1 + SIGNALS.passage) * sum(weights[term] for term, t in enumerate(held) if term in unseen and t.days)
+        margin = self._passage_bytes // 2
+        shown = text[max(passage.start - margin, 0) : passage.stop + margin]
+        return Relevance(self._in_context(number, score, len(text)), shown)
+
+    def _words(self, matches: Sequence[Match], weights: Sequence[float], length: int) -> float:
+        """BM25, where each word counts by its best form."""
+        times, best = [0.0] * len(weights), [0.0] * len(weights)
+        for _, _, term, quality in matches:
             times[term] += quality
             best[term] = max(best[term], quality)
-            asked[term] = asked[term] and _REST_OF_QUESTION.match(text, stop) is not None
-        weights = [weight * (1 - SIGNALS.questions * asked[term]) for term, (_, weight) in enumerate(own)]
-        passage = best_passage(matches, weights, width)
-        inside = {match.term for match in matches if passage.start <= match.start < passage.stop}
-        score = SIGNALS.passage * passage.score
-        for term, quality in enumerate(best):
-            share = 1 if term in inside or not SIGNALS.passage else _SCATTERED
-            score += quality and share * weights[term] * quality * self._bm25(times[term] / quality, len(text))
-        gap = _PHRASE_GAP_CHARS * self._width
-        pairs = {a.term for a, b in pairwise(matches) if b.term == a.term + 1 and b.start - a.stop <= gap}
-        score += SIGNALS.phrase * sum(weights[term] + weights[term + 1] for term in pairs) / 2
-        score = (score + self._around(number)) * _speaker(self._found.traits[number])
-        return score, text[max(passage.start - width // 2, 0) : passage.stop + width // 2]
-
-    def _around(self, number: int) -> float:
-        traits = self._found.traits
-        answers = SIGNALS.questions if number and traits[number - 1] & ASKS else 0
-        score = 0.0
-        for _, weight, marks in self._terms:
-            if not marks[number] and any(marks[max(number - 4, 0) : number + 5]):
-                offset = next(at for at in _NEIGHBOURS if 0 <= number + at < len(marks) and marks[number + at])
-                score += weight * (_NEIGHBOURS[offset] + answers * (offset == -1))
-        # A short message leans on those around it; a long one carries its own context.
-        return SIGNALS.neighbours * score * min(_SHORT_CHARS * self._width / rough_length(traits[number]), 1)
+        return sum(
+            weights[term] * quality * self._bm25(times[term] / quality, length)
+            for term, quality in enumerate(best)
+            if quality
+        )
 
     def _bm25(self, times: float, length: float) -> float:
-        stretch = 1 + SIGNALS.length * (length / self._average - 1)
+        stretch = 1 + SIGNALS.length * (length / self._average_length - 1)
         return times * (SIGNALS.repeats + 1) / (times + SIGNALS.repeats * stretch)
 
+    def _phrases(self, matches: Sequence[Match], weights: Sequence[float]) -> float:
+        first_words = {
+            first.term
+            for first, second in pairwise(matches)
+            if second.term == first.term + 1 and second.start - first.stop <= self._phrase_gap
+        }
+        return sum(weights[term] + weights[term + 1] for term in first_words) / 2
 
-def _speaker(traits: int) -> float:
-    return 1 + SIGNALS.own_words * (traits & OWN_WORDS)
+    def _in_context(self, number: int, score: float, length: float) -> float:
+        """A document's own score, with what the messages around it say."""
+        traits = self._found.traits
+        before = traits[number - 1] if number else 0
+        shortness = min(self._passage_bytes / length, 1)
+        is_reply = before & OWN_WORDS and not traits[number] & OWN_WORDS
+        for weight, marks in self._marks:
+            if marks[number]:
+                continue
+            share = SIGNALS.neighbours * _nearness(marks, number)
+            if before & ASKS and marks[number - 1]:
+                share += SIGNALS.questions
+            # A short message leans on those around it; a long one carries its own context.
+            score += weight * share * shortness
+        if is_reply:
+            score *= shortness**SIGNALS.long_replies
+        return score
 
 
-def weight(term: Term, holders: int, documents: int) -> float:
-    """BM25's inverse document frequency, but never so near zero that a word stops counting in a small chat."""
-    rarity = max(log(1 + (documents - holders + 0.5) / (holders + 0.5)), 0.5)
-    return pow(rarity, SIGNALS.rarity) * (1 if term.label else _GUESSED)
+def _as_used(weights: list[float], matches: Sequence[Match], text: bytes) -> list[float]:
+    """The terms' weights in one document: less for one that is only asked about, more for its speaker."""
+    result = list(weights)
+    if b"?" in text:
+        stated = {match.term for match in matches if not _REST_OF_QUESTION.match(text, match.stop)}
+        for term in {match.term for match in matches} - stated:
+            result[term] *= 1 - SIGNALS.questions
+    speaker = _SPEAKER.match(text, len(GAP))
+    if speaker and matches and matches[0].stop <= speaker.end():
+        result[matches[0].term] += SIGNALS.speaker * matches[0].quality
+    return result
+
+
+def _nearness(marks: bytearray, number: int) -> float:
+    """1 if the document before holds the term, less if a further or a later one does, and 0 if none in reach."""
+    if not any(marks[max(number - _REACH, 0) : number + _REACH + 1]):
+        return 0.0
+    earlier = (1 / away for away in range(1, min(_REACH, number) + 1) if marks[number - away])
+    later = (_LATER / away for away, mark in enumerate(marks[number + 1 : number + _REACH + 1], 1) if mark)
+    return max(next(earlier, 0.0), next(later, 0.0))

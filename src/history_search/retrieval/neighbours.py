@@ -1,16 +1,36 @@
 """Which hidden messages to quote beside the hits, and which passage of each."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from .. import engine
-from ..chat.messages import Message
+from ..chat.messages import Message, ToolCall
 
 Read: TypeAlias = Callable[[Iterable[int]], Mapping[int, tuple[Message, str]]]
 """For those of the positions that are hidden and have text: the message's hidden part, and its text as quoted."""
 
-REACH = 3
-"""No message further than this from a hit is read."""
+Weights: TypeAlias = Mapping[engine.Term, float]
+
+_NEARNESS = {1: 1.0, -1: 0.5, 2: 0.4}
+"""By its place from the hit, how likely a message is to hold the answer. What follows a hit responds to it."""
+REACH = max(map(abs, _NEARNESS))
+
+_ANSWER = 0.4
+"""Being a hit's result or answer is as good a sign as holding this share of the query."""
+_CONTEXT = 0.05
+"""The prompt of a reply, or the reply to a prompt, mostly explains the hit: it gets what room is left."""
+_ALREADY_SHOWN = 0.1
+"""What a word that the hit shows counts for in choosing a further passage. The other words are what is wanted."""
+_RESULT_SNIPPETS = 2
+"""How many snippets long a result's passage may be. Records and tracebacks are longer than sentences."""
+_PER_HIT = 2
+_BUDGET_SNIPPETS = 1.75
+"""All that is quoted, for each hit. With the defaults and the reply's own words, that is under 3,500 characters."""
+_HEADING_CHARS = 50
+"""About what a neighbour's heading takes of the budget."""
+_QUESTION_CHARS = 80
+"""A message asks something if a question mark is this near its end."""
 
 
 class Neighbour(NamedTuple):
@@ -19,15 +39,90 @@ class Neighbour(NamedTuple):
     snippet: engine.Snippet
 
 
-def choose(
-    hits: Mapping[int, str], weights: Mapping[engine.Term, float], read: Read, snippet_chars: int
-) -> dict[int, list[Neighbour]]:
-    """For each hit, given as position and snippet, its neighbours in the order of the chat.
+class _Offer(NamedTuple):
+    worth: float
+    hit: int
+    neighbour: Neighbour
 
-    A hit has at most two, no message is quoted twice, and all together have at most 2 * `snippet_chars` for each hit.
+
+def choose(hits: Mapping[int, str], weights: Weights, read: Read, snippet_chars: int) -> dict[int, list[Neighbour]]:
+    """For each hit, given as position and snippet, at most two neighbours in the order of the chat.
+
+    No passage is quoted twice. A hit that is the result of another may be its neighbour too, with a further passage.
     """
-    following = read([position + 1 for position in hits if position + 1 not in hits])
-    chosen: dict[int, list[Neighbour]] = {position: [] for position in hits}
-    for position, (message, text) in following.items():
-        chosen[position - 1].append(Neighbour(position, message, engine.snippet(text, weights, snippet_chars)))
-    return chosen
+    room = _BUDGET_SNIPPETS * snippet_chars * len(hits) - sum(map(len, hits.values()))
+    room += _HEADING_CHARS  # Or a lone hit with a small snippet could never have a neighbour.
+    chosen: dict[int, list[Neighbour]] = {hit: [] for hit in hits}
+    positions: set[int] = set()
+    texts = set(hits.values())
+    offers = _offers(list(hits), weights, read, snippet_chars)
+    for _, hit, neighbour in sorted(offers, key=attrgetter("worth"), reverse=True):
+        if neighbour.position in positions or neighbour.snippet.text in texts:
+            continue
+        cost = len(neighbour.snippet.text) + _HEADING_CHARS
+        if cost <= room and len(chosen[hit]) < _PER_HIT:
+            chosen[hit].append(neighbour)
+            positions.add(neighbour.position)
+            texts.add(neighbour.snippet.text)
+            room -= cost
+    return {hit: sorted(beside, key=attrgetter("position")) for hit, beside in chosen.items()}
+
+
+def _offers(hits: list[int], weights: Weights, read: Read, size: int) -> Iterator[_Offer]:
+    messages = read([hit + place for hit in hits for place in (0, *_NEARNESS)])
+    shown = {hit: engine.snippet(messages[hit][1], weights, size) for hit in hits if hit in messages}
+    for hit in shown:
+        hit_message, hit_text = messages[hit]
+        for place, nearness in _NEARNESS.items():
+            position = hit + place
+            if position not in messages:
+                continue
+            message, text = messages[position]
+            is_answer = place == 1 and _expects_answer(hit_message, hit_text)
+            is_result = is_answer and message.role != "assistant"
+            if position not in shown:
+                passage = engine.snippet(
+                    text, _beyond(shown[hit], weights), size * _RESULT_SNIPPETS if is_result else size
+                )
+            elif is_result and (further := _further(text, shown[position], weights, size)):
+                passage = further
+            else:
+                continue
+            worth = _share(passage, weights)
+            if is_answer:
+                worth += _ANSWER
+            elif _is_exchange(hit_message, message, place):
+                worth += _CONTEXT
+            if worth:
+                yield _Offer(worth * nearness, hit, Neighbour(position, message, passage))
+
+
+def _expects_answer(message: Message, text: str) -> bool:
+    """It calls a tool, ends with a block of code to be run, or asks a question."""
+    if any(isinstance(part, ToolCall) for part in message.parts):
+        return True
+    return text.endswith("```") or "?" in text[-_QUESTION_CHARS:]
+
+
+def _is_exchange(hit: Message, other: Message, place: int) -> bool:
+    """The other is the hit's prompt or call, or the reply to it. After a reply, the user mostly just says thanks."""
+    if place == -1:
+        return hit.role != "user"
+    return place == 1 and hit.role != "assistant"
+
+
+def _further(text: str, shown: engine.Snippet, weights: Weights, size: int) -> engine.Snippet | None:
+    """The best passage outside the one that is shown; of equals, what follows it."""
+    wanted = _beyond(shown, weights)
+    sides = [(shown.stop, len(text)), (0, shown.start)]
+    passages = [engine.snippet(text, wanted, size, start, stop) for start, stop in sides if text[start:stop].strip()]
+    return max(passages, key=lambda passage: _share(passage, wanted), default=None)
+
+
+def _beyond(shown: engine.Snippet, weights: Weights) -> Weights:
+    return {term: _ALREADY_SHOWN * weight if term in shown.terms else weight for term, weight in weights.items()}
+
+
+def _share(passage: engine.Snippet, weights: Weights) -> float:
+    """Of the query."""
+    return sum(weight for term, weight in weights.items() if term in passage.terms) / (sum(weights.values()) or 1)
