@@ -182,7 +182,7 @@ PATCH = {"type": "update_file", "path": "a.py", "diff": "+x"}
         ),
         (
             {"type": "apply_patch_call", "call_id": "i", "operation": PATCH},
-            [call("apply_patch", {"path": "a.py", "diff": "+x"})],
+            [call("apply_patch", PATCH)],
         ),
         ({"type": "image_generation_call", "result": "iVBOR"}, [Attachment("image/*")]),
         ({"type": "message", "role": "assistant", "content": [{"type": "refusal", "refusal": "No"}]}, [Text("No")]),

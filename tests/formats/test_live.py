@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from anthropic.types import TextBlock, ToolUseBlock
@@ -15,7 +16,8 @@ def brief(messages):
 
 
 def test_one_chat_is_the_same_in_every_shape():
-    assert translate(OPENAI) == translate(ANTHROPIC) == translate(RESPONSES) == translate(from_openai(OPENAI))
+    assert translate(OPENAI) == translate(ANTHROPIC) == translate(from_openai(OPENAI))
+    assert [replace(message, id="") for message in translate(RESPONSES)[0]] == translate(OPENAI)[0]
     held, sent = translate(OPENAI)
     assert ([message.id for message in held], sent) == ([""] * 5, None)
 

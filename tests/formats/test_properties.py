@@ -7,8 +7,8 @@ from hypothesis import given, settings, strategies as st
 
 from history_search import InvalidInput, open_store
 from history_search.formats import from_openai
-from history_search.formats.compaction import as_branch
-from history_search.formats.entries import read_entries
+from history_search.formats.registry import read_entries
+from history_search.formats.saved import as_branch
 from history_search.recording.live import translate
 from history_search.stores.exchange import branch_records
 

@@ -8,8 +8,8 @@ from .._util.encoding import to_json
 from .._util.text_files import check_file
 from ..chat.messages import Branch, ToolCall, ToolResult
 from ..errors import InvalidInput
-from ..formats.compaction import as_branch
-from ..formats.entries import read_entries
+from ..formats.registry import read_entries
+from ..formats.saved import as_branch
 from ..stores import open_store
 from ..transcripts.registry import is_transcript, read_transcript
 from .json_values import nested_too_deep, read_json_values

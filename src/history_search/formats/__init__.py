@@ -1,29 +1,58 @@
-"""Other people's message shapes as `Message`s. Pure: no I/O, and no SDK is imported.
+"""Other people's message shapes as `Message`s. No SDK or framework is imported.
 
-Each converter takes dicts or SDK objects and returns one `Message` for each, in order. An `id` is kept; a message
-without one gets its position, counted from 1. Unknown parts are skipped, but their message keeps its place.
+Each `from_…` converter takes objects or their saved JSON, and returns one `Message` for each, in order. An `id` is
+kept; a message without one gets its position, counted from 1. A part or a message in an unknown shape keeps its place
+empty, and is named once in the log. The shapes never contradict each other, so a list may mix them.
 """
 
 from collections.abc import Iterable
 
 from ..chat.messages import Message
-from .entries import as_messages, read_entries
+from .saved import convert
+from .tracked import as_tracked
 
-__all__ = ["from_anthropic", "from_openai", "from_ui_messages"]
-
-# The shapes never contradict each other, so one reader serves all three, and a list may mix them.
+__all__ = [
+    "as_tracked",
+    "from_anthropic",
+    "from_bedrock",
+    "from_gemini",
+    "from_langchain",
+    "from_openai",
+    "from_pydantic_ai",
+    "from_ui_messages",
+]
 
 
 def from_openai(messages: Iterable[object]) -> list[Message]:
     """Convert OpenAI chat messages or Responses items."""
-    return as_messages(read_entries(messages))
+    return convert(messages)
 
 
 def from_anthropic(messages: Iterable[object]) -> list[Message]:
     """Convert Anthropic messages. A user message that only returns tool results gets the role "tool"."""
-    return as_messages(read_entries(messages))
+    return convert(messages)
 
 
 def from_ui_messages(messages: Iterable[object]) -> list[Message]:
     """Convert the Vercel AI SDK's UI messages, of version 4 or later."""
-    return as_messages(read_entries(messages))
+    return convert(messages)
+
+
+def from_gemini(messages: Iterable[object]) -> list[Message]:
+    """Convert Gemini's `contents`: google-genai's objects, or dicts with snake_case or camelCase keys."""
+    return convert(messages, takes_text=True)
+
+
+def from_bedrock(messages: Iterable[object]) -> list[Message]:
+    """Convert Bedrock Converse messages, which Strands Agents uses too."""
+    return convert(messages)
+
+
+def from_langchain(messages: Iterable[object]) -> list[Message]:
+    """Convert LangChain messages: objects, ("human", text) pairs, or their JSON in any of its usual forms."""
+    return convert(messages, takes_text=True)
+
+
+def from_pydantic_ai(messages: Iterable[object]) -> list[Message]:
+    """Convert Pydantic AI's requests and responses. Here each part, such as a prompt or a call, becomes a message."""
+    return convert(messages)

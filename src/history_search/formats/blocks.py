@@ -1,46 +1,67 @@
-"""The blocks of a message's content, in OpenAI's, Anthropic's and the AI SDK's spelling."""
+"""Content blocks that have a `type`. Hosts mix them freely, so each shape adds its own to one table, with `reads`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-from ..chat.messages import Attachment, Part, Reasoning, Text, ToolCall, ToolResult
-from .attachments import attachment, joined_text
-from .fields import Fields, call_id, fields, first, keyword, listed, readable, string
+from ..chat.messages import Attachment, Part, Reasoning, Text, ToolResult
+from . import media_types
+from .attachments import attachment, citations, source_note
+from .entry import Compaction as Compaction, Piece
+from .fields import Fields, fields, keyword, listed, readable, string
+from .opaque import without_opaque
+from .unknown import warn_of_part
+
+BlockReader: TypeAlias = Callable[[Fields], Iterable[Piece]]
+
+_READERS: dict[str, BlockReader] = {}
+_PREFIX_READERS: dict[str, BlockReader] = {}
+_SUFFIX_READERS: dict[str, BlockReader] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Compaction:
-    """The place where a provider compacted. OpenAI's has no readable `text`, only an opaque `token`."""
+def reads(*kinds: str) -> Callable[[BlockReader], BlockReader]:
+    """Register the reader of these types of block. `tool-*` and `*_tool_result` stand for whole families."""
 
-    text: str = ""
-    token: str = ""
+    def register(reader: BlockReader) -> BlockReader:
+        for kind in kinds:
+            if kind.endswith("*"):
+                _PREFIX_READERS[kind[:-1]] = reader
+            elif kind.startswith("*"):
+                _SUFFIX_READERS[kind[1:]] = reader
+            else:
+                _READERS[kind] = reader
+        return reader
+
+    return register
 
 
-Piece: TypeAlias = Part | Compaction
+def ignore(*kinds: str) -> None:
+    """Register types of block that hold nothing of the conversation."""
+    reads(*kinds)(lambda block: ())
 
-_TEXTS = frozenset({"text", "input_text", "output_text"})
-_MEDIA_TYPES = {
-    "image": "image/*",
-    "image_url": "image/*",
-    "input_image": "image/*",
-    "computer_screenshot": "image/*",
-    "input_audio": "audio/*",
-    "document": "application/pdf",
-    "file": "application/octet-stream",
-    "input_file": "application/octet-stream",
-}
+
+def reader_of(kind: str) -> BlockReader | None:
+    if kind in _READERS:
+        return _READERS[kind]
+    for prefix, reader in _PREFIX_READERS.items():
+        if kind.startswith(prefix):
+            return reader
+    for suffix, reader in _SUFFIX_READERS.items():
+        if kind.endswith(suffix):
+            return reader
+    return None
 
 
 def read_content(content: object) -> Iterator[Piece]:
-    """Read text, one block or a list of blocks. Unknown blocks and empty texts are skipped."""
+    """Read text, one block or a list of blocks."""
     if isinstance(content, int | float) and not isinstance(content, bool):
         content = str(content)
-    for block in content if isinstance(content, list | tuple) else [content]:
-        if isinstance(block, str):
-            yield from words(block)
-        else:
-            yield from _read_block(fields(block))
+    for item in content if isinstance(content, list | tuple) else [content]:
+        if isinstance(item, str):
+            yield from words(item)
+        elif reader := reader_of(keyword(block := fields(item), "type")):
+            yield from reader(block)
+        elif item:
+            warn_of_part(item)
 
 
 def words(text: str) -> list[Text]:
@@ -51,98 +72,93 @@ def thoughts(text: str) -> list[Reasoning]:
     return [Reasoning(text)] if text else []
 
 
-def _read_block(block: Fields) -> Iterator[Piece]:
-    match kind := keyword(block, "type"):
-        case "text" if fields(fields(block.get("providerMetadata")).get("anthropic")).get("type") == "compaction":
-            if summary := string(block, "text"):
-                yield Compaction(summary)
-        case "refusal":
-            yield from words(string(block, "refusal"))
-        case "thinking" | "reasoning":
-            yield from thoughts(string(block, "thinking", "text", "reasoning"))
-        case "compaction":
-            if summary := string(block, "content"):  # Without content it failed, and the server ignores it.
-                yield Compaction(summary)
-        case "custom" if block.get("kind") == "openai.compaction":
-            item = fields(fields(block.get("providerMetadata")).get("openai"))
-            yield Compaction(token=string(item, "encryptedContent", "itemId") or "compaction")
-        case "search_result":
-            name = " ".join(filter(None, [string(block, "title"), string(block, "source")]))
-            yield Attachment("text/plain", name=name or None, text=joined_text(block.get("content")) or None)
-        case "steering-message":
-            for part in map(fields, listed(block.get("parts"))):
-                if part.get("type") in ("text", "file"):
-                    yield from _read_block(part)
-        case "tool_use" | "server_tool_use" | "mcp_tool_use":
-            yield ToolCall(string(block, "name"), block.get("input"), call_id=call_id(block, "id"))
-        case "tool_result" | "mcp_tool_result":
-            failed = block.get("is_error") is True or block.get("status") == "failed"
-            yield from read_result("", block.get("content"), call_id(block, "tool_use_id"), is_error=failed)
-        case "tool-invocation":
-            yield from read_invocation(fields(block.get("toolInvocation")))
-        case _ if kind in _TEXTS:
-            yield from words(string(block, "text"))
-        case _ if kind in _MEDIA_TYPES:
-            yield attachment(block, _MEDIA_TYPES[kind])
-        case _ if kind == "dynamic-tool" or kind.startswith("tool-"):
-            if "toolCallId" in block and not kind.startswith("tool-approval-"):
-                yield from read_invocation(block)
-        case _ if kind.endswith("_tool_result"):  # One of Anthropic's server-side tools.
-            content = block.get("content")
-            failed = string(fields(content), "type").endswith("_error")
-            yield ToolResult("", readable(content), call_id=call_id(block, "tool_use_id"), is_error=failed)
+# The blocks that several shapes have
+
+_TEXTS = frozenset({"text", "input_text", "output_text"})
+_DEFAULT_MEDIA_TYPES = {
+    **dict.fromkeys(["image", "image_url", "input_image", "computer_screenshot"], "image/*"),
+    **dict.fromkeys(["audio", "input_audio"], "audio/*"),
+    **dict.fromkeys(["video", "input_video"], "video/*"),
+    **dict.fromkeys(["file", "input_file"], media_types.UNKNOWN),
+}
 
 
-def read_invocation(block: Fields) -> Iterator[Part]:
-    """Read the AI SDK's tool part, which holds the call and, once there is one, the result."""
-    name = string(block, "toolName") or string(block, "type").removeprefix("tool-")
-    key = call_id(block, "toolCallId")
-    if not (block.get("type") == "tool-result" and "toolName" in block):
-        yield ToolCall(name, first(block, "input", "args", "rawInput"), call_id=key)
-    if block.get("state") == "output-denied":
-        yield ToolResult(name, string(fields(block.get("approval")), "reason") or "denied", call_id=key, is_error=True)
-    elif error := string(block, "errorText"):
-        yield ToolResult(name, error, call_id=key, is_error=True)
-    elif (output := first(block, "output", "result")) is not None:
-        yield from read_result(name, output, key)
+@reads(*_TEXTS)
+def read_text(block: Fields) -> list[Piece]:
+    return [*words(string(block, "text")), *read_citations(block)]
 
 
-def read_result(name: str, content: Any, key: str | None, *, is_error: bool = False) -> list[Part]:
-    """A result, then the images and files in it. Text blocks become one text; a tool's own JSON stays as it is."""
-    files: list[Part] = []
-    if isinstance(content, list | tuple) and (not content or any(map(_is_block, content))):
-        kept = []
-        for item in content:
-            if not _is_block(item):
-                kept.append(readable(item))
-                continue
-            for part in _read_block(fields(item)):
-                if isinstance(part, Text):
-                    kept.append(part.text)
-                elif isinstance(part, Attachment):
-                    files.append(part)
-        content = "\n".join(kept) if all(isinstance(item, str) for item in kept) else kept
-    return [ToolResult(name, "" if content is None else content, call_id=key, is_error=is_error), *files]
+def read_citations(owner: Fields) -> list[Attachment]:
+    """The sources in Anthropic's `citations`, and in OpenAI's and LangChain's `annotations`."""
+    notes = []
+    for item in map(fields, listed(owner.get("citations") or owner.get("annotations"))):
+        cited = fields(item.get("url_citation") or item.get("value") or item)
+        title = string(cited, "title", "document_title", "filename")
+        notes.append(source_note(title, string(cited, "url", "source"), string(cited, "cited_text")))
+    return citations(notes) if notes else []
 
+
+@reads("refusal")
+def _read_refusal(block: Fields) -> list[Text]:
+    return words(string(block, "refusal"))
+
+
+@reads("thinking", "reasoning")
+def _read_reasoning(block: Fields) -> list[Reasoning]:
+    return thoughts(string(block, "thinking", "text", "reasoning"))
+
+
+@reads(*_DEFAULT_MEDIA_TYPES)
+def _read_media(block: Fields) -> list[Attachment]:
+    return [attachment(block, _DEFAULT_MEDIA_TYPES[keyword(block, "type")])]
+
+
+# Tool results
 
 _BLOCK_KEYS = frozenset(
-    {"type", "text", "source", "data", "mimeType", "mediaType", "image_url", "input_audio", "detail", "title"}
-    | {"context", "content", "file", "file_id", "file_url", "file_data", "filename", "transformations"}
-    | {"annotations", "citations", "logprobs", "cache_control", "prompt_cache_breakpoint", "meta", "_meta"}
+    {"type", "text", "source", "data", "mimeType", "mediaType", "image_url", "input_audio", "audio_url", "format"}
+    | {"detail", "title", "context", "file", "file_id", "file_url", "file_data", "filename", "transformations"}
+    | {"content", "annotations", "citations", "logprobs", "cache_control", "prompt_cache_breakpoint", "meta", "_meta"}
 )
 
 
-def _is_block(item: object) -> bool:
-    """A tool's own data can have a `type` of "file" or "text" too, but then it has keys that no block has."""
+def is_block(item: object) -> bool:
+    """Whether an item of a tool's result is a content block.
+
+    A tool's own data can have a `type` of "file" or "text" too, but then it has keys that no block has:
+    {"type": "file", "name": "a.txt", "size": 3}.
+    """
     block = fields(item)
     kind = keyword(block, "type")
-    if kind in _TEXTS:
-        if not isinstance(block.get("text"), str | None):
-            return False
-    elif kind == "document":
+    if kind == "document":
         return bool(fields(block.get("source")))
-    elif kind == "search_result":
+    if kind == "search_result":
         return bool(listed(block.get("content")))
-    elif kind not in _MEDIA_TYPES or "content" in block:
-        return False
-    return all(value is None or key in _BLOCK_KEYS for key, value in block.items())
+    is_text = kind in _TEXTS and isinstance(block.get("text"), str | None)
+    is_media = kind in _DEFAULT_MEDIA_TYPES and "content" not in block
+    return (is_text or is_media) and all(value is None or key in _BLOCK_KEYS for key, value in block.items())
+
+
+def read_result(
+    name: str, content: Any, key: str | None, *, is_error: bool = False, is_block: Callable[[object], bool] = is_block
+) -> list[Part]:
+    """A result, then the images and files in it. Text blocks become one text; a tool's own JSON stays JSON."""
+    if not isinstance(content, list | tuple) or (content and not any(map(is_block, content))):
+        return [ToolResult(name, "" if content is None else without_opaque(content), call_id=key, is_error=is_error)]
+    values: list[Any] = []
+    files: list[Part] = []
+    for item in content:
+        if not is_block(item):
+            values.append(readable(item))
+            continue
+        for piece in read_content(item):
+            if isinstance(piece, Text):
+                values.append(piece.text)
+            elif isinstance(piece, Attachment):
+                files.append(piece)
+    return [ToolResult(name, joined(values), call_id=key, is_error=is_error), *files]
+
+
+def joined(values: list[Any]) -> str | list[Any]:
+    """A result's items as one text, if all of them are text."""
+    return "\n".join(values) if all(isinstance(value, str) for value in values) else values

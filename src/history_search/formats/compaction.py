@@ -1,38 +1,32 @@
-"""What a provider's own compaction hides from its model."""
+"""Where a provider's own compaction cuts a list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from ..chat.messages import UNSEARCHED_ROLES, Branch
-from .blocks import Compaction
-from .entries import Entry, as_messages
+from ..chat.messages import SUMMARY, UNSEARCHED_ROLES
+from .entry import PROVIDER, RESPONSES_API
 
 
-def last_cut(entries: Sequence[Entry]) -> tuple[int, int] | None:
-    """The entry and the piece of the last compaction that hides what stands before it in this list.
+def last_cut(speakers: Iterable[tuple[str, str | None]]) -> int | None:
+    """Given each message's role and author, the position of the last summary that hides what stands before it.
 
-    `responses.compact` returns the user's messages, still in view, and then the same item as a server-side
-    compaction. So an OpenAI item with only the user's messages before it hides nothing: when unsure, show less.
+    `responses.compact` returns the messages that stay in view, and then the same item as a server-side compaction.
+    With only the user's messages before it, that item is taken to hide nothing: when unsure, show less.
     """
     cut = None
-    only_user_messages = True
-    for position, entry in enumerate(entries):
-        for index, piece in enumerate(entry.pieces):
-            if isinstance(piece, Compaction):
-                if not (piece.token and only_user_messages):
-                    cut = position, index
-                only_user_messages = False
-            elif entry.role != "user" and entry.role not in UNSEARCHED_ROLES:
-                only_user_messages = False
+    only_prompts = True
+    for position, (role, author) in enumerate(speakers):
+        if is_providers_summary(role, author):
+            if author == PROVIDER or not only_prompts:
+                cut = position
+            only_prompts = False
+        elif is_reply(role):
+            only_prompts = False
     return cut
 
 
-def as_branch(entries: Sequence[Entry]) -> Branch:
-    """A saved list as a branch, hidden as far as the provider's last compaction."""
-    messages = as_messages(entries)
-    position, index = last_cut(entries) or (0, 0)
-    before = sum(not isinstance(piece, Compaction) for piece in entries[position].pieces[:index]) if index else 0
-    if not before:
-        return Branch(messages, messages[position - 1].id if position else None)
-    message = messages[position]
-    after = range(before, len(message.parts))
-    return Branch(messages, message.id, kept={message.id: list(after)} if after else {})
+def is_providers_summary(role: str, author: str | None) -> bool:
+    return role == SUMMARY and author in (PROVIDER, RESPONSES_API)
+
+
+def is_reply(role: str) -> bool:
+    return role != "user" and role not in UNSEARCHED_ROLES

@@ -1,0 +1,102 @@
+"""Amazon Bedrock's Converse messages, with what Strands Agents adds to them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..chat.messages import Attachment, Text, ToolCall, ToolResult
+from . import media_types
+from .attachments import citations, joined_text, read_file, source_note, with_text
+from .blocks import joined, thoughts, words
+from .entry import Compaction, Entry, Piece, make_entry
+from .fields import Fields, call_id, fields, first, keyword, listed, string
+from .opaque import without_opaque
+from .unknown import warn_of_part
+
+# Strands' `injected` is an app's reminder to the model, and `offloaded` is a note on the text beside it.
+_IGNORED = frozenset({"cachePoint", "toolAddition", "toolRemoval", "injected", "offloaded"})
+
+
+def matches(source: Fields) -> bool:
+    message = _message(source)
+    blocks = listed(message.get("content"))
+    # A tool message of OpenAI's may hold a list of the tool's own objects.
+    return bool(blocks) and keyword(message, "role") in ("user", "assistant", "system") and all(map(is_block, blocks))
+
+
+def is_block(item: object) -> bool:
+    """A block's key says what it holds, and it has no `type`: {"toolUse": {…}}."""
+    return isinstance(item, dict) and "type" not in item
+
+
+def read(source: Fields) -> list[Entry]:
+    message = _message(source)
+    pieces = [piece for block in message["content"] for piece in read_block(block)]
+    facts = {"id": message.get("tracking_id"), "created_at": source.get("created_at"), **message}
+    return [make_entry(facts, pieces)]
+
+
+def _message(source: Fields) -> Fields:
+    """A session of Strands wraps each message, and keeps the original of a redacted one: that must not be read."""
+    return fields(source.get("redact_message") or source.get("message")) if "message_id" in source else source
+
+
+def read_block(block: Fields) -> Iterator[Piece]:
+    for key, item in block.items():
+        value = fields(item)
+        match key:
+            case _ if item is None or key in _IGNORED:
+                pass
+            case "text":
+                yield from words(string(block, "text") or string(value, "text"))  # A guardrail's text is nested.
+            case "image" | "audio" | "video" | "document":
+                yield _read_file(key, value)
+            case "toolUse":
+                yield ToolCall(string(value, "name"), value.get("input"), call_id=call_id(value, "toolUseId"))
+            case "toolResult":
+                yield from _read_result(value)
+            case "guardContent":
+                yield from read_block(value)
+            case "reasoningContent":
+                yield from thoughts(string(fields(value.get("reasoningText")), "text"))
+            case "citationsContent":
+                yield from words(joined_text(value.get("content")))
+                yield from citations(_read_source(fields(cited)) for cited in listed(value.get("citations")))
+            case "searchResult":
+                yield _read_source(value)
+            case "summary":
+                yield Compaction(string(value, "text"), author=None)
+            case _:
+                warn_of_part({"type": key})
+
+
+def _read_file(kind: str, file: Fields) -> Attachment:
+    source, extension = fields(file.get("source")), string(file, "format")
+    media_type = media_types.of_extension(extension) if kind == "document" else f"{kind}/{extension or '*'}"
+    payload = source.get("bytes") or string(fields(first(source, "s3Location", "location")), "uri")
+    if isinstance(payload, dict):  # Bytes as Strands saves them.
+        payload = payload.get("data")
+    found = read_file(media_type, payload, name=string(file, "name"))
+    text = found.text or string(source, "text") or joined_text(source.get("content"))
+    return with_text(found, string(file, "context"), text)
+
+
+def _read_result(result: Fields) -> list[Piece]:
+    values: list[Any] = []
+    files: list[Piece] = []
+    for block in map(fields, listed(result.get("content"))):
+        if "json" in block:
+            values.append(without_opaque(block["json"]))
+            continue
+        for piece in read_block(block):
+            if isinstance(piece, Text):
+                values.append(piece.text)
+            else:
+                files.append(piece)
+    content = values[0] if len(values) == 1 else joined(values)
+    failed = result.get("status") == "error"
+    return [ToolResult("", content, call_id=call_id(result, "toolUseId"), is_error=failed), *files]
+
+
+def _read_source(source: Fields) -> Attachment:
+    address = string(fields(fields(source.get("location")).get("web")), "url") or string(source, "source")
+    return source_note(string(source, "title"), address, joined_text(first(source, "sourceContent", "content")))
