@@ -23,14 +23,16 @@ _SENTENCE_END = re.compile(
 )
 _CONTEXT_BEFORE, _CONTEXT_AFTER = 40, 80
 """The characters that a match wants around it. A value more often follows its name than precedes it."""
-_SENTENCES_TRIED = 5
+_SENTENCES_TRIED = 3
 """A window is tried flush with each of this many best sentences. The others have too small a share to win."""
 _SHARPNESS = 3
 """A sentence with half as much of the query as the best one is about an eighth as likely to hold the answer."""
 _NEXT_SENTENCE = 0.1
 """The share of a sentence that goes to those beside it: "It was built in 1850" names nothing itself."""
-_WHOLE_SENTENCE = 0.5
-"""A sentence that is shown whole is worth this much more, since any cut may fall on the answer."""
+_WORDS = 12
+"""What showing all the words is worth, beside 1 for the best sentence: one word more outweighs a better cut."""
+_CONTEXT = 1 / 3
+"""The share of a word's worth that depends on the room around it."""
 _LONGEST_WORD = 80
 """Anything longer without a space, such as minified code, is cut between its letters and its punctuation."""
 
@@ -56,7 +58,7 @@ def best_window(text: str, matches: Sequence[Match], weights: Sequence[float], r
 
     def worth(start: int) -> float:
         words = _words_shown(matches, weights, start, start + room, len(text))
-        return words + _sentences_shown(sentences, start, start + room) if words else 0.0
+        return _WORDS * words + _sentences_shown(sentences, start, start + room) if words else 0.0
 
     start = max(dict.fromkeys(starts), key=worth)
     inside = [match for match in matches if start <= match.start < start + room]
@@ -103,13 +105,13 @@ def _sentences(text: str, matches: Sequence[Match], weights: Sequence[float]) ->
 
 
 def _words_shown(matches: Sequence[Match], weights: Sequence[float], start: int, stop: int, length: int) -> float:
-    """Up to 3, so that words count for more than sentences: 2 for showing them all, and 1 for their context."""
+    """The share of the text's query words that the window shows, each with room around it."""
     shown: dict[int, float] = {}
     for match in matches:
         if start <= match.start and match.stop <= stop:
             before = (match.start - start) / _CONTEXT_BEFORE if start else 1
             after = (stop - match.stop) / _CONTEXT_AFTER if stop < length else 1
-            value = match.quality * (2 + min(before, after, 1))
+            value = match.quality * (1 - _CONTEXT + _CONTEXT * min(before, after, 1))
             shown[match.term] = max(shown.get(match.term, 0.0), value)
     total = sum(weights[term] for term in {match.term for match in matches})
     return sum(weights[term] * value for term, value in shown.items()) / total
@@ -119,8 +121,6 @@ def _sentences_shown(sentences: Sequence[_Sentence], start: int, stop: int) -> f
     worth = 0.0
     for sentence in sentences:
         overlap = min(sentence.stop, stop) - max(sentence.start, start)
-        if overlap == sentence.stop - sentence.start:
-            worth += sentence.share * (1 + _WHOLE_SENTENCE)
-        elif overlap > 0:
+        if overlap > 0:
             worth += sentence.share * overlap / (sentence.stop - sentence.start)
     return worth
