@@ -81,7 +81,7 @@ def test_reading_on_pages_through_a_whole_message():
         result = search.search("c", handle)
         pages.append(result.hits[0].snippet)
         replies.append(result.text)
-        handle = next(iter(re.findall(r"read:\S+", result.text)), None)
+        handle = next(iter(re.findall(r"next page, send the query (read:2:\d+)", result.text)), None)
     assert "".join(pages) == body and len(pages) > 3
     assert "> before" in replies[0] and "> after" in replies[-1]
     assert search.search("c", f"read:2:{len(pages) + 1}").status == "no_match"

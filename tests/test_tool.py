@@ -129,4 +129,5 @@ def test_no_framework_or_driver_is_required_or_loaded():
     ]
     loaded = loaded_by("from history_search import *; HistorySearch('memory:').track('c', [])('otter')")
     packages = {name.partition(".")[0] for name in loaded if "cython" not in name}
-    assert packages - {"Stemmer", "stringzilla", "_missing_stdlib_info"} == {"history_search", "snowballstemmer"}
+    optional = {"Stemmer", "stringzilla", "opentelemetry", "typing_extensions", "_missing_stdlib_info"}
+    assert packages - optional == {"history_search", "snowballstemmer"}

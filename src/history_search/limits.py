@@ -9,6 +9,9 @@ MAX_QUERY_WORDS = 64
 MAX_RESULTS = 100
 MAX_SNIPPET_CHARS = 10_000
 
+MAX_RECALL_CHARS = 1_500
+"""What `recall` may add to a prompt."""
+
 MAX_MESSAGE_BYTES = 128 * 2**20
 """As stored. A search holds a few copies of one message at a time."""
 
@@ -23,5 +26,8 @@ MAX_FILE_BYTES = 4 * 2**30
 
 
 def max_reply_chars(max_results: int, snippet_chars: int) -> int:
-    """No reply is longer, whatever the chat or query: hits with their headings, or a page of the shortest lines."""
-    return max(1_000 + max_results * (snippet_chars + 800), 12_500)
+    """No reply is longer, whatever the chat or query.
+
+    A hit and its two neighbours have three snippets and three headings. Notes take less than 3,500 characters.
+    """
+    return max(3_500 + max_results * 3 * (snippet_chars + 300), 12_500)

@@ -1,65 +1,97 @@
-"""Sync and async from one piece of code. asyncio is imported late: it would be a third of the start-up time."""
+"""Async callers of sync code. asyncio is imported late: it would be a third of the start-up time."""
 
-import inspect
+from __future__ import annotations
+
+import threading
 from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import ContextVar, copy_context
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from ..errors import InvalidInput
+from .cancellation import cancelled, check_cancelled
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 _P = ParamSpec("_P")
 _S = TypeVar("_S")
 _R = TypeVar("_R")
 
-Call: TypeAlias = Callable[..., Awaitable[Any]]
-"""Calls a function that blocks or is async: `call_in_thread` for an async caller, `call_here` for a sync one."""
+_callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("history_search_callers_loop", default=None)
+
+_POLL_SECONDS = 0.02
+"""How soon a thread that waits for the caller's loop notices a cancellation."""
 
 
-async def call_in_thread(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+async def run_in_thread(work: Callable[[], _R], *, may_wait_for_loop: bool) -> _R:
+    """Run `work` on a thread. If this task is cancelled, `check_cancelled` raises there.
+
+    Work that may call `resolve` gets a thread of its own. In the loop's default pool, enough such calls at once would
+    take every thread, and then wait for coroutines that need one too.
+    """
     import asyncio
+    from concurrent.futures import ThreadPoolExecutor
 
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    result = await asyncio.to_thread(function, *args, **kwargs)
-    return await result if isinstance(result, Awaitable) else result
+    loop, context, abandoned = asyncio.get_running_loop(), copy_context(), threading.Event()
+    context.run(_callers_loop.set, loop)
+    context.run(cancelled.set, abandoned)
+    executor = ThreadPoolExecutor(1, "history-search") if may_wait_for_loop else None
+    try:
+        return await loop.run_in_executor(executor, context.run, work)
+    except asyncio.CancelledError:
+        abandoned.set()
+        raise
+    finally:
+        if executor:
+            executor.shutdown(wait=False)
 
 
-async def call_here(function: Callable[..., Any], /, *args: Any) -> Any:
-    """Never suspends, so a coroutine that awaits nothing else can be given to `run_now`."""
-    result = function(*args)
-    if not isinstance(result, Awaitable):
+def resolve(value: _R | Awaitable[_R]) -> _R:
+    """The result of an app's function, plain or async. Under `run_in_thread`, it is awaited on the caller's loop."""
+    if not isinstance(value, Awaitable):
+        return value
+    import asyncio
+    from concurrent.futures import wait
+
+    if _is_on_a_loop():
+        if isinstance(value, Coroutine):
+            value.close()
+        raise InvalidInput("the source or rerank= is async and a loop is running: use `await tool.acall` or `asearch`")
+    loop = _callers_loop.get()
+    if loop is None:
+        return asyncio.run(_awaited(value))
+    future = asyncio.run_coroutine_threadsafe(_awaited(value), loop)
+    try:
+        while wait([future], _POLL_SECONDS).not_done and not future.cancelled():
+            check_cancelled()
+        return future.result()
+    finally:
+        future.cancel()
+
+
+def threaded(method: Callable[Concatenate[_S, _P], _R]) -> Callable[Concatenate[_S, _P], Coroutine[Any, Any, _R]]:
+    """The method as a coroutine that runs it on a worker thread. It runs to its end even if the task is cancelled."""
+
+    @wraps(method)
+    async def twin(self: _S, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        import asyncio
+
+        result: _R = await asyncio.to_thread(getattr(self, method.__name__), *args, **kwargs)
         return result
+
+    return twin
+
+
+async def _awaited(awaitable: Awaitable[_R]) -> _R:
+    return await awaitable
+
+
+def _is_on_a_loop() -> bool:
     import asyncio
 
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        pass
-    else:
-        getattr(result, "close", str)()
-        raise InvalidInput("this source is async and a loop is running: use `await tool.acall` or `asearch`")
-
-    async def wait() -> Any:
-        return await result
-
-    return asyncio.run(wait())
-
-
-def run_now(coroutine: Coroutine[Any, Any, _R]) -> _R:
-    try:
-        coroutine.send(None)
-    except StopIteration as done:
-        result: _R = done.value
-        return result
-    raise AssertionError("a sync call suspended")
-
-
-def threaded(method: Callable[Concatenate[_S, _P], _R]) -> Callable[Concatenate[_S, _P], Coroutine[Any, Any, _R]]:
-    """The method as a coroutine that runs it on a worker thread."""
-
-    @wraps(method)
-    async def twin(self: _S, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-        result: _R = await call_in_thread(getattr(self, method.__name__), *args, **kwargs)
-        return result
-
-    return twin
+        return False
+    return True

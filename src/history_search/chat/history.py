@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Protocol
 
+from .header import Header, header_of
 from .messages import Branch, Message
 from .readable import Document, document
 from .scope import Scope
@@ -17,6 +18,8 @@ class History(Protocol):
         """A token that is equal only if the first `stop` messages are, or None if that cannot be known."""
 
     def documents(self, start: int, stop: int) -> Iterator[Document]: ...
+
+    def headers(self, start: int, stop: int) -> Iterator[Header | None]: ...
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]: ...
 
@@ -34,6 +37,9 @@ class BranchHistory:
 
     def documents(self, start: int, stop: int) -> Iterator[Document]:
         return (document(self._messages[position]) for position in range(start, stop))
+
+    def headers(self, start: int, stop: int) -> Iterator[Header | None]:
+        return map(header_of, self._messages[start:stop])
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]:
         return {position: self._messages[position] for position in positions}

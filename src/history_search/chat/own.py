@@ -10,11 +10,12 @@ from .messages import Part, ToolResult
 OPEN, CLOSE = "<earlier_conversation>", "</earlier_conversation>"
 """Every reply stands between these, so it is known even when another tool, such as a shell, prints it."""
 
-_OWN_NAME = re.compile(rf"(?:^|__|[.:/-]){TOOL_NAME}$")
+_OWN_NAME = re.compile(rf"(?<![^\W_]){TOOL_NAME}$")
+"""After `mcp__history__`, `hs_` or `history.`, but not after a letter: research_earlier_conversation is not ours."""
 
 
 def is_own_tool(name: str) -> bool:
-    """True for our tool's name, with or without the prefix that an MCP host gives it."""
+    """True for our tool's name, with or without a prefix that a host gives it."""
     return name.endswith(TOOL_NAME) and _OWN_NAME.search(name) is not None
 
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable, Hashable, Sequence
-from typing import Any, Protocol, TypeAlias
+from dataclasses import replace
+from typing import Any, Protocol
 
 from .._util.cache import Cache
-from .._util.threads import Call
+from .._util.threads import resolve
 from ..chat.history import BranchHistory
 from ..chat.identity import part_keys
-from ..chat.messages import Branch, Message
+from ..chat.messages import SUMMARY, Branch, Message
 from ..chat.scope import Scope, seen_in
+from ..chat.turn import Turn
 from ..errors import InvalidInput
 
 
@@ -26,43 +28,54 @@ class Source(Protocol):
         """The messages from the root to `head_id`, or to the chat's own head if that is None."""
 
 
-Reading: TypeAlias = tuple[Branch, Hashable | None]
-"""A branch, and a token for its content if the source has revisions."""
+def read(source: Source, turn: Turn, cache: Cache) -> BranchHistory:
+    """The turn's branch, as the source has it."""
+    branch, version = _branch(source, turn, cache)
+    return BranchHistory(branch, _scope(branch, turn.view), version)
 
 
-async def read(source: Source, chat_id: Any, head_id: Any, cache: Cache, call: Call) -> Reading:
+def _branch(source: Source, turn: Turn, cache: Cache) -> tuple[Branch, Hashable | None]:
+    """The branch, and a token for its content if the source has revisions."""
     erasures, version = cache.erasures, None
     # The revision first: if the chat changes in between, the next search reads it again.
-    if hasattr(source, "revision") and (revision := await call(source.revision, chat_id)) is not None:
-        version = (chat_id, head_id, revision)
-        cached = cache.get(str(chat_id), "branch")
+    revision = resolve(source.revision(turn.chat_id)) if hasattr(source, "revision") else None
+    if revision is not None:
+        version = (turn.chat_id, turn.head_id, revision)
+        cached = cache.get(str(turn.chat_id), "branch")
         if cached and cached[1] == version:
             return cached[0], version
-    branch = await call(source.branch, chat_id, head_id)
-    if not isinstance(branch, Branch):
-        raise InvalidInput(f"a source's branch() must return a Branch, not {type(branch).__name__}")
-    branch = Branch(tuple(branch.messages), branch.through_id, kept=dict(branch.kept), unrecorded=branch.unrecorded)
+    branch = _checked_copy(resolve(source.branch(turn.chat_id, turn.head_id)))
     if version is not None:
-        cache.put(str(chat_id), "branch", (branch, version), await call(_size, branch), erasures=erasures)
+        cache.put(str(turn.chat_id), "branch", (branch, version), _size(branch), erasures=erasures)
     return branch, version
 
 
-def history_of(reading: Reading, view: Sequence[Message] | None) -> BranchHistory:
-    """With a view, hidden is the branch up to the view's last message, minus the view."""
-    branch, version = reading
-    if not all(isinstance(message, Message) for message in branch.messages):
+def _checked_copy(branch: object) -> Branch:
+    """A copy, because the app may go on changing its own list."""
+    if not isinstance(branch, Branch):
+        raise InvalidInput(f"a source's branch() must return a Branch, not {type(branch).__name__}")
+    copy = replace(branch, messages=tuple(branch.messages), kept=dict(branch.kept))
+    if not all(isinstance(message, Message) for message in copy.messages):
         raise InvalidInput("a Branch must hold Message objects; history_search.formats converts other shapes")
-    scope = Scope.of_branch(branch)
-    if view is not None:
-        in_view = seen_in(dict(enumerate(branch.messages)), view)
-        seen = [position + 1 for position in in_view if part_keys(branch.messages[position])]
-        scope = Scope.behind(max([scope.stop, *seen]), in_view)
-    return BranchHistory(branch, scope, version)
+    return copy
+
+
+def _scope(branch: Branch, view: Sequence[Message] | None) -> Scope:
+    """With a view, hidden is the branch up to the view's last message, minus the view."""
+    declared = Scope.of_branch(branch)
+    if view is None:
+        return declared
+    in_view = seen_in(dict(enumerate(branch.messages)), view)
+    seen = [position + 1 for position in in_view if part_keys(branch.messages[position])]
+    scope = Scope.behind(max([declared.stop, *seen]), in_view)
+    summarises_nothing_here = not scope.hidden_count() and any(message.role == SUMMARY for message in view)
+    return replace(scope, unrecorded=declared.unrecorded or summarises_nothing_here)
 
 
 def _size(branch: Branch) -> int:
+    """About how many bytes it takes: all that its parts refer to, and 250 for each message's own fields."""
     size = 0
-    pending: list[Any] = [part for message in branch.messages for part in getattr(message, "parts", ())]
+    pending: list[Any] = [part for message in branch.messages for part in message.parts]
     seen = set()
     while pending:
         if id(value := pending.pop()) not in seen:

@@ -1,11 +1,14 @@
 """A stored branch as a search reads it."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from datetime import datetime
 
-from ..chat.messages import Message
+from ..chat.header import Header, header_of, utc_day
+from ..chat.messages import UNSEARCHED_ROLES, Message
 from ..chat.readable import Document, document, plain_document
 from ..chat.scope import Scope
 from . import codec
+from .backends.base import Row
 from .chat import Chat
 
 
@@ -25,24 +28,44 @@ class StoredHistory:
         return self._chat.epoch, seq, self._chat.headers([seq]).get(seq)
 
     def documents(self, start: int, stop: int) -> Iterator[Document]:
-        if not (path := self._chat.tree.path(self._head, start, stop)):
-            return
-        wanted = iter(path)
-        next_seq = next(wanted)
-        for seq, role, author, is_json, body in self._chat.stream(
-            "seq, role, author, is_json, body", path[0], path[-1]
-        ):
-            if seq != next_seq:
-                continue
-            next_seq = next(wanted, 0)
+        for seq, role, author, is_json, body in self._rows("role, author, is_json, body", start, stop):
             if is_json:
-                yield document(codec.from_row(codec.MessageRow(f"number {seq}", None, role, author, None, 0, 1, body)))
+                yield document(_message(seq, role, author, None, body))
             else:
                 yield plain_document(role, author and codec.from_column(author), body.decode("utf-8", "surrogatepass"))
-        if next_seq:
-            raise self._chat.damaged()
+
+    def headers(self, start: int, stop: int) -> Iterator[Header | None]:
+        # Of a message that is one Text, it is enough to know whether it is empty.
+        columns = "role, author, created_at, length(body), CASE WHEN is_json = 1 THEN body END"
+        for seq, role, author, created_at, length, parts in self._rows(columns, start, stop):
+            if parts is not None:
+                yield header_of(_message(seq, role, author, created_at, parts))
+            elif not length or role in UNSEARCHED_ROLES:
+                yield None
+            else:
+                day = created_at and utc_day(datetime.fromisoformat(created_at))
+                yield Header(codec.from_column(role), author and codec.from_column(author), (), day)
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]:
         seqs = {position: self._chat.tree.ancestor(self._head, position + 1) for position in positions}
         messages = self._chat.messages(seqs.values())
         return {position: messages[seq] for position, seq in seqs.items()}
+
+    def _rows(self, columns: str, start: int, stop: int) -> Iterator[Row]:
+        """The number and these columns of each message at those positions."""
+        path = self._chat.tree.path(self._head, start, stop)
+        if not path:
+            return
+        wanted = iter(path)
+        next_seq = next(wanted)
+        for row in self._chat.stream(f"seq, {columns}", path[0], path[-1]):
+            if row[0] == next_seq:  # The rows in between are of other branches.
+                next_seq = next(wanted, 0)
+                yield row
+        if next_seq:
+            raise self._chat.damaged()
+
+
+def _message(seq: int, role: str, author: str | None, created_at: str | None, parts: bytes) -> Message:
+    row = codec.MessageRow(f"number {seq}", None, role, author, created_at, digest=0, is_json=1, body=parts)
+    return codec.from_row(row)

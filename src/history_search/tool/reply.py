@@ -1,118 +1,148 @@
-"""What was found → the text for the model. Every line of chat text starts with "> ", and no line of ours does."""
+"""Findings → the text for the model."""
 
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import UTC
+from collections.abc import Iterator
+from dataclasses import replace
 
-from ..chat.messages import Message, ToolCall, ToolResult
 from ..chat.own import CLOSE, OPEN
-from ..chat.readable import searched_parts
+from ..limits import MAX_RECALL_CHARS
+from ..retrieval.findings import Excerpt, Findings, Matches, Quote
+from ..retrieval.requests import ReadMessage
+from ..retrieval.results import Status
+from .quoting import MAX_LIST_CHARS, listed, name, quoted, speaker, time_sent, unshown_content
+from .syntax import ParsedQuery, handle
 from .wording import Wording
 
-_MAX_NAME_CHARS = 64
-_MAX_LIST_CHARS = 300
-
-_LINE_BREAK = re.compile("\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
-_UNPRINTABLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_HANDLE = re.compile(r"(?<=read)(?<![a-z]read):(?=\d)", re.IGNORECASE)
-_OUR_TAG = re.compile(rf"<(?=\s*/?\s*{OPEN[1:-1]})", re.IGNORECASE)
+_MAX_NAMES = 12
+"""Of the senders that are offered in place of an unknown one."""
 
 
-@dataclass(frozen=True, slots=True)
-class Quote:
-    """Text from the message at `position` (from 1), which holds only its hidden parts."""
-
-    position: int
-    message: Message
-    text: str
-    page: int = 1
-
-
-def printable(text: str) -> str:
-    """Valid UTF-8 with no control character but the line feed."""
-    if text.isprintable():
-        return text
-    text = _LINE_BREAK.sub("\n", text).replace("\t", "    ")
-    return _SURROGATE.sub("\ufffd", _UNPRINTABLE.sub(" ", text))
-
-
-def handle(position: int, page: int = 1) -> str:
-    return f"read:{position}" if page == 1 else f"read:{position}:{page}"
+def reply(wording: Wording, query: ParsedQuery, findings: Findings) -> str:
+    notes = [wording.wrong_filter[filter_name] for filter_name in query.wrong_filters]
+    if query.unused_filters:
+        notes.append(wording.unused_filters)
+    if findings.unrecorded:
+        notes.append(wording.unrecorded)
+    match findings.content:
+        case Matches() as matches:
+            return _tagged(*_matches(wording, query, matches, notes))
+        case Excerpt() as excerpt:
+            return _tagged(*_excerpt(wording, excerpt, notes))
+    reasons = {
+        Status.EMPTY_QUERY: wording.empty_query,
+        Status.UNAVAILABLE: wording.unavailable,
+        Status.NOT_COMPACTED: wording.not_compacted,
+        Status.NO_MATCH: wording.nothing_recorded,
+    }
+    return _tagged(reasons[findings.status], *notes)
 
 
-def notice(*lines: str) -> str:
+def recalled(wording: Wording, matches: Matches) -> str:
+    """Within `MAX_RECALL_CHARS`: the hits that fit, and then the neighbours that fit, the best hit's first."""
+
+    def text(shown: Matches) -> str:
+        return _tagged(wording.recalled, *_hits(wording, shown))
+
+    shown = replace(matches, neighbours={})
+    while len(text(shown)) > MAX_RECALL_CHARS:
+        shown = replace(shown, hits=shown.hits[:-1])
+    for hit in shown.hits:
+        for neighbour in matches.neighbours.get(hit.number, ()):
+            beside = [*shown.neighbours.get(hit.number, ()), neighbour]
+            fuller = replace(shown, neighbours={**shown.neighbours, hit.number: beside})
+            if len(text(fuller)) <= MAX_RECALL_CHARS:
+                shown = fuller
+    return text(shown)
+
+
+def _tagged(*lines: str) -> str:
     return "\n".join([OPEN, *lines, CLOSE])
 
 
-def no_match(wording: Wording, words: Iterable[str], was_cut: bool) -> str:
-    return notice(wording.no_match.format(words=_listed(words)), *[wording.query_cut] * was_cut)
+def _matches(wording: Wording, query: ParsedQuery, matches: Matches, notes: list[str]) -> list[str]:
+    notes = [*notes, *_search_notes(wording, query, matches)]
+    if matches.hits:
+        template = wording.listing if matches.is_listing else wording.found
+        count = template.format(shown=len(matches.hits), total=matches.total)
+        if matches.page > 1:
+            count += f" {wording.page_of_hits.format(page=matches.page, pages=matches.pages)}"
+        next_steps = [wording.read_on]
+        if matches.page < matches.pages:
+            next_steps.append(_next_page(wording, query, matches.page + 1))
+        return [f"{count} {wording.quoted}", *notes, *_hits(wording, matches), "", *next_steps]
+    if matches.total:
+        return [wording.past_the_end.format(total=matches.total, pages=matches.pages), *notes]
+    if matches.filtered_out:
+        return [wording.filtered_out, *notes]
+    return [wording.no_match.format(words=listed(matches.missing)), *notes, wording.try_again]
 
 
-def found(
-    wording: Wording, hits: Sequence[tuple[Quote, Quote | None]], total: int, missing: Sequence[str], was_cut: bool
-) -> str:
-    lines = [f"{wording.found.format(shown=len(hits), total=total)} {wording.quoted}", *[wording.query_cut] * was_cut]
-    if missing:
-        lines.append(wording.missing.format(words=_listed(missing)))
-    for hit, following in hits:
-        handles = [handle(hit.position)]
-        if hit.page > 1:
-            handles.append(wording.passage.format(handle=handle(hit.position, hit.page)))
-        lines += ["", _heading(wording, hit, *handles), _quoted(hit.text)]
-        if following:
-            lines += [f"{wording.next_message} · {_speaker(wording, following.message)}", _quoted(following.text)]
-    return notice(*lines, "", wording.read_on)
+def _search_notes(wording: Wording, query: ParsedQuery, matches: Matches) -> Iterator[str]:
+    if query.was_cut or matches.was_cut:
+        yield wording.query_cut
+    if matches.unknown_senders:
+        known = listed(map(name, matches.known_senders[:_MAX_NAMES])) or listed(wording.roles)
+        yield wording.unknown_sender.format(names=listed(map(name, matches.unknown_senders)), known=known)
+    if matches.undated:
+        yield wording.undated.format(count=matches.undated)
+    if matches.missing and (matches.total or matches.filtered_out):
+        yield wording.missing.format(words=listed(matches.missing))
+    if matches.near:
+        offers = (f"{word} → {' / '.join(similar)}" for word, similar in matches.near.items())
+        yield wording.near.format(words=listed(offers, 2 * MAX_LIST_CHARS))
 
 
-def page(wording: Wording, before: Quote | None, main: Quote, after: Quote | None, pages: int) -> str:
-    lines = [wording.quoted]
-    for quote in filter(None, (before, main, after)):
-        count = [wording.page.format(page=main.page, pages=pages)] if quote is main and pages > 1 else []
-        lines += ["", _heading(wording, quote, *count), _quoted(quote.text)]
-    if main.page < pages:
-        lines += ["", wording.next_page.format(handle=handle(main.position, main.page + 1))]
-    return notice(*lines)
+def _hits(wording: Wording, matches: Matches) -> Iterator[str]:
+    for hit in matches.hits:
+        yield ""
+        yield _heading(wording, hit)
+        yield from quoted(hit.text)
+        for neighbour in matches.neighbours.get(hit.number, ()):
+            place = wording.before_it if neighbour.number < hit.number else wording.after_it
+            held = unshown_content(wording, neighbour.message)
+            yield _fields(place, speaker(wording, neighbour.message), held, _handle(neighbour, neighbour.page))
+            yield from quoted(neighbour.text)
 
 
-def _heading(wording: Wording, quote: Quote, *extras: str) -> str:
-    fields = [wording.message.format(position=quote.position), _speaker(wording, quote.message)]
-    if (moment := quote.message.created_at) and 1 < moment.year < 9999:  # At the very ends, UTC may not exist.
-        fields.append(f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC")
-    return " · ".join([*fields, *extras])
+def _next_page(wording: Wording, query: ParsedQuery, page: int) -> str:
+    """The whole query to send, unless it is too long or too odd to repeat as it is."""
+    whole = f"{query.without_page} page:{page}".strip()
+    if listed([whole]) == whole and "·" not in whole:
+        return wording.next_hits.format(query=whole)
+    return wording.next_hits_by_prefix.format(page=page)
 
 
-def _speaker(wording: Wording, message: Message) -> str:
-    speaker = wording.roles.get(message.role) or _name(message.role)
-    if message.author:
-        speaker += f" ({_name(message.author)})"
-    labels = []
-    for part in searched_parts(message):
-        if isinstance(part, ToolResult):
-            template = wording.error if part.is_error else wording.result
-            labels.append(template.format(tool=_name(part.name) or wording.a_tool))
-        elif isinstance(part, ToolCall):
-            labels += [speaker, wording.call.format(tool=_name(part.name) or wording.a_tool)]
-        else:
-            labels.append(speaker)
-    return _listed(dict.fromkeys(labels or [speaker]))
+def _excerpt(wording: Wording, excerpt: Excerpt, notes: list[str]) -> list[str]:
+    if not excerpt.quotes:
+        return [wording.no_message, *notes]
+    lines = [wording.quoted, *notes]
+    for quote in excerpt.quotes:
+        lines += ["", _heading(wording, quote), *quoted(quote.text)]
+    if excerpt.earlier:
+        lines += ["", wording.earlier.format(handle=handle(excerpt.earlier))]
+    if excerpt.later:
+        lines += ["", wording.next_page.format(handle=handle(excerpt.later))]
+    return lines
 
 
-def _name(text: str) -> str:
-    """A name from the chat stands in a line of ours, so it keeps nothing that our lines are built with."""
-    return " ".join(re.sub('[<>:·()"]', " ", printable(text[:_MAX_NAME_CHARS])).split())
+def _heading(wording: Wording, quote: Quote) -> str:
+    message, passage = quote.message, ""
+    if quote.pages > 1:
+        passage = wording.page.format(page=quote.page, pages=quote.pages)
+    elif quote.page > 1:
+        passage = wording.passage.format(handle=_handle(quote, quote.page))
+    return _fields(
+        wording.message.format(position=quote.number),
+        speaker(wording, message),
+        time_sent(message),
+        unshown_content(wording, message),
+        _handle(quote, 1),
+        passage,
+    )
 
 
-def _listed(items: Iterable[str]) -> str:
-    text = _defused(" ".join(printable(", ".join(items)).split()))
-    return text if len(text) <= _MAX_LIST_CHARS else text[: _MAX_LIST_CHARS - 1] + "…"
+def _handle(quote: Quote, page: int) -> str:
+    return handle(ReadMessage(quote.number, page))
 
 
-def _quoted(text: str) -> str:
-    return "\n".join(f"> {line}" for line in _defused(text).split("\n"))
-
-
-def _defused(text: str) -> str:
-    """With look-alikes in place of whatever would read as a handle or a tag of ours."""
-    return _OUR_TAG.sub("‹", _HANDLE.sub("꞉", text))
+def _fields(*fields: str) -> str:
+    return " · ".join(filter(None, fields))

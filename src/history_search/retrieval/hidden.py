@@ -1,0 +1,100 @@
+"""The hidden messages of a branch, as text to quote. Positions count from 0."""
+
+import re
+from collections.abc import Iterable
+from math import ceil
+
+from .._util.cancellation import check_cancelled
+from ..chat.header import header_of
+from ..chat.history import History
+from ..chat.messages import Message
+from ..chat.readable import message_text
+from ..engine import Snippet
+from .findings import Quote
+
+PAGE_CHARS = 3_000
+"""Of one message, when reading on: about as much as a reply with hits."""
+
+_BREAK_CHARS = 200
+"""How far back from its full size a page may end, to end with a line or a word."""
+
+_LINE_BREAK = re.compile("\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
+_UNPRINTABLE = re.compile("[\0-\t\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
+"""Control characters, those that change the direction of text, and the invisible tag characters."""
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class HiddenMessages:
+    """Reads each message once. Whatever is quoted comes through here, so nothing outside the scope can be."""
+
+    def __init__(self, history: History) -> None:
+        self.scope = history.scope
+        self._history = history
+        self._read: dict[int, tuple[Message, str]] = {}
+
+    def read(self, positions: Iterable[int]) -> dict[int, tuple[Message, str]]:
+        """Of those messages that are hidden, the hidden part and its text."""
+        hidden = list(filter(self.scope.hides, positions))
+        unread = [position for position in hidden if position not in self._read]
+        for position, whole in self._history.messages(unread).items():
+            check_cancelled()
+            message = self.scope.hidden_part(position, whole)
+            self._read[position] = message, _text(message)
+        return {position: self._read[position] for position in hidden}
+
+    def with_text(self, positions: Iterable[int]) -> dict[int, tuple[Message, str]]:
+        return {position: (message, text) for position, (message, text) in self.read(positions).items() if text}
+
+    def text(self, position: int) -> str:
+        return self._entry(position)[1]
+
+    def quote(self, position: int, snippet: Snippet) -> Quote:
+        """A snippet of the message's text, with the page on which it stands."""
+        message, text = self._entry(position)
+        page = snippet.anchor // PAGE_CHARS + 1
+        if page < _page_count(text) and snippet.anchor >= _page_start(text, page + 1):
+            page += 1
+        return Quote(position + 1, message, printable(snippet.text), page)
+
+    def page(self, position: int, page: int = 1) -> Quote | None:
+        """That page of the message, if it is hidden, has something to show, and has such a page."""
+        if not self.scope.hides(position):
+            return None
+        message, text = self._entry(position)
+        pages = _page_count(text)
+        if header_of(message) is None or not 1 <= page <= pages:
+            return None
+        on_page = text[_page_start(text, page) : _page_start(text, page + 1)]
+        return Quote(position + 1, message, printable(on_page), page, pages)
+
+    def _entry(self, position: int) -> tuple[Message, str]:
+        return self.read([position])[position]
+
+
+def printable(text: str) -> str:
+    """Valid UTF-8 with no control character but the line feed, and no longer than it was."""
+    if text.isprintable():
+        return text
+    text = _LINE_BREAK.sub("\n", text)
+    return _SURROGATE.sub("\ufffd", _UNPRINTABLE.sub(" ", text))
+
+
+def _text(message: Message) -> str:
+    """Not `printable` yet: that is slow on a huge text, so it is left for the passage that gets quoted."""
+    return message_text(message).replace("\t", "    ").strip()
+
+
+def _page_count(text: str) -> int:
+    return max(ceil(len(text) / PAGE_CHARS), 1)
+
+
+def _page_start(text: str, page: int) -> int:
+    """Near a multiple of the page size, so that any page is found without cutting those before it."""
+    at = (page - 1) * PAGE_CHARS
+    if not 0 < at < len(text):
+        return min(at, len(text))
+    for separator in "\n ":
+        found = text.rfind(separator, at - _BREAK_CHARS, at)
+        if found >= 0:
+            return found + 1
+    return at

@@ -1,0 +1,147 @@
+"""The text of a query → a typed request, and a request to read → its handle. Nothing here raises."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import get_args
+
+from ..engine import Order
+from ..limits import MAX_QUERY_CHARS
+from ..retrieval.requests import Read, ReadLast, ReadMessage, ReadRange, Request, Search
+from .wording import WORDING
+
+FILTERS = ("from", "after", "before", "sort", "page")
+
+_QUOTE_MARKS = {
+    '"': '"',
+    "«": "»",
+    "“": "”",
+    "„": "“”",
+    "”": "”",
+    "»": "«",
+    "‹": "›",
+    "「": "」",
+    "『": "』",
+    "＂": "＂",
+}
+_APOSTROPHES = {"'": "'", "‘": "’", "‚": "‘’"}
+_QUOTED = "|".join(
+    [
+        # "do not delete", «всё и сразу», 「削除しない」; but the mark in 27" opens nothing.
+        *(rf"(?<![0-9]){start}[^{start}{ends}]+[{ends}]" for start, ends in _QUOTE_MARKS.items()),
+        # 'don't delete', ‘do not’; but not the middle of: the user's and the admins' keys.
+        *(
+            rf"(?<!\w){start}(?=\S)(?:[^{start}{ends}]|(?<=\w)[{ends}](?=\w))+(?<=\S)[{ends}](?!\w)"
+            for start, ends in _APOSTROPHES.items()
+        ),
+    ]
+)
+_FILTER_OR_PHRASE = re.compile(
+    # from:user, from:"Anna Lee", (page:2); but not valid-from:2026 or page::new.
+    rf"(?<![^\s,;(])(?P<name>{'|'.join(FILTERS)}):(?!:)(?:(?P<quoted>{_QUOTED})|(?P<value>[^\s,;()]+))"
+    rf"|(?P<phrase>{_QUOTED})",
+    re.IGNORECASE,
+)
+_HANDLE = re.compile(
+    # read:12, read:12:2, read:20-29, read:last
+    r"read: ?(?:(?P<number>[0-9]{1,18})(?::(?P<page>[0-9]{1,18})| ?(?:[-–—]|\.\.) ?(?P<last>[0-9]{1,18}))?|last)",
+    re.IGNORECASE,
+)
+_AROUND_A_HANDLE = " \t\r\n,;`" + "".join(start + ends for start, ends in (_QUOTE_MARKS | _APOSTROPHES).items())
+
+_ORDERS: dict[str, Order] = {order: order for order in get_args(Order)}
+_ROLES = {shown: role for wording in WORDING.values() for role, shown in wording.roles.items()}
+"""A model may write a role as our replies do: from:пользователь."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ParsedQuery:
+    request: Request
+    wrong_filters: tuple[str, ...] = ()
+    """The names of filters whose value means nothing, such as "after" for after:soon."""
+    unused_filters: bool = False
+    """Whether a handle came with filters, which don't apply to it."""
+    was_cut: bool = False
+    without_page: str = ""
+    """The query less its `page:`, to offer another page with."""
+
+
+def parse(text: str) -> ParsedQuery:
+    was_cut, text = len(text) > MAX_QUERY_CHARS, text[:MAX_QUERY_CHARS]
+    search, wrong = Search(), {}
+    rest = without_page = ""
+    done = 0
+    for found in _FILTER_OR_PHRASE.finditer(text):
+        between, done = text[done : found.start()], found.end()
+        name = (found["name"] or "").casefold()
+        rest += f"{between} "
+        without_page += between if name == "page" else between + found[0]
+        if found["phrase"]:
+            rest += found["phrase"][1:-1]
+            search = replace(search, phrases=(*search.phrases, found["phrase"][1:-1]))
+        elif narrowed := _with_filter(search, name, found["value"] or found["quoted"][1:-1]):
+            search = narrowed
+        else:
+            wrong[name] = found[0]
+    rest += text[done:]
+    without_page += text[done:]
+
+    if read := _read(rest.strip(_AROUND_A_HANDLE), search.page):
+        return ParsedQuery(request=read, unused_filters=replace(search, page=None).has_filters)
+    if not rest.strip() and not search.has_filters:  # Then page:home is more likely text than a mistake.
+        rest = " ".join(wrong.values())
+    return ParsedQuery(
+        request=replace(search, words=" ".join(rest.split())),
+        wrong_filters=tuple(wrong),
+        was_cut=was_cut,
+        without_page=" ".join(without_page.split()),
+    )
+
+
+def handle(read: Read) -> str:
+    match read:
+        case ReadMessage(number, 1):
+            return f"read:{number}"
+        case ReadMessage(number, page):
+            return f"read:{number}:{page}"
+        case ReadRange(first, last):
+            return f"read:{first}-{last}"
+        case ReadLast():
+            return "read:last"
+
+
+def _read(text: str, page: int | None) -> Read | None:
+    found = _HANDLE.fullmatch(text)
+    if not found:
+        return None
+    if not found["number"]:
+        return ReadLast()
+    if found["last"]:
+        return ReadRange(*sorted([int(found["number"]), int(found["last"])]))
+    return ReadMessage(int(found["number"]), int(found["page"] or page or 1))
+
+
+def _with_filter(search: Search, name: str, value: str) -> Search | None:
+    """The search with one more filter, or None if the value is wrong. Of two dates the narrower counts."""
+    value = value.strip().rstrip(".?!") if name != "from" else value.strip()
+    if name == "from":
+        return replace(search, senders=(*search.senders, _ROLES.get(value.casefold().rstrip(".?!"), value)))
+    if name == "after" and (day := _day(value)):
+        return replace(search, after=max(day, search.after or day))
+    if name == "before" and (day := _day(value)):
+        return replace(search, before=min(day, search.before or day))
+    if name == "sort" and (order := _ORDERS.get(value.casefold())):
+        return replace(search, order=order)
+    if name == "page" and re.fullmatch("[1-9][0-9]{0,8}", value):
+        # Of two pages the later counts: a model may add the next one to a query that has the last.
+        return replace(search, page=max(int(value), search.page or 1))
+    return None
+
+
+def _day(value: str) -> date | None:
+    """2026-03-10, also as 2026-3-10 or 2026/03/10."""
+    found = re.fullmatch(r"([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})", value)
+    with suppress(ValueError):
+        return date(*map(int, found.groups())) if found else None
+    return None
