@@ -9,13 +9,13 @@ from typing import TextIO
 from ..errors import InvalidInput
 from ..limits import MAX_FILE_BYTES
 
-# UTF-32's mark begins with UTF-16's, so it is tried first.
-_MARKS = (
+# UTF-32's BOM begins with UTF-16's, so it is tried first.
+_BOMS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
 )
 
-# Without a mark: JSON begins with two ASCII characters, so the zero bytes among the first four tell.
+# Without a BOM: JSON begins with two ASCII characters, so the zero bytes among the first four tell.
 _ZEROS = {"0001": "utf-32-be", "1000": "utf-32-le", "0101": "utf-16-be", "1010": "utf-16-le"}
 
 
@@ -47,8 +47,8 @@ def open_text(path: Path, errors: str = "replace") -> TextIO:
 
 
 def _encoding(start: bytes) -> str:
-    for marks, encoding in _MARKS:
-        if start.startswith(marks):
+    for boms, encoding in _BOMS:
+        if start.startswith(boms):
             return encoding
     return _ZEROS.get("".join("1" if byte else "0" for byte in start), "utf-8-sig")
 

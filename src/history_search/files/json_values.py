@@ -50,5 +50,5 @@ def _broken(path: Path, error: json.JSONDecodeError) -> InvalidInput:
     if error.msg.startswith("Unterminated") or _GAP.fullmatch(error.doc, error.pos):
         return InvalidInput(f"{path} is not valid JSON: it is cut short at {place}; save it again, whole")
     cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
-    cure = "fix it there (JSON has no comments, code fences or trailing commas)"
-    return InvalidInput(f"{path} is not valid JSON or JSON Lines: {cause} at {place}; {cure}")
+    advice = "fix it there (JSON has no comments, code fences or trailing commas)"
+    return InvalidInput(f"{path} is not valid JSON or JSON Lines: {cause} at {place}; {advice}")

@@ -31,7 +31,9 @@ class FileSource:
 
         revision, read = self.revision(""), self._read
         if read is None or read[0] != revision:
-            if 0 <= (age := time.time_ns() - revision[-1]) < _CLOCK_TICK_NS:
+            changed_at = revision[-1]
+            age = time.time_ns() - changed_at
+            if 0 <= age < _CLOCK_TICK_NS:
                 time.sleep((_CLOCK_TICK_NS - age) / 1e9)
             read = self._read = revision, read_chat_file(self._path)
         return read[1]

@@ -8,10 +8,12 @@ empty, and is named once in the log. The shapes never contradict each other, so 
 from collections.abc import Iterable
 
 from ..chat.messages import Message
+from .context_editing import after_context_editing
 from .saved import convert
 from .tracked import as_tracked
 
 __all__ = [
+    "after_context_editing",
     "as_tracked",
     "from_anthropic",
     "from_bedrock",

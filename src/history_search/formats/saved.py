@@ -21,7 +21,7 @@ def convert(messages: Iterable[object], *, takes_text: bool = False) -> list[Mes
     # An item with a `type` and no `content` may be a Responses item of a new kind.
     has_new_kind = any("type" in fields(item) and "content" not in fields(item) for item in items)
     if entries and all(entry.unknown for entry in entries) and not has_new_kind:
-        raise InvalidInput(f"the first message is one {entries[0].unknown}; expected {SHAPE_NAMES}")
+        raise InvalidInput(f"cannot read a message {entries[0].unknown}; expected {SHAPE_NAMES}")
     warn_of_unknown(entries)
     return as_messages(entries)
 
