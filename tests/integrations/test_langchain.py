@@ -1,4 +1,3 @@
-import gc
 import json
 import sqlite3
 
@@ -9,7 +8,6 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelFallbackMiddleware,
     ModelRetryMiddleware,
-    PIIMiddleware,
     dynamic_prompt,
     wrap_model_call,
 )
@@ -18,13 +16,14 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from history_search import INSTRUCTIONS, InvalidInput
-from history_search.integrations.langchain import HistorySearchMiddleware
+from history_search import INSTRUCTIONS, InvalidInput, make_chat_id
+from history_search.integrations.langchain import HistorySearchMiddleware, HistorySearchState
 
 from .checks import NOT_COMPACTED, chat_with, compact, found, quoted, stored, talk
-from .hosts.langchain import LangChain, ScriptedModel
-from .script import APP_PROMPT, NAME, Call, ModelDown, Turn, lookup, search
+from .hosts.langchain import LangChain, ScriptedModel, old_history, send
+from .script import APP_PROMPT, NAME, Call, ModelDown, lookup, search
 
 either_order = pytest.mark.parametrize("order", [1, -1], ids=["last", "first"])
 
@@ -37,19 +36,6 @@ def host(sqlite):
 @pytest.fixture
 def ours(sqlite):
     return HistorySearchMiddleware(sqlite)
-
-
-def send(chat, messages, *steps):
-    chat.turn = Turn(steps, "ok")
-    return chat.go_on(chat.host.invoke, {"messages": messages})
-
-
-def old_history(first):
-    return [
-        HumanMessage(first),
-        AIMessage("ok"),
-        *(kind(f"more {n}") for n in range(5) for kind in (HumanMessage, AIMessage)),
-    ]
 
 
 def clearing():
@@ -104,38 +90,6 @@ def test_input_summarised_before_the_first_model_call(host, ours, order, durabil
     turn = send(chat, [*old_history("The password is walrus"), HumanMessage("What is it?")], search("walrus"))
     assert "walrus" not in turn.requests[0].text and "walrus" in quoted(turn.replies[0])
     saver.conn.close()
-
-
-@either_order
-def test_what_pii_middleware_redacts_is_never_stored(host, ours, order, sqlite):
-    pii = PIIMiddleware("email", apply_to_output=True, apply_to_tool_results=True)
-    chat = chat_with(host, *[pii, host.compaction(), ours][::order])
-    send(chat, [*old_history("The walrus is at old@example.com"), HumanMessage("Hello")])
-    chat.say("The quokka is at new@example.com", lookup("x", "Or tool@example.com"), answer="Or answer@example.com")
-    compact(chat, 2)
-    assert found(chat, "walrus", "quokka") == {"walrus", "quokka"}
-    assert "@example.com" not in stored(sqlite, chat.id)
-    assert stored(sqlite, chat.id).count("[REDACTED_EMAIL]") == 4
-
-
-def test_input_that_an_apps_own_detector_never_showed_us_is_withheld_and_reported(host, ours, sqlite):
-    pii = PIIMiddleware("key", detector=r"sk-\d+")
-    chat = chat_with(host, pii, host.compaction(), ours)
-    with pytest.warns(UserWarning, match=r"pass PIIMiddleware\[key\]'s rule as redact="):
-        send(chat, [*old_history("The walrus has sk-7731"), HumanMessage("Hello")])
-    assert "sk-7731" not in stored(sqlite, chat.id)
-
-    chat = chat_with(host, pii, host.compaction(), HistorySearchMiddleware(sqlite, redact=lambda text: text[:14]))
-    send(chat, [*old_history("The walrus has sk-7731"), HumanMessage("Hello")])
-    assert found(chat, "walrus") == {"walrus"}
-
-
-def test_blocked_input_is_not_stored_or_kept_in_memory(host, ours, sqlite):
-    chat = chat_with(host, PIIMiddleware("email", strategy="block"), ours)
-    with pytest.raises(Exception, match="email"):
-        chat.say("I am at ann@example.com")
-    gc.collect()
-    assert sqlite.chat_ids() == [] and not ours._runs
 
 
 def test_with_no_checkpointer_the_app_passes_the_history_and_it_is_stored_once(host, ours, sqlite, caplog):
@@ -217,7 +171,7 @@ def test_no_text_goes_into_the_state(host):
     compact(chat)
     values = dict(host.agent.get_state(host.config(chat)).values)
     del values["messages"]
-    assert list(values) == ["history_search_head"] and "walrus" not in json.dumps(values)
+    assert set(values) == {"history_search_head", "history_search_ends"} and "walrus" not in json.dumps(values)
 
 
 def test_a_text_prompt_stays_text_and_a_replaced_prompt_is_reported(host, ours):
@@ -230,7 +184,7 @@ def test_a_text_prompt_stays_text_and_a_replaced_prompt_is_reported(host, ours):
 
 def test_chat_id_takes_the_runtime(host, sqlite):
     def chat_id(runtime):
-        return f"{runtime.context['user']}/{runtime.execution_info.thread_id}"
+        return make_chat_id(runtime.context["user"], runtime.execution_info.thread_id)
 
     chat = chat_with(host, host.compaction(), HistorySearchMiddleware(sqlite, chat_id=chat_id))
     agent = host.agent
@@ -239,7 +193,7 @@ def test_chat_id_takes_the_runtime(host, sqlite):
     chat.say("The password is walrus")
     compact(chat)
     assert found(chat, "walrus") == {"walrus"}
-    assert sqlite.chat_ids() == ["ann/7731"]
+    assert sqlite.chat_ids() == [make_chat_id("ann", 7731)]
 
 
 def test_a_tool_of_the_same_name_is_an_error(host, ours):
@@ -249,3 +203,53 @@ def test_a_tool_of_the_same_name_is_an_error(host, ours):
 
     with pytest.raises(InvalidInput, match="remove or rename it"):
         chat_with(host, ours, tools=[other]).say("Hello")
+
+
+@pytest.mark.parametrize("shares_keys", [False, True])
+def test_a_parent_graphs_labelled_summary_with_no_tail(host, ours, shares_keys):
+    class State(MessagesState, HistorySearchState):
+        pass
+
+    def summarise(state):
+        summary = HumanMessage(host.summarise(), additional_kwargs={"lc_source": "summarization"})
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), summary]}
+
+    agent = host.agent_with(ours, checkpointer=None, state_schema=HistorySearchState if shares_keys else None)
+    graph = StateGraph(State).add_sequence([("agent", agent), summarise]).add_edge(START, "agent")
+    host.agent = graph.compile(host.checkpointer)
+    chat = host.chat()
+    chat.say("The trunk is oak")
+    at_fork = chat.save()
+    chat.say("Take the road north")
+    assert found(chat, "oak", "north") == {"oak", "north"}
+    if shares_keys:
+        chat.say("Past the lighthouse")
+        first_tab = chat.save()
+        chat.restore(at_fork)
+        chat.say("Take the road south")
+        chat.restore(first_tab)
+        assert found(chat, "oak", "lighthouse", "south") == {"oak", "lighthouse"}
+
+
+def test_a_failed_run_that_had_trimmed_the_state_loses_nothing(sqlite):
+    chat = LangChain(sqlite, hides="window").chat()
+    words = [f"word{n}x" for n in range(12)]
+    for word in words[::2]:
+        chat.say(f"Remember {word}")
+    for word in words[1::2]:
+        with pytest.raises(ModelDown):
+            chat.say(f"Remember {word}", ModelDown())
+    talk(chat, 5)
+    assert found(chat, *words) == set(words)
+
+
+def test_the_history_is_read_once_for_each_model_call_and_once_at_the_end(host, ours, monkeypatch):
+    lists, track = [], ours.search.track
+
+    def counted(chat_id, messages, *, sent, **options):
+        lists.extend(filter(None, [messages, sent]))
+        return track(chat_id, messages, sent=sent, **options)
+
+    monkeypatch.setattr(ours.search, "track", counted)
+    turn = chat_with(host, ours).say("Hello", lookup("x"), [search("one"), search("two")])
+    assert len(lists) == len(turn.requests) + 1

@@ -10,7 +10,7 @@ from langchain.agents.middleware import (
     before_model,
 )
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk, RemoveMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 from langchain_core.output_parsers.openai_tools import make_invalid_tool_call
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import RunnableLambda
@@ -21,7 +21,7 @@ from langgraph.types import Command
 
 from history_search.integrations.langchain import HistorySearchMiddleware
 
-from ..script import APP_PROMPT, NAME, TURN, Request
+from ..script import APP_PROMPT, NAME, TURN, Request, Turn
 from ..wire import COMPACT_ABOVE, spelled
 from .base import Host, wait_for
 
@@ -82,6 +82,19 @@ def sliding_window(state, runtime):
         return None
     start = max(index for index, message in enumerate(messages) if not isinstance(message, ToolMessage))
     return {"messages": [RemoveMessage(message.id) for message in messages[:start]]}
+
+
+def send(chat, messages, *steps):
+    chat.turn = Turn(steps, "ok")
+    return chat.go_on(chat.host.invoke, {"messages": messages})
+
+
+def old_history(first):
+    return [
+        HumanMessage(first),
+        AIMessage("ok"),
+        *(kind(f"more {n}") for n in range(5) for kind in (HumanMessage, AIMessage)),
+    ]
 
 
 class LangChain(Host):

@@ -1,87 +1,126 @@
+"""`create_agent` with the middleware, and LangChain's own summarising and clearing."""
+
+from typing import Any, NamedTuple
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import (
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
+    SummarizationMiddleware,
+    before_model,
+)
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import RunnableLambda
+from langchain_core.tools import StructuredTool
+from langgraph.checkpoint.memory import InMemorySaver
+
+from history_search.integrations.langchain import HistorySearchMiddleware
+
+from ..world import MASK
+
+THREAD = {"configurable": {"thread_id": "chat"}}
+
+
+class Model(BaseChatModel):
+    world: Any
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools, **options):
+        return self
+
+    def _generate(self, messages, stop=None, run_manager=None):
+        sent = [message.text for message in messages if message.type != "system"]
+        match self.world.model(sent, sent[-1]):
+            case (name, arguments, call_id):
+                response = AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": call_id}])
+            case answer:
+                response = AIMessage(answer)
+        return ChatResult(generations=[ChatGeneration(message=response)])
+
+
+class State(NamedTuple):
+    values: dict
+    """What the last run returned, with the app's changes made."""
+    checkpoint: dict = THREAD
+    changes: tuple = ()
+    """The same changes, as the input that makes them in a checkpointed thread."""
+
+
 class Host:
-    """With a checkpointer, a state is a checkpoint's config. Without one, it is the list."""
+    """With a checkpointer, the app resumes from a checkpoint. With none, it passes back what the last run returned."""
 
     hides = ("summary", "summary", "window", "clear")
-    empty = ()
+    empty = State({"messages": []})
 
-    def __init__(self, w):
-        from langgraph.checkpoint.memory import InMemorySaver
-
-        self.w, self.saver = w, InMemorySaver() if w.c["checkpointer"] else None
+    def __init__(self, world):
+        self.world, self.config = world, world.config
+        self.checkpointer = InMemorySaver() if world.config["checkpointer"] else None
+        self.model = Model(world=world)
+        self.lookup = StructuredTool.from_function(
+            lambda key: world.tool_result(), name="lookup", description="Look it up."
+        )
         self.restart()
 
     def restart(self):
-        from langchain.agents import create_agent, middleware as mw
-        from langchain_core import messages as m
-        from langchain_core.language_models import BaseChatModel
-        from langchain_core.outputs import ChatGeneration, ChatResult
-        from langchain_core.tools import tool
+        middleware = [self.compaction(), HistorySearchMiddleware(self.world.new_search())]
+        self.agent = create_agent(self.model, [self.lookup], middleware=middleware, checkpointer=self.checkpointer)
 
-        from history_search.integrations.langchain import HistorySearchMiddleware
+    def compaction(self):
+        if self.config["hides"] == "clear":
+            return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1)])
+        summaries = SummarizationMiddleware(
+            self.model,
+            summarizer=RunnableLambda(lambda messages: self.world.summary()),
+            trigger=("messages", 1),
+            keep=("messages", self.config["keep"]),
+        )
 
-        w, c, self.m = self.w, self.w.config, m
+        @before_model
+        def compact(state, runtime):
+            if not self.world.must_hide():
+                return None
+            if self.config["hides"] == "summary":
+                return summaries.before_model(state, runtime)
+            return {"messages": [RemoveMessage(message.id) for message in self.behind_window(state["messages"])]}
 
-        class Model(BaseChatModel):
-            summarises: bool = False
-            _llm_type = property(lambda self: "scripted")
+        return compact
 
-            def bind_tools(self, tools, **_):
-                return self
-
-            def _generate(self, messages, *_, **__):
-                sent = [x.text for x in messages if x.type != "system"]
-                step = w.summary() if self.summarises else w.model(sent, sent[-1])
-                reply = (
-                    m.AIMessage(step)
-                    if isinstance(step, str)
-                    else m.AIMessage("", tool_calls=[dict(zip(("name", "args", "id"), step))])
-                )
-                return ChatResult(generations=[ChatGeneration(message=reply)])
-
-        @tool
-        def lookup(key: str) -> str:
-            """Look it up."""
-            return w.tool_result()
-
-        class Summaries(mw.SummarizationMiddleware):
-            def before_model(self, state, runtime):
-                return super().before_model(state, runtime) if w.must_hide() else None
-
-        @mw.before_model
-        def window(state, runtime):
-            held = state["messages"]
-            start = max(len(held) - c["keep"], 0) if w.must_hide() else 0
-            while start and held[start].type == "tool":
-                start -= 1
-            return (
-                {"messages": [m.RemoveMessage(x.id) for x in held[int(c["pin"]) : start]]} if start > c["pin"] else None
-            )
-
-        hider = {
-            "summary": lambda: Summaries(Model(summarises=True), trigger=("messages", 1), keep=("messages", c["keep"])),
-            "window": lambda: window,
-            "clear": lambda: mw.ContextEditingMiddleware(edits=[mw.ClearToolUsesEdit(trigger=1, keep=1)]),
-        }[c["hides"]]()
-        ours = HistorySearchMiddleware(w.new_search())
-        self.agent = create_agent(Model(), [lookup], middleware=[hider, ours], checkpointer=self.saver)
+    def behind_window(self, held):
+        start = max(len(held) - self.config["keep"], 0)
+        while start and held[start].type == "tool":
+            start -= 1
+        return held[1 if self.config["pin"] else 0 : start]
 
     def turn(self, state, text):
-        latest, new = {"configurable": {"thread_id": "chat"}}, [("user", text)] * bool(text)
-        if not self.saver:
-            return tuple(self.agent.invoke({"messages": [*(x.model_copy() for x in state), *new]}, latest)["messages"])
-        config, removed = state or (latest, [])
-        self.agent.invoke({"messages": [*map(self.m.RemoveMessage, removed), *new]}, config, durability="sync")
-        return self.agent.get_state(latest).config, []
+        prompt = [HumanMessage(text)] if text else []
+        if not self.checkpointer:
+            return State(self.agent.invoke({**state.values, "messages": [*state.values["messages"], *prompt]}, THREAD))
+        values = self.agent.invoke({"messages": [*state.changes, *prompt]}, state.checkpoint, durability="exit")
+        return State(values, self.agent.get_state(THREAD).config)
 
     def cut(self, state, n, keep_prompt=False):
-        held = state
-        if self.saver and state:
-            held = [x for x in self.agent.get_state(state[0]).values["messages"] if x.id not in state[1]]
-        users = [at for at, x in enumerate(held) if x.type == "human" and not x.additional_kwargs.get("lc_source")]
-        if n > len(users) - self.w.config["pin"]:
+        held = state.values["messages"]
+        prompts = [at for at, it in enumerate(held) if it.type == "human" and "lc_source" not in it.additional_kwargs]
+        if self.config["pin"]:
+            prompts = prompts[1:]
+        if n > len(prompts):
             return None
-        stop = users[-n] + keep_prompt
-        return (state[0], [*state[1], *(x.id for x in held[stop:])]) if self.saver else held[:stop]
+        stop = prompts[-n] + 1 if keep_prompt else prompts[-n]
+        return changed(state, held[:stop], [RemoveMessage(message.id) for message in held[stop:]])
 
     def mask(self, state, marker):
+        held = state.values["messages"]
+        for at, message in enumerate(held):
+            if marker in message.text:
+                masked = message.model_copy(update={"content": message.text.replace(marker, MASK)})
+                return changed(state, [*held[:at], masked, *held[at + 1 :]], [masked])
         return None
+
+
+def changed(state, messages, changes):
+    return State({**state.values, "messages": messages}, state.checkpoint, (*state.changes, *changes))

@@ -1,0 +1,82 @@
+"""Reading, labelling and translating the messages in a graph's state."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, convert_to_messages
+
+from ... import InvalidInput, Message
+from ...formats import as_tracked
+
+_SUMMARY_LABEL = {"lc_source": "summarization"}
+"""What LangChain and deepagents put in a summary's `additional_kwargs`."""
+
+_GENERATED_ID = re.compile(r"(lc_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+"""The id of a message that was given none: "6f1c0d52-8a3e-4c1b-9d77-0b5e2f4a9c10", with or without "lc_" before it."""
+
+
+def state_value(state: object, key: str) -> Any:
+    """A state is a dict, a dataclass or a Pydantic model. A missing key gives None."""
+    return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+
+
+def state_messages(state: object, key: str) -> list[BaseMessage]:
+    messages = state_value(state, key)
+    if messages is None:
+        raise InvalidInput(f"the graph's state has no {key!r}: name the key of its messages with messages_key=")
+    return convert_to_messages(messages)
+
+
+def is_summary(message: BaseMessage) -> bool:
+    return _SUMMARY_LABEL.items() <= message.additional_kwargs.items()
+
+
+def as_summary(message: BaseMessage) -> BaseMessage:
+    return message.model_copy(update={"additional_kwargs": message.additional_kwargs | _SUMMARY_LABEL})
+
+
+def since_last_response(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    """The prompts and tool results that the model has not answered yet."""
+    for at in reversed(range(len(messages))):
+        if isinstance(messages[at], AIMessage):
+            return messages[at + 1 :]
+    return messages
+
+
+def translate(message: BaseMessage, *, keep_generated_id: bool) -> list[Message]:
+    """A generated id is good only if a checkpointer keeps it. A history that is passed anew gets others each turn."""
+    id = message.id or ""
+    if not keep_generated_id and _GENERATED_ID.fullmatch(id):
+        id = ""
+    return [replace(translated, id=id) for translated in as_tracked([message])]
+
+
+def translate_call(
+    held: Sequence[BaseMessage], sent: Sequence[BaseMessage] | None, *, is_checkpointed: bool
+) -> tuple[list[Message], list[Message] | None]:
+    """The `messages` and `sent` for `track`. A message that both lists hold is translated once."""
+    translations = [translate(message, keep_generated_id=is_checkpointed) for message in held]
+    messages = list(chain.from_iterable(translations))
+    if sent is None or is_same_conversation(sent, held):
+        return messages, None
+    by_id = {message.id: (message, translated) for message, translated in zip(held, translations, strict=True)}
+    view = []
+    for message in sent:
+        original, translated = by_id.get(message.id, (None, []))
+        if message != original:
+            # A copy that was built anew has a new id, which must not make it another message.
+            translated = translate(message, keep_generated_id=is_checkpointed and original is not None)
+        view += translated
+    return messages, view
+
+
+def is_same_conversation(one: Sequence[BaseMessage], other: Sequence[BaseMessage]) -> bool:
+    """Whether two lists are equal but for their system prompts."""
+
+    def conversation(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+        return [message for message in messages if is_summary(message) or not isinstance(message, SystemMessage)]
+
+    return conversation(one) == conversation(other)
