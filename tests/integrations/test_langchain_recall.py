@@ -5,7 +5,7 @@ import logging
 import pytest
 from langchain_core.messages import HumanMessage
 
-from history_search import Branch, HistorySearch, Message, StoreUnavailable
+from history_search import Branch, Message, StoreUnavailable
 
 from .checks import compact, stored
 from .hosts.langchain import LangChain
@@ -102,4 +102,5 @@ def test_an_async_source(kind, mode):
         async def branch(self, chat_id, head_id):
             return Branch([Message(1, "user", DETAIL), Message(2, "user", "Small talk"), Message(3, "user", "Hi")], 2)
 
-    assert DETAIL in kind(HistorySearch(Source()), mode, recall=True).chat().say(QUESTION).requests[0].text
+    turn = kind(Source(), mode, recall=True).chat().say("Which staging server?")
+    assert DETAIL in turn.requests[0].text

@@ -84,7 +84,7 @@ class GraphHistorySearch(ThreadSearch):
         changes = _with_summaries_labelled(changes if isinstance(changes, list) else [changes], held)
         after = continued_from(state, held, self.search, self._chat_ids()[0])
         head = self._record(after, held).head_id or after
-        kept: Any = add_messages([*held], [*changes])
+        kept: Any = add_messages(held, changes)  # type: ignore[arg-type]
         return {**update, self._messages_key: changes, **update_for(head, kept)}
 
     async def acompaction(self, state: object, update: Mapping[str, Any]) -> dict[str, Any]:
