@@ -8,16 +8,11 @@ from langgraph.store.memory import InMemoryStore
 from history_search.integrations.langchain import HistorySearchMiddleware
 
 from .checks import NOT_COMPACTED, found, quoted, stored, talk
-from .hosts.langchain import LangChain, ScriptedModel, lookup as lookup_tool
+from .hosts.langchain import LangChain, ScriptedModel, Summariser, lookup as lookup_tool
 from .script import Call, lookup, search
 
 ROWS = [f"row {n} of a long and very ordinary report" for n in range(2500)]
 REPORT = "\n".join([*ROWS[:1200], "INV7731 is overdue, says ann@example.com", *ROWS[1200:]])
-
-
-class Summariser(ScriptedModel):
-    def next_step(self, messages, tools):
-        return "Small talk."
 
 
 def deep_chat(store, *middleware, mode="sync", backend=None, **options):
@@ -97,11 +92,7 @@ def test_a_prompt_that_it_moves_to_a_file_is_found(sqlite, ours):
 
 
 def test_a_sub_agent_has_a_chat_that_is_forgotten_with_its_parent(sqlite, ours):
-    class Helper(ScriptedModel):
-        def next_step(self, messages, tools):
-            return "Done."
-
-    helper = {"name": "helper", "description": "Helps.", "system_prompt": "Help.", "model": Helper()}
+    helper = {"name": "helper", "description": "Helps.", "system_prompt": "Help.", "model": Summariser()}
     chat = deep_chat(sqlite, ours, subagents=[{**helper, "middleware": [ours]}])
     chat.say("Ask the helper", Call("task", {"description": "The code is quokka", "subagent_type": "helper"}))
     [child] = set(sqlite.chat_ids()) - {chat.id}

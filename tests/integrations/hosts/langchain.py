@@ -1,5 +1,6 @@
 import contextvars
 import json
+from collections.abc import Callable
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
@@ -13,7 +14,6 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 from langchain_core.output_parsers.openai_tools import make_invalid_tool_call
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -69,6 +69,13 @@ class ScriptedModel(BaseChatModel):
         return (ChatGenerationChunk(message=chunk) for chunk in chunks)
 
 
+class Summariser(ScriptedModel):
+    write: Callable[[], str] = lambda: "Small talk."
+
+    def next_step(self, messages, tools):
+        return self.write()
+
+
 @tool
 def lookup(key: str) -> str:
     """Look something up."""
@@ -109,9 +116,8 @@ class LangChain(Host):
             return sliding_window
         if self.hides == "clear":
             return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1)])
-        summarizer = RunnableLambda(lambda messages: self.summarise())
         limits = {"trigger": ("messages", COMPACT_ABOVE + 1), "keep": ("messages", 2)}
-        return SummarizationMiddleware(ScriptedModel(), summarizer=summarizer, **limits)
+        return SummarizationMiddleware(Summariser(write=self.summarise), **limits)
 
     def agent_with(self, *middleware, tools=(), **options):
         tools = [lookup, lookup.model_copy(update={"name": "deploy"}), *tools]

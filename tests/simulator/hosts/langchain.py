@@ -12,7 +12,6 @@ from langchain.agents.middleware import (
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
-from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -41,6 +40,11 @@ class Model(BaseChatModel):
             case answer:
                 response = AIMessage(answer)
         return ChatResult(generations=[ChatGeneration(message=response)])
+
+
+class Summariser(Model):
+    def _generate(self, messages, stop=None, run_manager=None):
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(self.world.summary()))])
 
 
 class State(NamedTuple):
@@ -74,8 +78,7 @@ class Host:
         if self.config["hides"] == "clear":
             return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1)])
         summaries = SummarizationMiddleware(
-            self.model,
-            summarizer=RunnableLambda(lambda messages: self.world.summary()),
+            Summariser(world=self.world),
             trigger=("messages", 1),
             keep=("messages", self.config["keep"]),
         )
