@@ -38,6 +38,9 @@ LAYOUTS = {
     "joined files": lambda chat: "\n\ufeff".join(map(dumps, chat)) + "\x1a",
     "wrapped": lambda chat: dumps({"model": "any", "system": "rules", "messages": chat}, indent=2),
     "wrapped in a list": lambda chat: dumps([{"messages": chat}]),
+    "Gemini's request": lambda chat: dumps({"contents": chat, "generationConfig": {}}),
+    "a snapshot": lambda chat: dumps({"values": {"messages": chat}, "next": []}),
+    "a list on each line": lambda chat: f"{dumps(chat[:2])}\n{dumps(chat[2:])}",
     "a request": lambda chat: dumps({"input": chat}),
 }
 
@@ -95,6 +98,19 @@ BROKEN = {
     "other JSON": (b'{"name": "app", "version": 1}', "no message that we recognise"),
     "numbers": (b"[1, 2]", "no message that we recognise"),
     "unknown parts alone": (b'[{"role": "user", "parts": [{"x": 1}]}]', "no message that we recognise"),
+    "another agent": (
+        b'{"type": "session", "version": 3}\n{"type": "message", "message": {"role": "user", "content": "a"}}\n'
+        b'{"type": "compaction", "summary": "gist"}',
+        "no message that we recognise",
+    ),
+    "another agent, with one familiar record": (
+        b'{"type": "turn", "text": "a"}\n{"type": "turn", "text": "b"}\n{"type": "function_call", "name": "f"}',
+        "mostly records that we don't read, such as one of type 'turn'",
+    ),
+    "only its system prompt is familiar": (
+        b'[{"role": "system", "content": "a"}, {"role": "user", "text": "b"}]',
+        "no message that we recognise",
+    ),
     "a stray": (b'[{"role": "user", "content": "a"}, "b"]', "message 2 is not a JSON object"),
     "prose": (b"Dear Ann,", "line 1, column 1"),
     "bad line": (b'{"role": "user", "content": "a"}\n{oops}\n{}', "line 2"),

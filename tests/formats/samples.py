@@ -82,7 +82,37 @@ UI_4 = [
     },
     {"id": "c", "role": "user", "content": LAST, "parts": []},
 ]
+GEMINI = [
+    {"role": "user", "parts": [{"text": ASK}]},
+    {"role": "model", "parts": [{"functionCall": {"id": "c1", "name": "ping", "args": ARGUMENTS}}]},
+    {"role": "user", "parts": [{"functionResponse": {"id": "c1", "name": "ping", "response": {"output": RESULT}}}]},
+    {"role": "model", "parts": [{"text": "secret", "thought": True}, {"text": DONE}]},
+    {"role": "user", "parts": [{"text": LAST}]},
+]
+BEDROCK = [
+    {"role": "user", "content": [{"text": ASK}]},
+    {"role": "assistant", "content": [{"toolUse": {"toolUseId": "c1", "name": "ping", "input": ARGUMENTS}}]},
+    {"role": "user", "content": [{"toolResult": {"toolUseId": "c1", "content": [{"text": RESULT}]}}]},
+    {"role": "assistant", "content": [{"text": DONE}]},
+    {"role": "user", "content": [{"text": LAST}]},
+]
+LANGCHAIN = [
+    {"type": "human", "data": {"content": ASK}},
+    {"type": "ai", "data": {"content": "", "tool_calls": [{"id": "c1", "name": "ping", "args": ARGUMENTS}]}},
+    {"type": "tool", "data": {"content": RESULT, "tool_call_id": "c1"}},
+    {"type": "ai", "data": {"content": DONE}},
+    {"type": "human", "data": {"content": LAST}},
+]
+PING = {"tool_name": "ping", "tool_call_id": "c1"}
+PYDANTIC_AI = [
+    {"kind": "request", "parts": [{"part_kind": "user-prompt", "content": ASK}]},
+    {"kind": "response", "parts": [{"part_kind": "tool-call", **PING, "args": ARGUMENTS_TEXT}]},
+    {"kind": "request", "parts": [{"part_kind": "tool-return", **PING, "content": RESULT}]},
+    {"kind": "response", "parts": [{"part_kind": "text", "content": DONE}]},
+    {"kind": "request", "parts": [{"part_kind": "user-prompt", "content": LAST}]},
+]
 SHAPES = {"openai": OPENAI, "legacy": LEGACY, "responses": RESPONSES, "anthropic": ANTHROPIC, "ui": UI, "ui4": UI_4}
+SHAPES |= {"gemini": GEMINI, "bedrock": BEDROCK, "langchain": LANGCHAIN, "pydantic_ai": PYDANTIC_AI}
 
 
 def user(content):

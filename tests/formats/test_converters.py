@@ -11,7 +11,14 @@ from openai.types.responses import ResponseOutputItem
 from pydantic import TypeAdapter
 
 from history_search import Attachment, InvalidInput, Message, Reasoning, Text, ToolCall, ToolResult
-from history_search.formats import from_anthropic, from_openai, from_ui_messages
+from history_search.formats import (
+    from_anthropic,
+    from_bedrock,
+    from_langchain,
+    from_openai,
+    from_pydantic_ai,
+    from_ui_messages,
+)
 from tests.formats import samples
 from tests.formats.samples import COMPACTION_ITEM, assistant, compaction, text, user
 
@@ -27,6 +34,9 @@ def parts(messages):
         (from_openai, samples.LEGACY, samples.ARGUMENTS_TEXT, None),
         (from_openai, samples.RESPONSES, samples.ARGUMENTS_TEXT, "c1"),
         (from_anthropic, samples.ANTHROPIC, samples.ARGUMENTS, "c1"),
+        (from_bedrock, samples.BEDROCK, samples.ARGUMENTS, "c1"),
+        (from_langchain, samples.LANGCHAIN, samples.ARGUMENTS, "c1"),
+        (from_pydantic_ai, samples.PYDANTIC_AI, samples.ARGUMENTS, "c1"),
         (from_ui_messages, samples.UI, samples.ARGUMENTS, "c1"),
         (from_ui_messages, samples.UI_4, samples.ARGUMENTS, "c1"),
     ],
@@ -343,4 +353,108 @@ def test_importing_loads_no_dependency():
     code = "import sys, history_search.formats; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "history_search.formats" in loaded
-    assert not {"openai", "anthropic", "pydantic", "click", "Stemmer", "stringzilla", "sqlite3"} & set(loaded)
+    assert not {
+        "openai",
+        "anthropic",
+        "google",
+        "botocore",
+        "langchain_core",
+        "pydantic",
+        "click",
+        "Stemmer",
+        "stringzilla",
+        "sqlite3",
+    } & set(loaded)
+
+
+def note(name, quote=None):
+    return Attachment("text/plain", name=name, text=quote)
+
+
+PAGE = {"title": "T", "url": "u"}
+SHOT = {"type": "image", "mimeType": "image/png", "data": "AAAA"}
+
+
+def ui(*parts):
+    return {"role": "assistant", "parts": list(parts)}
+
+
+def ui_tool(output):
+    return ui({"type": "tool-result", "toolName": "f", "toolCallId": "i", "output": output})
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (
+            assistant({**text("So"), "citations": [{**PAGE, "cited_text": "quote", "encrypted_index": "opaque"}]}),
+            [Text("So"), note("T u", "quote")],
+        ),
+        ({"role": "assistant", "content": "So", "annotations": [{"url_citation": PAGE}]}, [Text("So"), note("T u")]),
+        (
+            assistant({"type": "output_text", "text": "So", "annotations": [{"filename": "a.md"}, {"file_id": "f"}]}),
+            [Text("So"), note("a.md")],
+        ),
+        (ui({"type": "source-url", **PAGE}, {"type": "data-status", "data": "busy"}), [note("T u")]),
+        (
+            user([{"type": "document", "title": "Plan", "source": {"type": "url", "url": "https://e.com/a.pdf"}}]),
+            [Attachment("application/pdf", name="Plan https://e.com/a.pdf")],
+        ),
+        (
+            user([{"type": "input_file", "filename": "a.md", "file_data": "0JY="}]),
+            [Attachment("text/markdown", name="a.md", text="Ж")],
+        ),
+        (
+            user([{"type": "tool_result", "tool_use_id": "i", "content": [{**text("ok"), "remarks": "checked"}]}]),
+            [result("", "ok")],
+        ),
+        (
+            {"type": "agent_message", "author": "/root/a", "content": [{**text("hi"), "type": "input_text"}]},
+            [Text("hi")],
+        ),
+        (
+            {"type": "multi_agent_call", "call_id": "i", "action": "spawn_agent", "arguments": "x"},
+            [call("spawn_agent", "x")],
+        ),
+        ({"type": "multi_agent_call_output", "call_id": "i", "output": [text("done")]}, [result("", "done")]),
+        (
+            {"type": "mcp_approval_response", "approval_request_id": "i", "approve": False, "reason": "risky"},
+            [result("", "risky", is_error=True)],
+        ),
+        (
+            {"type": "shell_call_output", "call_id": "i", "output": [{"outcome": {"type": "timeout"}}]},
+            [result("", [{"outcome": {"type": "timeout"}}])],
+        ),
+        (
+            {"type": "image_generation_call", "result": "AAAA", "revised_prompt": "a cat"},
+            [Attachment("image/*", text="a cat")],
+        ),
+        (
+            {"type": "code_interpreter_call", "id": "i", "code": "1", "outputs": [{"url": "data:image/png;base64,AA"}]},
+            [call("code_interpreter", "1"), result("code_interpreter", [{"url": ""}])],
+        ),
+        (ui_tool([{**PAGE, "encryptedContent": "opaque"}]), [result("f", [PAGE])]),
+        (ui_tool({"content": [SHOT]}), [result("f", {"content": [{"type": "image", "mimeType": "image/png"}]})]),
+    ],
+)
+def test_what_the_model_saw_is_read_and_opaque_data_is_not(item, expected):
+    assert parts(from_openai([item])) == expected
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"encrypted_password": "hunter2", "data": "rows"},
+        {"mimeType": "text/csv", "data": "a,b"},
+        {"mimeType": "image/png", "data": "the logo, as the user described it"},
+        {"file_type": "pdf", "content": "The text that was extracted"},
+        "data:image/png;base64,AAAA is what the page holds",
+    ],
+)
+def test_a_tools_own_data_is_not_taken_for_opaque(data):
+    assert parts(from_openai([{"role": "tool", "tool_call_id": "i", "content": data}])) == [result("", data)]
+
+
+def test_a_converters_ids_can_be_stored(store):
+    store.append("chat", from_openai([user("hi")]))
+    assert store.branch("chat").messages[0].id == "1"

@@ -1,12 +1,15 @@
 import json
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from anthropic.types import TextBlock, ToolUseBlock
 from openai.types.chat import ChatCompletionMessage
 
-from history_search import HistorySearch, InvalidInput, Message, Text, ToolCall
-from history_search.formats import from_openai
+from history_search import Attachment, HistorySearch, InvalidInput, Message, Reasoning, Text, ToolCall
+from history_search.formats import as_tracked, from_openai
+from history_search.formats.unknown import warn_once
+from history_search.host import EARLIER
 from history_search.recording.live import translate
 from tests.formats.samples import ANTHROPIC, COMPACTION_ITEM, OPENAI, RESPONSES, assistant, compaction, text, user
 
@@ -168,3 +171,64 @@ def test_tracking_through_a_providers_compaction(turns, hidden):
         tool = search.track("chat", turn)
     words = ["alpha", "bravo", "charlie", "delta", "echo", "gist"]
     assert [word for word in words if "read:" in tool(word)] == hidden.split()
+
+
+def test_the_hosts_ids_and_times_pass():
+    item = {"type": "message", "id": "msg_1", "content": "hi"}
+    chat = [
+        {**user("hi"), "id": 7, "created_at": "2026-03-01T12:00Z"},
+        {**item, "role": "assistant"},
+        {**item, "role": "user"},  # `responses.compact` gives a prompt a new id each time.
+        {**item, "role": "assistant", "id": "__fake_id__"},
+    ]
+    for spelling in chat, as_tracked(chat):
+        held, _ = translate(spelling)
+        assert [message.id for message in held] == [7, "msg_1", "", ""]
+        assert held[0].created_at == datetime(2026, 3, 1, 12, tzinfo=UTC)
+
+
+def test_a_converters_positions_are_not_ids():
+    chat = [user("The port is 5433"), assistant("Noted"), user("Next")]
+    assert [message.id for message in translate(from_openai(chat))[0]] == [""] * 3
+    search = HistorySearch("memory:")
+    search.track("chat", from_openai(chat))
+    assert "5433" in search.track("chat", from_openai(chat[1:]))("port")
+
+
+def test_our_own_messages_pass_whole_alone_or_mixed():
+    ours = [EARLIER, Message("s", "summary", "gist"), Message("1", "user", [Reasoning("hm")], author="Ann")]
+    assert translate(iter(ours)) == (ours, None)
+    assert translate([*ours, user("hi")]) == ([*ours, Message("", "user", "hi")], None)
+
+
+def test_an_image_reaches_recording_without_its_bytes():
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
+    assert translate([user([image])])[0] == [Message("", "user", [Attachment("image/png")])]
+
+
+class Event:
+    text = "secret"
+
+
+@pytest.mark.parametrize(
+    ("stranger", "name"),
+    [
+        (user([{"type": "hologram", "text": "secret"}]), "part of type 'hologram'"),
+        (user([{"type": "my secret words", "text": "secret"}]), "part with the keys text, type"),
+        (user([text(""), Event()]), "part of class Event"),
+        ({"type": "hologram", "text": "secret"}, "message of type 'hologram'"),
+        ({"sender": "secret", "text": "secret", "a secret": 1}, "message with the keys sender, text"),
+        ({"role": "user", "body": "secret"}, "message with the keys body, role"),
+        (Event(), "message of class Event"),
+        (None, "message of class NoneType"),
+    ],
+)
+def test_an_unknown_shape_is_named_once_and_the_run_goes_on(stranger, name, caplog):
+    warn_once.cache_clear()
+    search = HistorySearch("memory:")
+    search.track("chat", [stranger])
+    search.track("chat", [user("The port is 5433"), stranger, user("Next")])
+    assert "5433" in search.track("chat", [stranger, user("Next")])("port")
+    [warning] = caplog.messages
+    assert name in warning
+    assert "secret" not in warning

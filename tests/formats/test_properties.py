@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from hypothesis import given, settings, strategies as st
 
-from history_search import InvalidInput, open_store
-from history_search.formats import from_openai
+from history_search import InvalidInput, Message, open_store
+from history_search.formats import as_tracked, from_openai
 from history_search.formats.registry import read_entries
 from history_search.formats.saved import as_branch
 from history_search.recording.live import translate
@@ -14,10 +14,14 @@ from history_search.stores.exchange import branch_records
 
 KEYS = """id role type content parts text name source file image_url url data file_data mediaType tool_calls function
     function_call arguments input output result error tool_call_id call_id toolCallId toolName toolInvocation
-    toolInvocations state approval providerMetadata created_at metadata summary action experimental_attachments"""
+    toolInvocations state approval providerMetadata created_at metadata summary action experimental_attachments
+    kind part_kind args kwargs additional_kwargs citations annotations value extras tool_name message message_id format
+    functionCall functionResponse inlineData response toolUse toolResult document json bytes run_id timestamp"""
 WORDS = """user assistant tool function system text tool_use tool_result web_search_tool_result compaction document file
     image search_result content base64 reasoning function_call function_call_output mcp_call shell_call_output tool-x
-    tool-result tool-invocation steering-message output-denied text/plain data:text/plain;base64,aGk= 1 2 #2"""
+    tool-result tool-invocation steering-message output-denied text/plain data:text/plain;base64,aGk= 1 2 #2
+    human ai constructor non_standard request response user-prompt tool-return tool-call capability binary media
+    server_tool_use web_search_call mcp_call apply_patch_call agent_message"""
 
 keys = st.sampled_from(KEYS.split())
 words = st.sampled_from(WORDS.split())
@@ -28,31 +32,37 @@ def tagged(values, tag):
     return st.builds(lambda word, rest: {**rest, tag: word}, words, st.dictionaries(keys, values, max_size=4))
 
 
-values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | tagged(inner, "type"), max_leaves=8)
+def nested(inner):
+    return st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3) | tagged(inner, "type")
+
+
+values = st.recursive(scalars, nested, max_leaves=8)
+blocks = st.lists(tagged(values, "type") | tagged(values, "part_kind") | nested(values), max_size=3)
 contents = st.builds(
-    lambda role, key, blocks: {"role": role, key: blocks},
-    st.sampled_from(["user", "assistant", "tool"]),
+    lambda speaker, key, blocks: dict([speaker, (key, blocks)]),
+    st.sampled_from([("role", "user"), ("role", "tool"), ("type", "ai"), ("type", "tool"), ("kind", "request")]),
     st.sampled_from(["content", "parts"]),
-    st.lists(tagged(values, "type"), max_size=3),
+    blocks,
 )
 chats = st.lists(contents | tagged(values, "role") | tagged(values, "type"), max_size=4)
 
 
 @settings(max_examples=150)
-@given(chats, st.none() | words)
-def test_any_list_converts_and_can_be_stored(chat, summary):
+@given(chats)
+def test_any_list_converts_and_can_be_stored(chat):
     before = json.dumps(chat)
     chat = [{"role": "user", "content": "hi"}, *chat]
     messages = from_openai(chat)
-    assert len({str(message.id) for message in messages}) == len(chat)
-    held, sent = translate(chat, summary)
+    assert len({str(message.id) for message in messages}) == len(messages)
+    held, sent = translate(chat)
     assert all(message.parts for message in [*held, *(sent or [])])
+    assert translate(as_tracked(chat)) == (held, sent)
     with open_store("memory:") as store:
-        assert store.import_chats(branch_records("chat", as_branch(read_entries(chat)))) == len(chat)
+        assert store.import_chats(branch_records("chat", as_branch(read_entries(chat)))) == len(messages)
     assert json.dumps(chat[1:]) == before
 
 
 @given(values)
 def test_anything_else_is_refused_cleanly(value):
     with suppress(InvalidInput):
-        assert len(from_openai(value)) == len(value)
+        assert all(isinstance(message, Message) for message in from_openai(value))

@@ -25,14 +25,14 @@ def after_context_editing(
     response = fields(reply)
     if "usage" not in response and "context_management" not in response:
         raise InvalidInput("after_context_editing needs the whole response: only that says what the server cleared")
-    view = as_tracked(messages)
+    tracked = as_tracked(messages)
+    view = tracked[last_cut((message.role, message.author) for message in tracked) :]
     if any(isinstance(piece, Compaction) for piece in read_content(response.get("content"))):
         return view  # All that was cleared stands before the compaction, and is hidden with the rest.
-    start = last_cut((message.role, message.author) for message in view) or 0
     reports = _tool_edits(fields(response.get("context_management")).get("applied_edits"))
     count = sum(report.get("cleared_tool_uses") or 0 for report in reports)
     settings = next(iter(_tool_edits(fields(context_management).get("edits"))), {})
-    return [*view[:start], *_without_oldest_uses(view[start:], count, settings)]
+    return list(_without_oldest_uses(view, count, settings))
 
 
 def _tool_edits(edits: object) -> list[Fields]:

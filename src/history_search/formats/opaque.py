@@ -10,11 +10,14 @@ _ENCRYPTED_KEYS = frozenset(
     {"encrypted_content", "encrypted_index", "encrypted_stdout", "thought_signature"}
     | {"encryptedContent", "encryptedIndex", "encryptedStdout", "thoughtSignature"}
 )
-_PAYLOAD_KEYS = frozenset({"data", "base64", "blob", "bytes"})
+_PAYLOAD_KEYS = frozenset({"data", "base64", "blob", "bytes", "content"})
 _MEDIA_TYPE_KEYS = ("media_type", "mediaType", "mime_type", "mimeType")
 
 _DATA_URI = re.compile(r"data:[\w.+/;=-]*;base64,[\w+/=-]*")
 """Matches `data:image/png;base64,iVBORw0K`."""
+
+_BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]*=*")
+"""Matches `iVBORw0KGgo=`, in either alphabet, and no sentence."""
 
 
 def without_opaque(value: Any, depth: int = 0) -> Any:
@@ -33,11 +36,15 @@ def without_opaque(value: Any, depth: int = 0) -> Any:
 def _is_opaque(owner: dict[Any, Any], key: object) -> bool:
     if key in _ENCRYPTED_KEYS:
         return True
-    if key == "content":  # Anthropic's text editor, viewing a file that is not text.
-        return owner.get("file_type") in ("image", "pdf")
     if key not in _PAYLOAD_KEYS or not isinstance(owner[key], str):
         return False
+    return _describes_bytes(owner) and _BASE64.fullmatch(owner[key]) is not None
+
+
+def _describes_bytes(owner: dict[Any, Any]) -> bool:
     if owner.get("__bytes_encoded__") is True:  # Bytes as Strands saves them.
+        return True
+    if owner.get("file_type") in ("image", "pdf"):  # What Anthropic's text editor viewed.
         return True
     # For example MCP's image: {"type": "image", "mimeType": "image/png", "data": "iVBORw0K"}.
     media_types = (owner.get(name) for name in _MEDIA_TYPE_KEYS)
