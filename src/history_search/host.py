@@ -12,7 +12,7 @@ from .recording import EARLIER, Redact
 from .retrieval.sources import Source
 from .stores import Store
 from .stores.address import Address
-from .tool.search_tool import query_text
+from .tool.arguments import query_text
 
 __all__ = [
     "EARLIER",

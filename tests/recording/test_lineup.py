@@ -39,7 +39,7 @@ class Chat:
         self.search = HistorySearch(self.store)
 
     def send(self, *messages, **options):
-        self.tool = self.search._record("c", messages, **options)
+        self.tool = self.search.track("c", messages, **options)
 
     @property
     def branch(self):
@@ -183,7 +183,7 @@ def test_recording_a_forgotten_message_does_not_bring_it_back(chat):
 def test_redact_runs_before_storing_and_before_comparing():
     search = HistorySearch("memory:", redact=lambda text: text.replace("4111", "####"))
     held = [user("card 4111"), call("1", 4111), result("1", {"4111": ["4111"]}), user("again card 4111")]
-    tool = search._record("c", held, held[1:])
+    tool = search.track("c", held, sent=held[1:])
     assert "4111" not in str([record.get("parts") for record in search.store.export_chat("c")])
     assert "> card ####" in tool("card") and "again" not in tool("card")
 

@@ -6,9 +6,12 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
-from ..chat.messages import FORGOTTEN, Message
+from .._util.cache import Cache
+from ..chat.messages import FORGOTTEN, Message, Part
 from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound, StoreUnavailable
 from . import codec
@@ -19,6 +22,15 @@ from .tree import ROOT, Tree
 
 _COLUMNS = ", ".join(MessageRow._fields)
 
+_UNRECORDED = 0
+"""In place of a summary's digest, beside a branch's first message: what came before that was never recorded."""
+
+_FORKS_WORTH_CACHING = 100
+"""Fewer are read in less time than it takes to check the cache."""
+
+_trees = Cache(32 * 2**20)
+"""By a chat's epoch, which no other chat has. A tree holds numbers and no text."""
+
 
 class Chat:
     """Messages go by `seq`, their number in the chat. An unknown chat is an empty one."""
@@ -28,7 +40,9 @@ class Chat:
         self.key = codec.id_column(chat_id, "the chat id")
         # Writers queue on this row and number messages under it: an identity column can commit out of order.
         select = "SELECT head, last_seq, epoch, updated_at FROM history_search_chats WHERE chat_id = ?"
-        while not (rows := self._run(select + transaction.for_update * lock)) and lock:
+        if lock:
+            select += transaction.for_update
+        while not (rows := self._run(select)) and lock:
             self._run("INSERT INTO history_search_chats VALUES (?, 0, 0, ?, 0) ON CONFLICT DO NOTHING", _new_epoch())
         self.head: int
         self.last_seq: int
@@ -36,7 +50,9 @@ class Chat:
         self.updated_at: float
         self.head, self.last_seq, self.epoch, self.updated_at = rows[0] if rows else (ROOT, 0, "", 0.0)
         self._changed = False
+        self._changed_at: float | None = None
         self._tree: Tree | None = None
+        self._has_own_tree = False
 
     # Reading
 
@@ -44,8 +60,30 @@ class Chat:
     def tree(self) -> Tree:
         # Not `cached_property`: in Python 3.11 all instances share its lock, so every thread would wait for this query.
         if self._tree is None:
-            self._tree = Tree(self._run("SELECT seq, parent FROM history_search_forks WHERE chat_id = ? ORDER BY seq"))
+            self._tree = self._read_tree()
         return self._tree
+
+    def _read_tree(self) -> Tree:
+        """Forks are only ever added, so of a tree that is in the cache only the newer ones are read."""
+        sql = "SELECT seq, parent FROM history_search_forks WHERE chat_id = ? AND seq >= ? ORDER BY seq"
+        tree, stamp = _trees.get(self.epoch, "tree") or (Tree(), None)
+        forks = self._run(sql, tree.last_fork)
+        if stamp is None:
+            tree = Tree(forks)
+        elif stamp != self._stamp(forks[:1]):  # A restored backup, or an older snapshot.
+            tree = Tree(forks := self._run(sql, ROOT))
+        elif len(forks) > 1:
+            tree = tree.copy()
+            for fork in forks[1:]:
+                tree.fork(*fork)
+        else:
+            return tree
+        if len(tree) >= _FORKS_WORTH_CACHING:
+            _trees.put(self.epoch, "tree", (tree, self._stamp(forks[-1:])), tree.size, erasures=_trees.erasures)
+        return tree
+
+    def _stamp(self, forks: list[Row]) -> tuple[Any, ...]:
+        return forks, self.headers(seq for seq, _ in forks)
 
     def seq_of(self, message_id: object) -> int:
         key = codec.id_column(message_id, "a message id")
@@ -61,6 +99,12 @@ class Chat:
     def find_by_prefix(self, prefix: str) -> dict[str, int]:
         sql = "SELECT id, seq FROM history_search_messages WHERE chat_id = ? AND id >= ? AND id < ? ORDER BY id"
         return dict(self._run(sql, prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)))
+
+    def find_versions(self, host_id: str) -> list[int]:
+        """The messages that were appended or recorded under this id of the host's."""
+        recorded = self.find_by_prefix(codec.to_column(f"{host_id}~"))
+        seqs = [seq for id, seq in recorded.items() if codec.host_id_of(codec.from_column(id)) == host_id]
+        return [*self.find([codec.to_column(host_id)]).values(), *seqs]
 
     def rows(self, seqs: Iterable[int]) -> dict[int, MessageRow]:
         return {seq: MessageRow(*row) for seq, row in self._by_seq(_COLUMNS, seqs).items()}
@@ -103,7 +147,18 @@ class Chat:
 
     def scope(self, head: int) -> Scope:
         """The last view recorded on the branch that ends at `head`."""
-        return next((scope for at, scope in self.views() if self.tree.leads_to(at, head)), Scope())
+        scope = next((scope for at, scope in self.views() if self.tree.leads_to(at, head)), Scope())
+        return replace(scope, unrecorded=self.is_unrecorded(head))
+
+    def heads_of_views(self, *, stop: int) -> list[int]:
+        return [
+            head for (head,) in self._run("SELECT head FROM history_search_views WHERE chat_id = ? AND stop = ?", stop)
+        ]
+
+    def is_unrecorded(self, head: int) -> bool:
+        """Whether a summary stands for messages from before this branch's first one."""
+        sql = "SELECT seq FROM history_search_summaries WHERE chat_id = ? AND digest = ? AND seq = ?"
+        return head != ROOT and bool(self._run(sql, _UNRECORDED, self.tree.ancestor(head, 1)))
 
     def damaged(self) -> StoreUnavailable:
         return StoreUnavailable(
@@ -129,13 +184,19 @@ class Chat:
                 parent = self.head if parent is None else parent
                 self.last_seq = seq = self.last_seq + 1
                 if parent != seq - 1:
-                    self.tree.fork(seq, parent)
+                    self._own_tree().fork(seq, parent)
                     self._run("INSERT INTO history_search_forks VALUES (?, ?, ?)", seq, parent)
                 new.append((seq, row))
             parent = seq
         if new:
             self._insert(new)
         return self.head if parent is None else parent
+
+    def _own_tree(self) -> Tree:
+        """The tree to add forks to. The one that was read may be in the cache, and this transaction may fail."""
+        if not self._has_own_tree:
+            self._tree, self._has_own_tree = self.tree.copy(), True
+        return self.tree
 
     def move_head(self, seq: int) -> None:
         self._changed |= seq != self.head
@@ -151,11 +212,26 @@ class Chat:
     def add_summary(self, digest: int, seq: int) -> None:
         self._run("INSERT INTO history_search_summaries VALUES (?, ?, ?) ON CONFLICT DO NOTHING", digest, seq)
 
+    def mark_unrecorded(self, head: int) -> None:
+        self.add_summary(_UNRECORDED, self.tree.ancestor(head, 1))
+
+    def date_change(self, moment: datetime) -> None:
+        """Date this change by when its messages were sent, so that loading an old chat does not make it a new one."""
+        self._changed_at = max(self.updated_at, min(moment.timestamp(), time.time()))
+
+    def overwrite(self, seq: int, parts: Sequence[Part]) -> None:
+        """Replace a message's text on every branch. Its id and digest stay, so recording still knows it."""
+        row = self.rows([seq])[seq]
+        self._replace(seq, codec.to_row(replace(codec.from_row(row), parts=tuple(parts)), row.digest))
+
     def blank(self, seq: int) -> None:
         """Leave a marker: the id and digest stay, so that neither `append` nor recording brings the text back."""
         marker = self.rows([seq])[seq]._replace(role=FORGOTTEN, author=None, created_at=None, is_json=1, body=b"[]")
+        self._replace(seq, marker)
+
+    def _replace(self, seq: int, row: MessageRow) -> None:
         self._transaction.delete_messages(self.key, seq, seq)
-        self._insert([(seq, marker)])
+        self._insert([(seq, row)])
         self.epoch = _new_epoch()
 
     def delete(self) -> None:
@@ -170,7 +246,7 @@ class Chat:
         elif self._changed:
             self._transaction.run(
                 "UPDATE history_search_chats SET head = ?, last_seq = ?, epoch = ?, updated_at = ? WHERE chat_id = ?",
-                (self.head, self.last_seq, self.epoch, time.time(), self.key),
+                (self.head, self.last_seq, self.epoch, self._changed_at or time.time(), self.key),
             )
 
     def _check_repeat(self, row: MessageRow, stored: MessageRow, *, in_place: bool) -> None:

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import fields
 from datetime import datetime
+from hashlib import blake2b
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -24,6 +25,12 @@ _PARTS: dict[str, type[Part]] = {
 }
 _ESCAPE = "\x1f"
 _UNSTORABLE = re.compile(r"^\x1f|[\0\ud800-\udfff]")
+
+MAX_HOST_ID_CHARS = 200
+"""A recorded id holds the host's, and must fit in an index entry at four bytes to a character."""
+
+# "3f9c0a1b2d4e5f60", or with the host's own id "msg_1~3f9c0a1b2d4e5f60".
+_RECORDED_ID = re.compile(r"(?:(.*)~)?[0-9a-f]{16}", re.DOTALL)
 
 
 class MessageRow(NamedTuple):
@@ -51,6 +58,22 @@ def id_column(value: object, what: str) -> str:
     if len(column.encode()) > MAX_ID_BYTES:
         raise InvalidInput(f"{what} is longer than {MAX_ID_BYTES:,} bytes: use a hash of it")
     return column
+
+
+def recorded_id(host_id: str, parent_id: str, content_digest: int) -> str:
+    """It follows from the place and the content, so every worker and every retry gives a message the same one."""
+    place = blake2b(to_bytes(f"{parent_id}\0{content_digest}"), digest_size=8).hexdigest()
+    return f"{host_id}~{place}" if host_id else place
+
+
+def is_recorded_id(id: str) -> bool:
+    return _RECORDED_ID.fullmatch(id) is not None
+
+
+def host_id_of(id: str) -> str:
+    """The host's own id in a recorded one, or ""."""
+    match = _RECORDED_ID.fullmatch(id)
+    return (match[1] or "") if match else ""
 
 
 def id_type(value: Id) -> str | None:

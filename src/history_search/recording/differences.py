@@ -1,0 +1,106 @@
+"""The entries before a list's last known message that are not stored as they stand: what each of them is."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ..stores.tree import ROOT
+from . import changes
+from .comparison import Comparison
+from .reading import NEARBY, Reading
+
+_VERSIONS_OF_A_CLOCK = 3
+"""A prompt that has been rewritten in place so often is one that the host writes anew for each request."""
+
+
+@dataclass(slots=True)
+class Differences:
+    """Stored messages go by their number, and entries by their index."""
+
+    places: dict[int, int]
+    """By entry, the message that it is or stands for."""
+    replaced: dict[int, int] = field(default_factory=dict)
+    """By message, the entry that is its new version."""
+    inserted: dict[int, list[int]] = field(default_factory=dict)
+    """By message, the new entries that stand just before it."""
+    summaries: list[int] = field(default_factory=list)
+    """Entries that stand where messages were left out: unmarked summaries, or a host's preamble."""
+    clocks: set[int] = field(default_factory=set)
+    """Entries that the host writes anew for each request. They are not stored."""
+
+
+def find_differences(comparison: Comparison, reading: Reading, last_turn: int) -> Differences:
+    tree = comparison.chat.tree
+    found = Differences(dict(reading.places))
+    for (left, left_seq), (right, right_seq) in pairwise([(-1, ROOT), *sorted(reading.places.items())]):
+        between = range(left + 1, right)
+        unknown = [at for at in between if not comparison.is_summary[at] and comparison.entries[at].keys]
+        if not unknown:
+            continue
+        gap = range(tree.depth(left_seq), tree.depth(right_seq) - 1)
+        if not gap:
+            found.inserted[right_seq] = unknown
+            continue
+        vanished = _vanished(comparison, gap, right_seq, last_turn, len(unknown))
+        is_one_for_one = len(vanished) == len(unknown) == len(between)
+        if is_one_for_one and all(map(comparison.has_same_role, unknown, vanished)):
+            pairs = dict(zip(unknown, vanished, strict=True))
+        else:
+            pairs = _pair_by_likeness(comparison, unknown, vanished)
+        for at in unknown:
+            _sort_out(comparison, found, at, pairs.get(at))
+    return found
+
+
+def _vanished(comparison: Comparison, gap: range, right: int, last_turn: int, count: int) -> list[int]:
+    """The gap's messages that the last list still held. Of many, only those at its edges."""
+    chat = comparison.chat
+    positions = list(gap[:count])
+    if len(gap) > count:
+        before = chat.scope(last_turn if chat.tree.leads_to(right, last_turn) else right)
+        kept = sorted(position for position in before.kept if position in gap)
+        window = range(max(gap.start, before.stop), gap.stop)
+        positions = sorted({*kept[:NEARBY], *kept[-NEARBY:], *window[:NEARBY], *window[-NEARBY:]} or {gap[-1]})
+    return [chat.tree.ancestor(right, position + 1) for position in positions]
+
+
+def _pair_by_likeness(comparison: Comparison, unknown: list[int], vanished: list[int]) -> dict[int, int]:
+    pairs = {}
+    for at in reversed(unknown):
+        # A list's first message is more likely the chat's first, which hosts keep, than the one before the tail.
+        order = [*vanished[:1], *vanished[::-1]] if at == 0 and unknown != [0] else vanished[::-1]
+        seq = next((seq for seq in order if _is_version_of(comparison, at, seq)), None)
+        if seq is not None:
+            pairs[at] = seq
+            vanished = vanished[: vanished.index(seq)]
+    return pairs
+
+
+def _is_version_of(comparison: Comparison, at: int, seq: int) -> bool:
+    if not comparison.has_same_role(at, seq):
+        return False
+    if comparison.has_same_id(at, seq) or comparison.is_shortened(at, seq, was_answered=True):
+        return True
+    return comparison.is_masked(at, seq) or changes.resembles(comparison.entries[at].keys, comparison.keys(seq))
+
+
+def _sort_out(comparison: Comparison, found: Differences, at: int, seq: int | None) -> None:
+    if seq is None:
+        found.summaries.append(at)
+        return
+    found.places[at] = seq
+    if comparison.is_same(at, seq) or comparison.is_shortened(at, seq, was_answered=True):
+        return
+    if _is_a_clock(comparison, at, seq):
+        found.clocks.add(at)
+    else:
+        found.replaced[seq] = at
+
+
+def _is_a_clock(comparison: Comparison, at: int, seq: int) -> bool:
+    entry, chat = comparison.entries[at], comparison.chat
+    if not entry.is_prompt or entry.host_id or changes.speaks_of_masking(entry.keys):
+        return False
+    # A version that was written in place is followed by a copy of what followed the one before it.
+    followers = [comparison.children(version)[-1:] for version in comparison.children(chat.tree.parent(seq))[:NEARBY]]
+    digests = [comparison.header(child).digest for children in followers for child in children]
+    return any(digests.count(digest) >= _VERSIONS_OF_A_CLOCK for digest in digests)
