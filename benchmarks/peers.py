@@ -25,7 +25,7 @@ class _OneRun:
 class Harness:
     """The conversation search of pydantic-ai-harness, with its limit on scanned messages lifted."""
 
-    def __init__(self, messages):
+    def __init__(self, messages, *, results=RESULTS, context=0):
         history = [
             ModelRequest([UserPromptPart(m["text"])]) if m["role"] == "user" else ModelResponse([TextPart(m["text"])])
             for m in messages
@@ -33,20 +33,22 @@ class Harness:
         self._toolset = ConversationSearchToolset(
             _OneRun(history),
             tool_id="search",
-            max_matches=RESULTS,
-            context_lines=0,
+            max_matches=results,
+            context_lines=context,
             scope="conversation",
             max_scanned_messages=len(messages),
         )
 
     def search(self, query):
         """(position, excerpt) for each hit."""
+        pattern = r"^\[score: .*\]\n\[(\d+)\] ((?s:.*?))(?=\n\n---\n\n\[score: |\Z)"
+        return [(int(position), excerpt) for position, excerpt in re.findall(pattern, self.reply(query), re.MULTILINE)]
+
+    def reply(self, query):
         # It refuses a query of more than 32 distinct words, which a model would then shorten.
         words = list(dict.fromkeys(re.findall(r"\w+", query.lower())))
         query = " ".join(words[:32]) if len(words) > 32 else query
-        reply = asyncio.run(self._toolset.search_conversation_history(SimpleNamespace(conversation_id="chat"), query))
-        hits = re.findall(r"^\[score: .*\]\n\[(\d+)\] ((?s:.*?))(?=\n\n---\n\n\[score: |\Z)", reply, re.MULTILINE)
-        return [(int(position), excerpt) for position, excerpt in hits]
+        return asyncio.run(self._toolset.search_conversation_history(SimpleNamespace(conversation_id="chat"), query))
 
 
 class Fts5:
@@ -68,3 +70,6 @@ class Fts5:
         sql = "SELECT rowid, snippet(chat, 0, '', '', '…', 50) FROM chat WHERE chat MATCH ? ORDER BY rank LIMIT ?"
         match = " OR ".join(f'"{self._stem(word)}"*' if self._stem else f'"{word}"' for word in words)
         return self._database.execute(sql, (match, RESULTS)).fetchall() if words else []
+
+    def reply(self, query):
+        return "\n".join(snippet for _, snippet in self.search(query))

@@ -1,21 +1,22 @@
 """What the first reply holds, beside two peers: `python -m benchmarks.recall FOLDER`.
 
 A set is a .jsonl(.gz) file with one chat a line:
-{"messages": [{"role", "text"}], "questions": [{"query", "evidence": [positions], "answer"}]}.
+{"messages": [{"role", "text", "time"}], "questions": [{"query", "evidence": [positions], "answer"}]}.
 Every message is put behind a summary, and each question is searched as it stands, with default settings.
+Tune on the 1st, 3rd, 5th… question of each file only. The tables give the figure on the others first.
 """
 
 import argparse
-import json
 import random
 import re
+from collections import defaultdict
 from dataclasses import fields, replace
-from importlib import import_module
 from pathlib import Path
 
 from benchmarks import data, report
 from benchmarks.peers import Fts5, Harness
-from history_search import HistorySearch, Message, open_store
+from benchmarks.systems import SYSTEMS, Ours
+from history_search.engine import relevance
 from history_search.formats import from_openai
 
 VALUES = {
@@ -26,72 +27,106 @@ VALUES = {
     "amounts": r"(?<=\$)\d+(?:,\d{3})*(?:\.\d\d)?|(?<=\"amount\": )\d+|(?<=\"total\": )[\d.]+",
 }
 VALUES_OF_A_KIND = 300
-
-
-class Ours:
-    def __init__(self, messages):
-        store = open_store("memory:")
-        store.append("chat", messages)
-        store.compact("chat", through_id=messages[-1].id)
-        self._search = HistorySearch(store)
-
-    def search(self, query):
-        result = self._search.search("chat", query)
-        assert result.status != "unavailable"
-        return [(hit.position - 1, hit.snippet) for hit in result.hits]
-
-
-def ours(messages):
-    return Ours([Message(at, message["role"], message["text"]) for at, message in enumerate(messages)])
-
-
-SYSTEMS = {"history-search": ours, "harness": Harness, "FTS5": lambda messages: Fts5(m["text"] for m in messages)}
+SIGNAL_SETS = ["beam", "locomo", "longmemeval", "russian-word-forms", "xquad-ru"]
 
 
 def measure(chats, searchers):
-    """hit@1, hit@5 and answer shown."""
-    first, top, shown = [], [], []
+    """By measure, (is held out, outcome) for each question; and "characters" of our replies."""
+    outcomes = defaultdict(list)
     for chat, searcher in zip(chats, searchers, strict=True):
         for question in chat["questions"]:
             hits = searcher.search(question["query"])[:5]
             found = [position in question["evidence"] for position, _ in hits]
-            first.append(any(found[:1]))
-            top.append(any(found))
+            outcomes["hit@1"].append((question["held_out"], any(found[:1])))
+            outcomes["hit@5"].append((question["held_out"], any(found)))
             answer = str(question.get("answer") or "").lower()
             holders = [at for at in question["evidence"] if answer in chat["messages"][at]["text"].lower()]
             if holders and answer not in question["query"].lower():
-                shown.append(any(position in holders and answer in snippet.lower() for position, snippet in hits))
-    return [sum(marks) / len(marks) if marks else None for marks in (first, top, shown)]
+                shown = any(position in holders and answer in snippet.lower() for position, snippet in hits)
+                outcomes["answer shown"].append((question["held_out"], shown))
+        if isinstance(searcher, Ours):
+            outcomes["characters"] += searcher.reply_sizes
+    return outcomes
 
 
 def compare(sets):
+    """By set and system, what `measure` gives."""
     scores = {}
     for name, read in sets.items():
         chats = read()
-        scores[name] = [measure(chats, (make(chat["messages"]) for chat in chats)) for make in SYSTEMS.values()]
-    rows = [
-        [name, *(" / ".join(_share(system[at]) for system in systems) for at in (1, 2, 0))]
-        for name, systems in scores.items()
-    ]
-    report.print_table(f"Recall: {' / '.join(SYSTEMS)}", ["set", "hit@5", "answer shown", "hit@1"], rows)
+        scores[name] = {
+            system: measure(chats, (make(chat["messages"]) for chat in chats)) for system, make in SYSTEMS.items()
+        }
+    for title in ("hit@5", "answer shown", "hit@1"):
+        rows = [
+            [name, *(report.halves(outcomes[title]) for outcomes in systems.values())]
+            for name, systems in scores.items()
+            if systems["history-search"][title]
+        ]
+        report.print_table(f"{title}: held-out half (whole set)", ["set", *SYSTEMS], rows)
+    sizes = {name: report.mean(systems["history-search"]["characters"]) for name, systems in scores.items()}
+    report.print_table(
+        "Characters in a reply, on average",
+        ["set", "characters"],
+        [[name, f"{size:,.0f}"] for name, size in sizes.items()],
+    )
     return scores
 
 
-def exact_values(runs):
+def plain(run):
+    """A run's messages as the peers take them: a call's name and arguments are part of its text."""
+    messages = []
+    for message in run:
+        calls = [
+            f"{call['function']['name']} {call['function']['arguments']}" for call in message.get("tool_calls") or ()
+        ]
+        messages.append({"role": message["role"], "text": " ".join([message["content"] or "", *calls])})
+    return messages
+
+
+def over_runs(runs):
+    """By system and run, a searcher."""
+    searchers = {"history-search": {name: Ours(from_openai(run)) for name, run in runs.items()}}
+    searchers["harness"] = {name: Harness(plain(run)) for name, run in runs.items()}
+    searchers["FTS5"] = {name: Fts5(message["text"] for message in plain(run)) for name, run in runs.items()}
+    return searchers
+
+
+def answers_in_replies(by_run, questions):
+    """(is held out, whether the reply holds the answer) for each question, and the replies' average length."""
+
+    def normal(text):
+        return " ".join(text.lower().split())
+
+    replies = [by_run[question["run"]].reply(question["query"]) for question in questions]
+    outcomes = [
+        (question["held_out"], normal(question["answer"]) in normal(reply))
+        for question, reply in zip(questions, replies, strict=True)
+    ]
+    return outcomes, report.mean([len(reply) for reply in replies])
+
+
+def agents_questions(runs, searchers, questions):
+    as_shipped = {name: Harness(plain(run), results=10, context=5) for name, run in runs.items()}
+    systems = {**searchers, "harness, its own defaults": as_shipped}
+    results = {system: answers_in_replies(by_run, questions) for system, by_run in systems.items()}
+    rows = [[system, report.halves(outcomes), f"{size:,.0f}"] for system, (outcomes, size) in results.items()]
+    header = ["system", "answer in the reply", "characters"]
+    report.print_table("Agents' questions: held-out half (whole set)", header, rows)
+    return {system: {"answer shown": results[system][0]} for system in SYSTEMS}
+
+
+def exact_values(runs, searchers):
     rows = []
     for name, run in runs.items():
-        texts = [
-            " ".join([m["content"] or "", *(call["function"]["arguments"] for call in m.get("tool_calls") or ())])
-            for m in run
-        ]
-        plain = [{"role": message["role"], "text": text} for message, text in zip(run, texts, strict=True)]
-        searchers = [Ours(from_openai(run)), Harness(plain), Fts5(texts)]
+        texts = [message["text"] for message in plain(run) if message["role"] != "system"]
         for kind, pattern in VALUES.items():
-            searched = (text for message, text in zip(run, texts, strict=True) if message["role"] != "system")
-            values = sorted({value for text in searched for value in re.findall(pattern, text)})
+            values = sorted({value for text in texts for value in re.findall(pattern, text)})
             if values := random.Random(0).sample(values, min(len(values), VALUES_OF_A_KIND)):
-                shares = (sum(shows(searcher, value) for value in values) / len(values) for searcher in searchers)
-                rows.append([name, kind, len(values), *map(_share, shares)])
+                shares = [
+                    report.share([shows(by_run[name], value) for value in values]) for by_run in searchers.values()
+                ]
+                rows.append([name, kind, len(values), *shares])
     report.print_table("Exact values shown in a snippet", ["run", "kind", "queries", *SYSTEMS], rows)
 
 
@@ -101,56 +136,59 @@ def shows(searcher, value):
 
 
 def ablate(sets):
-    """Each ranking signal turned off in turn. The xquad sets count as one."""
-    rank = import_module("history_search.engine.relevance")
-    every = rank.SIGNALS
+    """Each ranking signal turned off in turn."""
+    every = relevance.SIGNALS
     variants = {"nothing": every, **{field.name: replace(every, **{field.name: 0}) for field in fields(every)}}
-    groups = {}
-    for name, read in sets.items():
+    rows = {variant: [variant.replace("_", " ")] for variant in variants}
+    for read in sets.values():
         chats = read()
-        searchers = [ours(chat["messages"]) for chat in chats]
-        group = groups.setdefault("xquad, mean" if name.startswith("xquad-") else name, {})
-        for variant, rank.SIGNALS in variants.items():
-            group.setdefault(variant, []).append(measure(chats, searchers))
-        rank.SIGNALS = every
-
-    def cell(scores):
-        return " / ".join(_share(sum(score[at] for score in scores) / len(scores)) for at in (1, 0))
-
-    rows = [[variant.replace("_", " "), *(cell(group[variant]) for group in groups.values())] for variant in variants]
-    report.print_table("hit@5 / hit@1 with one signal off", ["off", *groups], rows)
+        searchers = [Ours.of(chat["messages"]) for chat in chats]
+        for variant, signals in variants.items():
+            relevance.SIGNALS = signals
+            outcomes = measure(chats, searchers)
+            shares = [report.share([outcome for _, outcome in outcomes[title]]) for title in ("hit@5", "hit@1")]
+            rows[variant].append(" / ".join(shares))
+    relevance.SIGNALS = every
+    report.print_table("hit@5 / hit@1 with one signal off, on whole sets", ["off", *sets], rows.values())
 
 
-def _share(value):
-    return "–" if value is None else f"{value:.3f}"
+def draw(path, scores):
+    panels = []
+    for title in ("hit@5", "answer shown"):
+        names = [name for name, systems in scores.items() if systems["history-search"].get(title)]
+        series = {
+            system: [report.mean(report.held_out(scores[name][system][title])) for name in names] for system in SYSTEMS
+        }
+        if names:
+            panels.append((f"{title}, held-out half", names, series))
+    report.draw(path, panels)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", default="../shared/recall", type=Path)
+    parser.add_argument("--sets", nargs="+", help="only the sets of these names")
     parser.add_argument("--agent-runs", type=Path, help="a folder of OpenAI chats as .json (default: beside FOLDER)")
-    parser.add_argument("--signals", action="store_true", help="also turn each ranking signal off in turn")
-    parser.add_argument("--tiny", action="store_true", help="a quick run on made-up data")
+    parser.add_argument("--signals", action="store_true", help="turn each ranking signal off in turn, and do no more")
+    parser.add_argument("--tiny", action="store_true", help="a quick run of both on made-up data")
     parser.add_argument("--chart", default="build/recall.png")
     options = parser.parse_args()
     if options.tiny:
-        sets = {language: lambda language=language: data.made_up_set(language) for language in ("en", "ru")}
-        runs = {"orders": data.made_up_run()}
-    else:
-        sets = data.read_sets(options.folder)
-        paths = sorted((options.agent_runs or options.folder.parent / "agent-runs").glob("*.json"))
-        runs = {path.stem: json.loads(path.read_bytes()) for path in paths}
-    scores = compare(sets)
-    if runs:
-        exact_values(runs)
-    if options.signals or options.tiny:
+        sets, (runs, questions) = data.made_up_sets(), data.made_up_runs()
         ablate(sets)
-    panels = []
-    for title, at in (("hit@5", 1), ("answer shown", 2)):
-        if names := [name for name in scores if scores[name][0][at] is not None]:
-            series = {system: [scores[name][number][at] for name in names] for number, system in enumerate(SYSTEMS)}
-            panels.append((title, names, series))
-    report.draw(options.chart, panels)
+    elif options.signals:
+        ablate(data.read_sets(options.folder, options.sets or SIGNAL_SETS))
+        return
+    else:
+        sets = data.read_sets(options.folder, options.sets)
+        runs, questions = data.read_runs(options.agent_runs or options.folder.parent / "agent-runs")
+    scores = compare(sets)
+    searchers = over_runs(runs)
+    if questions:
+        scores = {"agents (whole reply)": agents_questions(runs, searchers, questions), **scores}
+    if runs:
+        exact_values(runs, searchers)
+    draw(options.chart, scores)
 
 
 if __name__ == "__main__":

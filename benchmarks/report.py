@@ -11,6 +11,24 @@ def print_table(title, header, rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
+def mean(values):
+    return sum(values) / len(values) if values else None
+
+
+def share(outcomes):
+    return f"{mean(outcomes):.3f}" if outcomes else "–"
+
+
+def held_out(outcomes):
+    """Of (is held out, outcome) pairs."""
+    return [outcome for is_held_out, outcome in outcomes if is_held_out]
+
+
+def halves(outcomes):
+    """The share on the held-out half, and on the whole set in brackets."""
+    return f"{share(held_out(outcomes))} ({share([outcome for _, outcome in outcomes])})" if outcomes else "–"
+
+
 def draw(path, panels):
     """Each panel is (title, labels, {series: values})."""
     from matplotlib.figure import Figure

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress, islice
+from itertools import compress
+from math import ceil
 from typing import Literal, TypeAlias
 
+from .._util.cancellation import check_cancelled
 from .pages import Candidate, page_by_relevance
 from .query.parser import Query
 from .query.terms import Term
 from .relevance import Corpus, Scorer, rarity, weight
 from .scan import FULL_MARK, Scan, scan
+from .shortlist import Shortlist
 
 Order: TypeAlias = Literal["relevance", "newest", "oldest"]
 """What decides among documents with equally many of the query's words."""
-
-_SHORTLIST = 20
-"""How many more documents than a page holds are scored by their text. Reading one costs as much as scanning 200."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,7 @@ class Ranking:
     missing: list[str]
     """The words that no document holds, allowed or not."""
     coverage: float = 0.0
+    """The best score for each unit of the query's weight, missing words too. All in one passage gives about 2."""
     candidates: Sequence[Candidate] = field(default=(), repr=False)
     """Most relevant first, and enough to fill the pages up to this one. Empty in an order by place."""
     limit: int = 0
@@ -63,46 +64,50 @@ def rank(
     for term, positions in (also_matching or {}).items():
         _add_holders(found, term, positions)
     terms, missing = _found_and_missing(found, query)
-    size = len(found.positions)
     weights = {term: weight(term, found) for term in terms}
-    counts, held = _tally(found, weights)
-    matching = list(compress(range(size), counts))
-    if allowed is not None:
-        matching = [number for number in matching if found.positions[number] in allowed]
-    distinct = _without_copies(found, matching, counts)
-    pages = -(-len(distinct) // limit)
-    ranking = Ranking([], len(matching), pages, weights, missing, limit=limit, page=page)
+    shortlist = Shortlist(found, weights, allowed)
+    pages = ceil(len(shortlist.distinct) / limit)
+    ranking = Ranking([], shortlist.total, pages, weights, missing, limit=limit, page=page)
     if page > pages:
         return ranking
     if order != "relevance":
-        distinct.sort(reverse=order == "newest")
-        distinct.sort(key=counts.__getitem__, reverse=True)
-        on_page = distinct[(page - 1) * limit : page * limit]
+        on_page = shortlist.by_place(newest_first=order == "newest")[(page - 1) * limit : page * limit]
         return replace(ranking, positions=[found.positions[number] for number in on_page])
 
     scorer = Scorer(corpus, found, weights, query.width)
-    priors = {traits: scorer.prior(traits) for traits in set(found.traits)}
-    traits = found.traits
-    distinct.sort(reverse=True)
-    most = max(map(counts.__getitem__, distinct))
-    newest = next(number for number in distinct if counts[number] == most)
-    distinct.sort(key=lambda number: held[number] * priors[traits[number]], reverse=True)
-    likely = distinct[: 2 * (_SHORTLIST + limit)]
-    eligible = set(distinct)
-    replies = [number + 1 for number in likely if number + 1 in eligible]
-    near = sorted(dict.fromkeys(likely + replies), key=scorer.rough, reverse=True)[: _SHORTLIST + limit]
-    with_most = islice((number for number in distinct if counts[number] == most), 2 * limit)
-    scores, passages = {}, {}
-    for number in sorted({newest, *near, *with_most}):
-        scores[number], passages[number] = scorer.close(number)
-    # The same lines in several logs would fill every slot, so all but their latest copy go last.
-    latest = {(counts[number], passage): number for number, passage in passages.items()}.values()
-    relevant = sorted(scores, key=lambda number: (number in latest, scores[number], number), reverse=True)
+    roughly = shortlist.by_weight(scorer)
+    scores = _scored_closely(shortlist.likeliest(roughly, scorer, limit), scorer, shortlist.counts)
+    numbers = list(scores)
     if page > 1:
-        relevant += [number for number in distinct if number not in scores]
-    candidates = [Candidate(found.positions[number], counts[number], scores.get(number, 0.0)) for number in relevant]
-    possible = sum(weights.values()) + len(missing) * rarity(0, size)
-    return replace(ranking, coverage=max(scores.values()) / possible).reordered(candidates)
+        numbers += [number for number in roughly if number not in scores]
+    candidates = [Candidate(found.positions[n], shortlist.counts[n], scores.get(n, 0.0)) for n in numbers]
+    whole_query = sum(weights.values()) + _absent_words(query, weights) * rarity(1, len(found.positions))
+    return replace(ranking, coverage=max(scores.values()) / whole_query).reordered(candidates)
+
+
+def _scored_closely(numbers: Iterable[int], scorer: Scorer, counts: Sequence[int]) -> dict[int, float]:
+    """The documents' scores, most relevant first.
+
+    The same lines in several logs would fill every slot, so all but their latest copy go last.
+    """
+    scores, latest = {}, {}
+    for number in sorted(numbers):
+        check_cancelled()
+        scores[number], passage = scorer.close(number)
+        latest[counts[number], passage] = number
+    kept = set(latest.values())
+    best_first = sorted(scores, key=lambda number: (number in kept, scores[number], number), reverse=True)
+    return {number: scores[number] for number in best_first}
+
+
+def _absent_words(query: Query, found: Container[Term]) -> float:
+    """In an unspaced script, pairs of letters stand in for words, and half of the pairs span two words."""
+    absent = 0.0
+    for term in query.terms:
+        if term.label and term not in found:
+            pairs = term.pieces if term.is_phrase else ()
+            absent += sum(0.5 for pair in pairs if pair not in found) if pairs else 1
+    return absent
 
 
 def _add_holders(found: Scan, term: Term, positions: Collection[int]) -> None:
@@ -112,6 +117,7 @@ def _add_holders(found: Scan, term: Term, positions: Collection[int]) -> None:
 
 
 def _found_and_missing(found: Scan, query: Query) -> tuple[list[Term], list[str]]:
+    """The terms that count, where a term's pieces stand in for it if need be; and the words to report as missing."""
     terms, missing = [], []
     for term in query.terms:
         if found.holders(term):
@@ -122,21 +128,3 @@ def _found_and_missing(found: Scan, query: Query) -> tuple[list[Term], list[str]
         if term.label and not (pieces and term.is_phrase):
             missing.append(term.label)
     return terms, missing
-
-
-def _tally(found: Scan, weights: Mapping[Term, float]) -> tuple[list[int], list[float]]:
-    """For each document, how many of the terms it holds, and their weight."""
-    numbers = range(len(found.positions))
-    counts, held = [0] * len(numbers), [0.0] * len(numbers)
-    for term, term_weight in weights.items():
-        marks = found.marks[term]
-        for number in compress(numbers, marks):
-            counts[number] += 1
-            held[number] += term_weight * marks[number]
-    return counts, held
-
-
-def _without_copies(found: Scan, numbers: list[int], counts: list[int]) -> list[int]:
-    """Of identical documents, the latest. Only a date can make their counts differ, and then the higher one wins."""
-    fingerprints = memoryview(found.fingerprints).cast("q")
-    return list({fingerprints[number]: number for number in sorted(numbers, key=counts.__getitem__)}.values())

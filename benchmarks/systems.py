@@ -1,0 +1,46 @@
+"""This library and its peers behind one interface, for the recall benchmarks.
+
+Each has `search(query)`, which gives (position, snippet) for each hit, and `reply(query)`, all that the model would read.
+"""
+
+from datetime import datetime
+
+from benchmarks.peers import Fts5, Harness
+from history_search import HistorySearch, Message, open_store
+
+
+class Ours:
+    def __init__(self, messages, **options):
+        store = open_store("memory:")
+        store.append("chat", messages)
+        store.compact("chat", through_id=messages[-1].id)
+        self._search = HistorySearch(store, **options)
+        self.recall = self._search.tool("chat").recall
+        self.reply_sizes = []
+
+    @classmethod
+    def of(cls, messages, **options):
+        """From a set's messages."""
+        times = [message.get("time") and datetime.fromisoformat(message["time"]) for message in messages]
+        return cls(
+            [Message(at, m["role"], m["text"], created_at=times[at]) for at, m in enumerate(messages)], **options
+        )
+
+    def search(self, query):
+        return [(hit.position - 1, hit.snippet) for hit in self._result(query).hits]
+
+    def reply(self, query):
+        return self._result(query).text
+
+    def _result(self, query):
+        result = self._search.search("chat", query)
+        assert result.status != "unavailable"
+        self.reply_sizes.append(len(result.text))
+        return result
+
+
+SYSTEMS = {
+    "history-search": Ours.of,
+    "harness": Harness,
+    "FTS5": lambda messages: Fts5(message["text"] for message in messages),
+}
