@@ -14,11 +14,16 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 from benchmarks import data, report
+from benchmarks.ours import Ours
 from benchmarks.peers import Fts5, Harness
-from benchmarks.systems import SYSTEMS, Ours
 from history_search.engine import relevance
 from history_search.formats import from_openai
 
+SYSTEMS = {
+    "history-search": Ours.of,
+    "harness": Harness,
+    "FTS5": lambda messages: Fts5(message["text"] for message in messages),
+}
 VALUES = {
     "codes": r"\b(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z0-9]{6}\b",
     "ids": r"\b[a-z]+(?:_[a-z]+)+_\d+\b|\b[a-z]+_\d{4,}\b|[\w.]+@\w+(?:\.\w+)+",

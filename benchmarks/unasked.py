@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from benchmarks import data, report
-from benchmarks.systems import Ours
+from benchmarks.ours import Ours
 
 SETS = ["longmemeval", "beam", "locomo", "xquad-ru", "xquad-en", "xquad-zh"]
 OTHER_PROMPTS = 600

@@ -45,17 +45,19 @@ class _Offer(NamedTuple):
     neighbour: Neighbour
 
 
-def choose(hits: Mapping[int, str], weights: Weights, read: Read, snippet_chars: int) -> dict[int, list[Neighbour]]:
-    """For each hit, given as position and snippet, at most two neighbours in the order of the chat.
+def choose(
+    hits: Mapping[int, engine.Snippet], weights: Weights, read: Read, snippet_chars: int
+) -> dict[int, list[Neighbour]]:
+    """For each hit, given by its position, at most two neighbours in the order of the chat.
 
     No passage is quoted twice. A hit that is the result of another may be its neighbour too, with a further passage.
     """
-    room = _BUDGET_SNIPPETS * snippet_chars * len(hits) - sum(map(len, hits.values()))
+    room = _BUDGET_SNIPPETS * snippet_chars * len(hits) - sum(len(snippet.text) for snippet in hits.values())
     room += _HEADING_CHARS  # Or a lone hit with a small snippet could never have a neighbour.
     chosen: dict[int, list[Neighbour]] = {hit: [] for hit in hits}
     positions: set[int] = set()
-    texts = set(hits.values())
-    offers = _offers(list(hits), weights, read, snippet_chars)
+    texts = {snippet.text for snippet in hits.values()}
+    offers = _offers(hits, weights, read, snippet_chars)
     for _, hit, neighbour in sorted(offers, key=attrgetter("worth"), reverse=True):
         if neighbour.position in positions or neighbour.snippet.text in texts:
             continue
@@ -68,10 +70,9 @@ def choose(hits: Mapping[int, str], weights: Weights, read: Read, snippet_chars:
     return {hit: sorted(beside, key=attrgetter("position")) for hit, beside in chosen.items()}
 
 
-def _offers(hits: list[int], weights: Weights, read: Read, size: int) -> Iterator[_Offer]:
-    messages = read([hit + place for hit in hits for place in (0, *_NEARNESS)])
-    shown = {hit: engine.snippet(messages[hit][1], weights, size) for hit in hits if hit in messages}
-    for hit in shown:
+def _offers(shown: Mapping[int, engine.Snippet], weights: Weights, read: Read, size: int) -> Iterator[_Offer]:
+    messages = read([hit + place for hit in shown for place in (0, *_NEARNESS)])
+    for hit in filter(messages.__contains__, shown):
         hit_message, hit_text = messages[hit]
         for place, nearness in _NEARNESS.items():
             position = hit + place

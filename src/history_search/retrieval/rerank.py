@@ -1,25 +1,30 @@
 """The user's own model helps choose among the matches: what it is given, and how its scores count."""
 
-from collections.abc import Iterable
-from math import isfinite
-from statistics import fmean, pstdev
+from collections.abc import Iterable, Sequence
+from math import isfinite, sqrt
 from typing import SupportsFloat
 
 from .. import engine
+from .hidden import printable
 from .neighbours import Read
 
 PASSAGES = 24
+"""The most relevant matches that the function sees. Its time grows with their number, and recall hardly does."""
 _PASSAGE_CHARS = 300
+_THEIR_WEIGHT = 1.0
+"""Beside 1 for our own score, which knows what the function doesn't see: the rest of the message and of the chat."""
 
 
 def passages(ranking: engine.Ranking, read: Read) -> list[str]:
     """What the user's function is to score. If there are none, there is nothing to choose: don't call it."""
     positions = [candidate.position for candidate in ranking.candidates[:PASSAGES]]
-    if len(positions) < 2 or not ranking.positions:
+    if len(positions) < 2:
         return []
-    messages = read(positions)
-    texts = [messages[position][1] if position in messages else "" for position in positions]
-    return [engine.snippet(text, ranking.weights, _PASSAGE_CHARS).text for text in texts]
+    found = dict.fromkeys(positions, "")
+    for position, (message, text) in read(positions).items():
+        passage = engine.snippet(text, ranking.weights, _PASSAGE_CHARS).text
+        found[position] = printable(f"{message.author}: {passage}" if message.author else passage)
+    return list(found.values())
 
 
 def apply(ranking: engine.Ranking, scores: Iterable[SupportsFloat]) -> engine.Ranking:
@@ -29,10 +34,15 @@ def apply(ranking: engine.Ranking, scores: Iterable[SupportsFloat]) -> engine.Ra
     if len(theirs) != len(scored) or not all(map(isfinite, theirs)):
         raise ValueError(f"rerank must return {len(scored)} finite numbers, one for each passage")
     ours = _standardised([candidate.score for candidate in scored])
-    mixed = {one: our + 2 * their for one, our, their in zip(scored, ours, _standardised(theirs), strict=True)}
+    mixed = {
+        candidate: our + _THEIR_WEIGHT * their
+        for candidate, our, their in zip(scored, ours, _standardised(theirs), strict=True)
+    }
     return ranking.reordered([*sorted(scored, key=mixed.__getitem__, reverse=True), *rest])
 
 
-def _standardised(scores: list[float]) -> list[float]:
-    mean, spread = fmean(scores), pstdev(scores) or 1.0
-    return [(score - mean) / spread for score in scores]
+def _standardised(scores: Sequence[float]) -> list[float]:
+    """With a mean of 0 and a deviation of 1, so that logits, probabilities and marks out of ten all count alike."""
+    mean = sum(scores) / len(scores)
+    deviation = sqrt(sum((score - mean) ** 2 for score in scores) / len(scores))
+    return [(score - mean) / (deviation or 1) for score in scores]

@@ -1,6 +1,5 @@
 """Searching one reading of a branch: a request → ranked positions → quotes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -9,7 +8,7 @@ from .._util.cache import Cache
 from ..chat.history import History
 from ..engine import near
 from . import filters, neighbours
-from .findings import Matches, Quote
+from .findings import Matches
 from .headers import Headers, hidden_headers
 from .hidden import HiddenMessages
 from .prepared import PreparedHistory
@@ -67,23 +66,19 @@ class Searcher:
 
     def quote(self, ranked: Ranked, snippet_chars: int) -> Matches:
         ranking = ranked.ranking
-        hits = self._snippets(ranking.positions, ranking, snippet_chars)
+        snippets = {
+            position: engine.snippet(text, ranking.weights, snippet_chars)
+            for position, (_, text) in self.hidden.read(ranking.positions).items()
+        }
+        hits = [self.hidden.quote(position, snippet) for position, snippet in snippets.items()]
         if ranked.matches.is_listing:
             return replace(ranked.matches, hits=hits)
-        snippets = {hit.number - 1: hit.text for hit in hits}
+        chosen = neighbours.choose(snippets, ranking.weights, self.hidden.with_text, snippet_chars)
         beside = {
-            position + 1: [self.hidden.quote(one.position, one.snippet) for one in chosen]
-            for position, chosen in neighbours.choose(
-                snippets, ranking.weights, self.hidden.with_text, snippet_chars
-            ).items()
+            position + 1: [self.hidden.quote(one.position, one.snippet) for one in around]
+            for position, around in chosen.items()
         }
         return replace(ranked.matches, hits=hits, neighbours=beside)
-
-    def _snippets(self, positions: Sequence[int], ranking: engine.Ranking, size: int) -> list[Quote]:
-        return [
-            self.hidden.quote(position, engine.snippet(text, ranking.weights, size))
-            for position, (_, text) in self.hidden.read(positions).items()
-        ]
 
     def _by_words(
         self, corpus: engine.Corpus, query: engine.Query, limit: int, search: Search, among: list[int] | None

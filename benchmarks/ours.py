@@ -1,11 +1,10 @@
-"""This library and its peers behind one interface, for the recall benchmarks.
+"""This library over a chat that is all behind a summary, with the same interface as the peers.
 
-Each has `search(query)`, which gives (position, snippet) for each hit, and `reply(query)`, all that the model would read.
+`search(query)` gives (position, snippet) for each hit, and `reply(query)` all that the model would read.
 """
 
 from datetime import datetime
 
-from benchmarks.peers import Fts5, Harness
 from history_search import HistorySearch, Message, open_store
 
 
@@ -37,10 +36,3 @@ class Ours:
         assert result.status != "unavailable"
         self.reply_sizes.append(len(result.text))
         return result
-
-
-SYSTEMS = {
-    "history-search": Ours.of,
-    "harness": Harness,
-    "FTS5": lambda messages: Fts5(message["text"] for message in messages),
-}
