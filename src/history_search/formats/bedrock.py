@@ -19,8 +19,9 @@ _IGNORED = frozenset({"cachePoint", "toolAddition", "toolRemoval", "injected", "
 def matches(source: Fields) -> bool:
     message = _message(source)
     blocks = listed(message.get("content"))
-    # A tool message of OpenAI's may hold a list of the tool's own objects.
-    return bool(blocks) and keyword(message, "role") in ("user", "assistant", "system") and all(map(is_block, blocks))
+    if keyword(message, "role") in ("", "tool", "function"):  # OpenAI's result may be a list of a tool's own objects.
+        return False
+    return bool(blocks) and all(map(is_block, blocks))
 
 
 def is_block(item: object) -> bool:
@@ -37,7 +38,9 @@ def read(source: Fields) -> list[Entry]:
 
 def _message(source: Fields) -> Fields:
     """A session of Strands wraps each message, and keeps the original of a redacted one: that must not be read."""
-    return fields(source.get("redact_message") or source.get("message")) if "message_id" in source else source
+    if "message_id" in source and "message" in source:
+        return fields(source.get("redact_message") or source["message"])
+    return source
 
 
 def read_block(block: Fields) -> Iterator[Piece]:

@@ -23,8 +23,8 @@ _CAPITAL = re.compile(r"(?<=[a-z])[A-Z]")
 
 
 def matches(source: Fields) -> bool:
-    if source.get("parts"):  # The AI SDK's messages have `parts` too, but each with a `type`.
-        return not any("type" in fields(part) for part in _parts(source))
+    if source.get("parts"):  # The AI SDK's and Pydantic AI's messages have `parts` too, but each with a tag.
+        return not any("type" in part or "part_kind" in part for part in map(fields, _parts(source)))
     if "parts" in source:
         return source.keys() <= {"role", "parts"}
     return "role" not in source and "type" not in source and _is_part(_snake_case(source))
@@ -45,7 +45,8 @@ def _parts(source: Fields) -> list[object]:
 
 
 def _is_part(part: Fields) -> bool:
-    return len(content := _content_keys(part)) == 1 and content <= _CONTENT_KEYS
+    keys = _content_keys(part)
+    return len(keys) == 1 and keys <= _CONTENT_KEYS
 
 
 def _content_keys(part: Fields) -> set[str]:
@@ -57,11 +58,12 @@ def _read_part(item: object) -> Iterator[Part]:
         yield from words(item)
         return
     part = _snake_case(item)
-    if item is not None and not fields(item) and not isinstance(item, dict):
+    if item and not fields(item):
         warn_of_part(item)
     for key in sorted(_content_keys(part)):
         if key == "text":
-            yield from thoughts(string(part, key)) if part.get("thought") else words(string(part, key))
+            read_text = thoughts if part.get("thought") else words
+            yield from read_text(string(part, "text"))
         elif key in _CONTENT_KEYS:
             yield from _read_field(key, _snake_case(part[key]))
         else:

@@ -74,6 +74,8 @@ _CALL_BLOCKS = frozenset(
 )
 """The blocks that repeat a message's `tool_calls`."""
 
+_FILE_BLOCKS = frozenset({"file", "text-plain", "file_data", "media"})
+
 
 def _read_message(message: Fields) -> list[Piece]:
     extras = fields(message.get("additional_kwargs"))
@@ -82,10 +84,11 @@ def _read_message(message: Fields) -> list[Piece]:
     call_ids = {call.call_id for call in calls if call.call_id}
     pieces: list[Piece] = []
     for block in [*_blocks(message), *listed(extras.get("tool_outputs"))]:
-        if not (calls and keyword(fields(block), "type") in _CALL_BLOCKS):
+        is_repeat = calls and keyword(fields(block), "type") in _CALL_BLOCKS
+        if not is_repeat:
             pieces += _read_block(block)
     pieces = [piece for piece in pieces if not (isinstance(piece, ToolCall) and piece.call_id in call_ids)]
-    pieces += (text for text in openai_chat.read_side_text(extras) if text not in pieces)
+    pieces += [text for text in openai_chat.read_side_text(extras) if text not in pieces]
     pieces += _read_grounding(fields(message.get("response_metadata")))
     # A message has one id, so a compaction must not split it: all of it counts as in view.
     pieces.sort(key=lambda piece: not isinstance(piece, Compaction))
@@ -116,15 +119,12 @@ def _read_block(item: object) -> Iterable[Piece]:
     return read_content(item)
 
 
-_FILE_BLOCKS = frozenset({"file", "text-plain", "file_data", "media"})
-
-
 def _read_file(block: Fields) -> Attachment:
     extras = fields(block.get("extras") or block.get("metadata"))
     extras = fields(extras.get("extras", extras))  # In the copy that callbacks get, they are nested once more.
     name = string(block, "title", "filename") or string(extras, "filename", "title", "name")
     file = attachment({**block, "filename": name})
-    text = string(block, "text", "url") if block.get("source_type") == "text" else string(block, "text")
+    text = string(block, "text")
     return with_text(file, string(block, "context"), text) if text else file
 
 

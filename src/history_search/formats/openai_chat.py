@@ -20,13 +20,13 @@ def matches(source: Fields) -> bool:
 
 def read(source: Fields) -> list[Entry]:
     is_result = keyword(source, "role") in ("tool", "function")
-    entry = make_entry(source, _read_tool_message(source) if is_result else read_pieces(source))
+    entry = make_entry(source, _read_tool_message(source) if is_result else _read_message(source))
     if entry.role == "user" and source.get("type") == "message":
         entry.live_id = ""  # A Responses item. Each time that `responses.compact` keeps a prompt, it gets a new id.
     return [entry]
 
 
-def read_pieces(source: Fields) -> list[Piece]:
+def _read_message(source: Fields) -> list[Piece]:
     """All that a message holds, in `content` and beside it."""
     content = source.get("content")
     if isinstance(content, str) and source.keys() <= _PLAIN_KEYS:  # Most messages, and several times faster.
@@ -35,6 +35,7 @@ def read_pieces(source: Fields) -> list[Piece]:
 
 
 def read_side_text(source: Fields) -> list[Piece]:
+    """A refusal or the transcript of a spoken answer, which stand beside `content`."""
     return [*words(string(source, "refusal") or string(fields(source.get("audio")), "transcript"))]
 
 

@@ -9,10 +9,11 @@ from contextlib import suppress
 from typing import Any
 
 from ..chat.messages import Attachment, Part, Text, ToolCall, ToolResult
+from . import media_types
 from .attachments import citations, read_file, source_note
 from .blocks import thoughts
 from .entry import PROVIDER, Compaction, Entry, Piece
-from .fields import Fields, call_id, fields, first, listed, moment, string
+from .fields import Fields, call_id, fields, first, keyword, listed, moment, string
 from .opaque import without_opaque
 from .unknown import warn_of_part
 
@@ -20,9 +21,9 @@ _DEFAULT_MEDIA_TYPES = {
     "image-url": "image/*",
     "audio-url": "audio/*",
     "video-url": "video/*",
-    "document-url": "application/octet-stream",
-    "uploaded-file": "application/octet-stream",
-    "binary": "application/octet-stream",
+    "document-url": media_types.UNKNOWN,
+    "uploaded-file": media_types.UNKNOWN,
+    "binary": media_types.UNKNOWN,
 }
 
 _IGNORED = frozenset(
@@ -33,7 +34,7 @@ _IGNORED = frozenset(
 
 
 def matches(source: Fields) -> bool:
-    return source.get("kind") in ("request", "response") and "parts" in source
+    return keyword(source, "kind") in ("request", "response") and "parts" in source
 
 
 def read(message: Fields) -> list[Entry]:
@@ -42,7 +43,7 @@ def read(message: Fields) -> list[Entry]:
         created_at = moment(fields(item).get("timestamp") or message.get("timestamp"))
         # A UI adapter drops the run's id and gives parts new times. So a time identifies a part only beside a run's id.
         live_id = created_at.isoformat() if created_at and message.get("run_id") else ""
-        for role, pieces in _read_part(item, is_response=message["kind"] == "response"):
+        for role, pieces in _read_part(item, is_response=keyword(message, "kind") == "response"):
             entries.append(Entry(role, pieces, live_id=live_id, created_at=created_at))
     return entries
 
@@ -63,7 +64,7 @@ def _with_texts_joined(message: Fields) -> list[object]:
 def _read_part(item: object, *, is_response: bool) -> Iterator[tuple[str, list[Piece]]]:
     part = fields(item)
     content = part.get("content")
-    match kind := string(part, "part_kind"):
+    match kind := keyword(part, "part_kind"):
         case "system-prompt":
             yield from _apart("system", _read_content(content))
         case "user-prompt":
@@ -112,9 +113,10 @@ def _read_content(content: object) -> list[Part]:
     for item in content if isinstance(content, list | tuple) else [content]:
         value = fields(item)
         kind = string(value, "kind")
-        if isinstance(item, str) or kind in ("text-content", "structured-content"):
-            text = item if isinstance(item, str) else string(value, "content")
-            parts += [Text(text)] if text.strip() else []
+        if isinstance(item, str):
+            parts += [Text(item)] if item.strip() else []
+        elif kind in ("text-content", "structured-content"):
+            parts += _read_content(string(value, "content"))
         elif kind in _DEFAULT_MEDIA_TYPES:
             media_type = string(value, "media_type") if kind == "binary" else ""  # A link's is only a guess.
             parts.append(read_file(media_type, first(value, "data", "url"), default_type=_DEFAULT_MEDIA_TYPES[kind]))
@@ -156,7 +158,7 @@ def _read_return(item: Any) -> list[Part]:
     if files:
         data = [value for value in values if not _is_file(value)]
         content = data[0] if len(data) == 1 else data or None
-    if content == [] or content is None:
+    if content is None or (isinstance(content, list) and not content):
         text = ""
     elif isinstance(content, str) or not hasattr(item, "model_response_str"):
         text = _as_text(content)
@@ -169,8 +171,7 @@ def _read_return(item: Any) -> list[Part]:
 def _is_file(value: object) -> bool:
     """A tool's own data may have a `kind` too, but not a file's other fields."""
     file = fields(value)
-    has_file_fields = "vendor_metadata" in file and not {"data", "url", "file_id"}.isdisjoint(file)
-    return string(file, "kind") in _DEFAULT_MEDIA_TYPES and (has_file_fields or "identifier" in file)
+    return string(file, "kind") in _DEFAULT_MEDIA_TYPES and ("vendor_metadata" in file or "identifier" in file)
 
 
 def _rendered(part: Any) -> str:

@@ -73,8 +73,6 @@ def _read_item(item: object) -> list[Entry]:
     if isinstance(item, Message):
         return [_own_entry(item)]
     source = _as_fields(item)
-    if source.keys() == {"role", "content"} and isinstance(source["content"], str) and openai_chat.matches(source):
-        return openai_chat.read(source)  # Most messages, with no other shape tried.
     for shape in SHAPES:
         if shape.matches(source):
             return shape.read(source)
