@@ -50,12 +50,13 @@ def hits_at_5(chats, **options):
 
 def milliseconds(chats, **options):
     """The median processor time of a search, once the chat is in the cache."""
+    searches = [(chat["messages"], question["query"]) for chat in chats for question in chat["questions"]]
     times = []
-    for chat, question in [(chat, question) for chat in chats for question in chat["questions"]][:TIMED_SEARCHES]:
-        ours = Ours.of(chat["messages"], **options)
+    for messages, query in searches[:TIMED_SEARCHES]:
+        ours = Ours.of(messages, **options)
         ours.search("unheard-of")
         start = time.process_time()
-        ours.search(question["query"])
+        ours.search(query)
         times.append(time.process_time() - start)
     return f"{1000 * median(times):,.0f}"
 
