@@ -16,12 +16,12 @@ from langchain_core.messages import (
     messages_to_dict,
 )
 from pydantic_ai import messages as ai
+from pydantic_ai_harness.background_tools._capability import make_background_result
 
 from history_search import Attachment, HistorySearch, Message, Text, ToolCall, ToolResult
 from history_search.chat.identity import digest, part_keys
 from history_search.formats import as_tracked, from_langchain, from_pydantic_ai
 from history_search.formats.entry import PROVIDER
-from history_search.recording.live import translate
 from tests.formats.framework_samples import (
     CALL,
     LANGCHAIN,
@@ -158,31 +158,25 @@ def test_a_langchain_list_built_anew_on_each_turn_goes_on():
 
 @pytest.mark.parametrize("block", [{"content": "gist"}, {"encrypted_content": "opaque"}])
 def test_a_providers_compaction_in_a_framework_hides_what_precedes_it(block):
-    langchain = [HumanMessage("a"), said_by("any", {"type": "compaction", **block}, text("b"))]
+    langchain = [HumanMessage("alpha"), said_by("any", {"type": "compaction", **block}, text("bravo"))]
     part = ai.CompactionPart(**block, provider_name="any")
-    pydantic_ai = [asked(ai.UserPromptPart("a")), answered(part, ai.TextPart("b"))]
+    pydantic_ai = [asked(ai.UserPromptPart("alpha")), answered(part, ai.TextPart("bravo"))]
     for form in *langchain_forms(langchain), *pydantic_ai_forms(pydantic_ai):
-        _, sent = translate(form)
-        assert [message.role for message in sent] == ["summary", "assistant"]
-        assert "opaque" not in repr(sent)
+        tool = HistorySearch("memory:").track("chat", form)
+        assert "read:" in tool("alpha")
+        assert "read:" not in tool("bravo gist opaque")
 
 
 def test_a_summary_that_the_app_wrote_hides_nothing_in_its_list():
-    chat = [asked(ai.UserPromptPart("a")), answered(ai.TextPart("b")), asked(ai.CompactionPart("gist"))]
-    held, sent = translate(chat)
-    assert ([message.role for message in held], sent) == (["user", "assistant", "summary"], None)
-
-
-def background_result():
-    from pydantic_ai_harness.background_tools._capability import make_background_result
-
-    return asked(make_background_result("research", "c", "the finding"))
+    chat = [asked(ai.UserPromptPart("alpha")), answered(ai.TextPart("bravo")), asked(ai.CompactionPart("gist"))]
+    assert as_tracked(chat)[-1] == Message("", "summary", "gist")
+    assert "read:" not in HistorySearch("memory:").track("chat", chat)("alpha bravo")
 
 
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
-        (background_result(), [ToolResult("research", "the finding")]),
+        (asked(make_background_result("research", "c", "the finding")), [ToolResult("research", "the finding")]),
         (
             asked(ai.UserPromptPart([ai.VideoUrl("https://e.com/a.mp4"), ai.ImageUrl("https://e.com/a.png")])),
             [Attachment("video/*", name="https://e.com/a.mp4"), Attachment("image/*")],

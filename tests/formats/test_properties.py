@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from hypothesis import given, settings, strategies as st
 
-from history_search import InvalidInput, Message, open_store
+from history_search import HistorySearch, InvalidInput, Message, open_store
 from history_search.formats import as_tracked, from_openai
 from history_search.formats.registry import read_entries
 from history_search.formats.saved import as_branch
-from history_search.recording.live import translate
 from history_search.stores.exchange import branch_records
 
 KEYS = """id role type content parts text name source file image_url url data file_data mediaType tool_calls function
@@ -54,9 +53,9 @@ def test_any_list_converts_and_can_be_stored(chat):
     chat = [{"role": "user", "content": "hi"}, *chat]
     messages = from_openai(chat)
     assert len({str(message.id) for message in messages}) == len(messages)
-    held, sent = translate(chat)
-    assert all(message.parts for message in [*held, *(sent or [])])
-    assert translate(as_tracked(chat)) == (held, sent)
+    tracked = as_tracked(chat)
+    assert as_tracked(tracked) == tracked
+    HistorySearch("memory:").track("chat", chat)
     with open_store("memory:") as store:
         assert store.import_chats(branch_records("chat", as_branch(read_entries(chat)))) == len(messages)
     assert json.dumps(chat[1:]) == before

@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -6,23 +5,22 @@ import pytest
 from anthropic.types import TextBlock, ToolUseBlock
 from openai.types.chat import ChatCompletionMessage
 
-from history_search import Attachment, HistorySearch, InvalidInput, Message, Reasoning, Text, ToolCall
+from history_search import Attachment, HistorySearch, Message, Reasoning, Text, ToolCall
 from history_search.formats import as_tracked, from_openai
+from history_search.formats.compaction import last_cut
 from history_search.formats.unknown import warn_once
 from history_search.host import EARLIER
-from history_search.recording.live import translate
 from tests.formats.samples import ANTHROPIC, COMPACTION_ITEM, OPENAI, RESPONSES, assistant, compaction, text, user
 
 
 def brief(messages):
-    return messages and [f"{message.role}: {'|'.join(part.text for part in message.parts)}" for message in messages]
+    return [f"{message.role}: {'|'.join(part.text for part in message.parts)}" for message in messages]
 
 
 def test_one_chat_is_the_same_in_every_shape():
-    assert translate(OPENAI) == translate(ANTHROPIC) == translate(from_openai(OPENAI))
-    assert [replace(message, id="") for message in translate(RESPONSES)[0]] == translate(OPENAI)[0]
-    held, sent = translate(OPENAI)
-    assert ([message.id for message in held], sent) == ([""] * 5, None)
+    assert as_tracked(OPENAI) == as_tracked(ANTHROPIC) == as_tracked(from_openai(OPENAI))
+    assert [replace(message, id="") for message in as_tracked(RESPONSES)] == as_tracked(OPENAI)
+    assert [message.id for message in as_tracked(OPENAI)] == [""] * 5
 
 
 def test_spelling_does_not_count():
@@ -39,7 +37,7 @@ def test_spelling_does_not_count():
         assistant({**text("hi"), "cache_control": {"type": "ephemeral"}}, text(""), blocks[1]),
     ]
     expected = Message("", "assistant", [Text("hi"), ToolCall("f", {"q": "ж"}, call_id="c")])
-    assert translate(spellings)[0] == [expected] * len(spellings)
+    assert as_tracked(spellings) == [expected] * len(spellings)
 
 
 @pytest.mark.parametrize(
@@ -47,38 +45,14 @@ def test_spelling_does_not_count():
     [('{"python": 3.10, "share": 0.5}', {"python": "3.10", "share": 0.5}), ('{"cut": "sho', None), ("007", None)],
 )
 def test_arguments_lose_nothing(arguments, kept):
-    [message], _ = translate([{"type": "function_call", "name": "f", "arguments": arguments}])
+    [message] = as_tracked([{"type": "function_call", "name": "f", "arguments": arguments}])
     assert message.parts[0].arguments == (kept or arguments)
 
 
 def test_arguments_too_deep_to_store_stay_text():
     arguments = '{"a": ' * 300 + "1" + "}" * 300
-    [message], _ = translate([{"type": "function_call", "name": "f", "arguments": arguments}])
+    [message] = as_tracked([{"type": "function_call", "name": "f", "arguments": arguments}])
     assert message.parts[0].arguments == arguments
-
-
-@pytest.mark.parametrize(
-    ("chat", "expected"),
-    [
-        ([user("a"), user("So far: gist."), user("gist?")], ["user: a", "summary: gist", "user: gist?"]),
-        ([{"role": "system", "content": "Rules. gist"}, user("a")], ["summary: gist", "user: a"]),
-        ([assistant("a", "gist", "b")], ["assistant: a", "summary: gist", "assistant: b"]),
-        ([assistant(compaction("gist"), "b")], ["summary: gist", "assistant: b"]),
-        ([user("a")], ["summary: gist", "user: a"]),
-        ([], ["summary: gist"]),
-    ],
-)
-def test_a_marked_summary(chat, expected):
-    before = json.dumps(chat)
-    held, sent = translate(chat, "gist")
-    assert (brief(held), sent) == (expected, None)
-    assert json.dumps(chat) == before
-
-
-def test_an_empty_summary_is_none_and_a_wrong_one_is_refused():
-    assert brief(translate([user("a")], " ")[0]) == ["user: a"]
-    with pytest.raises(InvalidInput, match="summary's text"):
-        translate([user("a")], user("gist"))
 
 
 @pytest.mark.parametrize(
@@ -93,12 +67,14 @@ def test_an_empty_summary_is_none_and_a_wrong_one_is_refused():
     ],
 )
 def test_what_is_sent_after_a_providers_compaction(chat, expected):
-    assert brief(translate(chat)[1]) == expected
+    messages = as_tracked(chat)
+    cut = last_cut((message.role, message.author) for message in messages)
+    assert (brief(messages[cut:]) if cut else None) == expected
 
 
 def test_an_encrypted_summary_is_known_by_its_content():
     items = [COMPACTION_ITEM, {**COMPACTION_ITEM, "id": None}, {**COMPACTION_ITEM, "encrypted_content": "other"}]
-    one, same, other = (translate([item])[0] for item in items)
+    one, same, other = (as_tracked([item]) for item in items)
     assert one == same != other
 
 
@@ -153,6 +129,11 @@ RETAINED = [user("alpha"), user("charlie"), COMPACTION_ITEM]
             "alpha bravo charlie",
             id="trimmed to the block alone",
         ),
+        pytest.param(
+            [[*START, assistant("delta")], [START[0], START[2], assistant("delta"), COMPACTION_ITEM, user("echo")]],
+            "bravo",
+            id="responses.compact retains an answer",
+        ),
         pytest.param([[*START, assistant("delta")], [*RETAINED, user("echo")]], "bravo delta", id="responses.compact"),
         pytest.param(
             [
@@ -182,14 +163,14 @@ def test_the_hosts_ids_and_times_pass():
         {**item, "role": "assistant", "id": "__fake_id__"},
     ]
     for spelling in chat, as_tracked(chat):
-        held, _ = translate(spelling)
+        held = as_tracked(spelling)
         assert [message.id for message in held] == [7, "msg_1", "", ""]
         assert held[0].created_at == datetime(2026, 3, 1, 12, tzinfo=UTC)
 
 
 def test_a_converters_positions_are_not_ids():
     chat = [user("The port is 5433"), assistant("Noted"), user("Next")]
-    assert [message.id for message in translate(from_openai(chat))[0]] == [""] * 3
+    assert [message.id for message in as_tracked(from_openai(chat))] == [""] * 3
     search = HistorySearch("memory:")
     search.track("chat", from_openai(chat))
     assert "5433" in search.track("chat", from_openai(chat[1:]))("port")
@@ -197,13 +178,13 @@ def test_a_converters_positions_are_not_ids():
 
 def test_our_own_messages_pass_whole_alone_or_mixed():
     ours = [EARLIER, Message("s", "summary", "gist"), Message("1", "user", [Reasoning("hm")], author="Ann")]
-    assert translate(iter(ours)) == (ours, None)
-    assert translate([*ours, user("hi")]) == ([*ours, Message("", "user", "hi")], None)
+    assert as_tracked(iter(ours)) == ours
+    assert as_tracked([*ours, user("hi")]) == [*ours, Message("", "user", "hi")]
 
 
 def test_an_image_reaches_recording_without_its_bytes():
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
-    assert translate([user([image])])[0] == [Message("", "user", [Attachment("image/png")])]
+    assert as_tracked([user([image])]) == [Message("", "user", [Attachment("image/png")])]
 
 
 class Event:
