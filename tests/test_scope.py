@@ -2,10 +2,24 @@
 
 import random
 import re
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
-from history_search import Branch, HistorySearch, InvalidInput, Message, Text, ToolCall
+from history_search import (
+    Attachment,
+    Branch,
+    HistorySearch,
+    InvalidInput,
+    Message,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from history_search.labels import TOOL_NAME
+from history_search.stores.exchange import branch_records
 from tests.helpers import chat_of, compacted, ids
 
 
@@ -42,20 +56,77 @@ def test_the_oldest_messages_are_found_after_several_compactions(store):
         assert ids(search.search("c", "000")) == ["0"]
 
 
-def test_nothing_outside_the_scope_affects_a_reply():
-    rng = random.Random(1)
-    words = ["amber", "birch", "cedar", "getBirch", "pad", "pad"]
-    hidden = [" ".join(rng.choices(words, k=rng.randint(1, 9))) for _ in range(60)]
+WORDS = ["amber", "birch", "cedar", "getBirch", "which?", "pad", "pad"]
+OUTSIDE_WORDS = [*WORDS, "dune", "ambers", "cedars", "kubernetes", "2026-03-02"]
+STEERING = [
+    *("amber birch cedar dune", "cedar", '"amber birch"', '"dune amber"', "2026-03-02", "March 9 amber"),
+    *("kuberntes", "cedra", "ambre dnue", "from:user", "from:assistant", "from:tool", "from:ping", "from:spy"),
+    *("from:Anna", "from:Eve", "from:critic", "from:system", "after:2026-03-02", "before:2026-03-03"),
+    *("after:2026-03-08", "sort:newest", "sort:oldest", "page:2", "page:3", "page:9", "after:soon"),
+]
 
-    def reply(outside):
-        messages = [Message(at, "user", text) for at, text in enumerate(hidden)]
-        messages[7:7] = [Message("kept", "user", outside), Message("system", "system", outside)]
-        messages[20:20] = [Message("part", "assistant", [Text(outside), ToolCall("cedar", "birch")])]
-        branch = Branch([*messages, Message("live", "user", outside)], 59, kept={"kept": None, "part": [0]})
-        tool = HistorySearch(type("Source", (), {"branch": lambda *_: branch})()).tool("c")
-        return [tool(query) for query in ("amber birch cedar dune", "cedar", "read:7", "read:21", "read:63")]
 
-    assert reply("x") == reply("amber dune? " * 500)
+def random_part(rng, words, tools):
+    text = " ".join(rng.choices(words, k=rng.choice([1, 3, 9, 600])))
+    tool = rng.choice(tools)
+    return rng.choice([Text(text), Text(text), ToolCall(tool, text), ToolResult(tool, text), Attachment("image/png")])
+
+
+def branch_around(seed, outside_seed):
+    """`seed` decides all that is hidden, and `outside_seed` all else."""
+    inside, outside = random.Random(seed), random.Random(outside_seed)
+
+    def message(id, rng, parts, roles, authors, days):
+        day = rng.choice(days)
+        time = day and datetime(2026, 3, day)
+        return Message(id, rng.choice(roles), parts, author=rng.choice(authors), created_at=time)
+
+    def outside_part():
+        return random_part(outside, OUTSIDE_WORDS, ["ping", "spy"])
+
+    def outside_message(id, roles=("user", "assistant", "tool", "critic")):
+        return message(id, outside, [outside_part()], roles, [None, "Anna", "Eve"], [None, 2, 9])
+
+    messages, kept = [], {}
+    for id in range(40):
+        kind = inside.choice(["hidden"] * 5 + ["in view", "unsearched", "partly in view"])
+        if kind == "in view":
+            messages.append(outside_message(id))
+            kept[id] = None
+        elif kind == "unsearched":
+            messages.append(outside_message(id, roles=["system", "developer"]))
+        else:
+            parts = [random_part(inside, WORDS, ["ping", "dig"]) for _ in range(inside.randint(1, 2))]
+            parts += [Reasoning(outside.choice(OUTSIDE_WORDS)), ToolResult(TOOL_NAME, outside.choice(OUTSIDE_WORDS))]
+            if kind == "partly in view":
+                parts, kept[id] = [outside_part(), *parts], [0]
+            roles = ["user", "assistant", "tool"]
+            messages.append(message(id, inside, parts, roles, [None, None, "Anna"], [None, 1, 2, 3]))
+    messages += map(outside_message, range(40, 40 + outside.randint(0, 5)))
+    return Branch(messages, 39, kept=kept)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_outside_the_scope_affects_a_reply(store, seed):
+    rng = random.Random(seed)
+    queries = [*STEERING, *(" ".join(rng.sample(STEERING, 3)) for _ in range(30)), "read:last"]
+    queries += [f"read:{rng.randint(0, 45)}{rest}" for rest in ["", ":2", "-44", "-3"] * 3]
+
+    def replies(tool):
+        return [*map(tool, queries), tool.recall("Which amber birch cedar?"), tool.recall("Which dune kubernetes?")]
+
+    def from_a_source(branch):
+        return replies(HistorySearch(SimpleNamespace(branch=lambda *_: branch)).tool("c"))
+
+    def from_the_store(branch):
+        store.import_chats(branch_records("c", branch))
+        store.append("other", chat_of("dune kubernetes"))
+        return replies(HistorySearch(store).tool("c"))
+
+    expected = from_a_source(branch_around(seed, 0))
+    assert "cannot be read" not in str(expected) and "> " in str(expected)
+    assert from_a_source(branch_around(seed, 1)) == expected
+    assert from_the_store(branch_around(seed, 2)) == expected
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -92,8 +163,15 @@ def test_random_trees_match_a_naive_model(store, seed):
         place = rng.randint(0, len(path) + 1)
         page = search.search("c", f"read:{place}", head_id=head_id)
         is_hidden = 1 <= place <= len(path) and path[place - 1] in hidden
-        assert quoted(page) == (set(path[max(place - 2, 0) : place + 1]) & set(hidden) if is_hidden else set())
+        adjacent = set(path[max(place - 2, 0) : place + 1]) & set(hidden)
+        assert adjacent <= quoted(page) <= set(hidden) if is_hidden else not quoted(page)
         assert page.status == ("found" if is_hidden else "no_match" if through else "not_compacted")
+
+        assert quoted(search.search("c", f"read:{place}-{place + 9}", head_id=head_id)) == {
+            id for id in hidden if place <= path.index(id) + 1 <= place + 9
+        }
+        assert quoted(search.search("c", "read:last", head_id=head_id)) == set(hidden[-25:])
+        assert ids(search.search("c", "from:user", head_id=head_id)) == hidden[::-1]
 
 
 def quoted(result):

@@ -8,10 +8,12 @@ import subprocess
 import sys
 from importlib import metadata
 
+import httpx2
+import openai
 import pytest
 
 import history_search
-from history_search import INSTRUCTIONS, HistorySearch, InvalidInput
+from history_search import INSTRUCTIONS, HistorySearch, InvalidInput, ToolCall, ToolResult
 from history_search.labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES, with_history_search_titles
 from tests.helpers import compacted
 
@@ -74,6 +76,55 @@ def test_the_definition_in_each_shape():
         tool.definition("gemini")
 
 
+@pytest.mark.parametrize("shape", ["openai", "responses"])
+def test_the_strict_definition_passes_openais_parse(shape):
+    arguments = '{"query": "otter"}'
+    call = {"id": "1", "type": "function", "function": {"name": NAME, "arguments": arguments}}
+    item = {"type": "function_call", "call_id": "1", "name": NAME, "arguments": arguments}
+    body = {"choices": [{"message": {"role": "assistant", "tool_calls": [call]}}], "output": [item]}
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=body))
+    client = openai.OpenAI(
+        api_key="none", base_url="http://model.invalid", http_client=httpx2.Client(transport=transport)
+    )
+    tool = compacted("otter").tool("c")
+    tools = [tool.definition(shape, strict=True)]
+    if shape == "openai":
+        message = client.chat.completions.parse(model="m", messages=[], tools=tools).choices[0].message
+        parsed = message.tool_calls[0].function.parsed_arguments
+    else:
+        parsed = client.responses.parse(model="m", input=[], tools=tools).output[0].parsed_arguments
+    assert "> otter" in tool(parsed)
+    assert tools[0].get("function", tools[0])["parameters"] == {**tool.parameters, "additionalProperties": False}
+
+
+@pytest.mark.parametrize(("language", "words_without_steering"), [("en", 91), ("ru", 73)])
+def test_the_description_teaches_steering_in_few_words(language, words_without_steering):
+    tool = HistorySearch("memory:", language=language).tool("c")
+    text = f"{tool.description} {tool.parameters['properties']['query']['description']}"
+    assert all(syntax in text for syntax in ("from:", "after:", "before:", "sort:", "page:", "read:last", "read:20-29"))
+    assert len(text.split()) <= words_without_steering + 60
+
+
+@pytest.mark.parametrize("prefix", ["", "hs_", "mcp__history-search__", "history.", "history/", "re"])
+def test_our_own_calls_are_known_under_a_hosts_prefix(prefix):
+    search = compacted(
+        ("assistant", [ToolCall(prefix + NAME, "otter")]), ("tool", [ToolResult(prefix + NAME, "otter")])
+    )
+    assert search.search("c", "otter").total == (2 if prefix == "re" else 0)
+
+
+def test_it_closes_the_store_that_it_opened_and_no_other(store):
+    async def use_and_leave():
+        async with HistorySearch("memory:") as search:
+            await search.atrack("c", [])
+        return search
+
+    with HistorySearch("memory:") as opened, HistorySearch(store) as borrowed:
+        assert opened.search("c", "otter").status == "not_compacted"
+    statuses = [search.search("c", "otter").status for search in (opened, asyncio.run(use_and_leave()), borrowed)]
+    assert statuses == ["unavailable", "unavailable", "not_compacted"]
+
+
 def test_russian_changes_the_texts_and_not_the_hits():
     english, russian = (compacted("порт 8080", "the port", language=language) for language in ("en", "ru"))
     assert english.search("c", "порт port").hits == russian.search("c", "порт port").hits
@@ -83,7 +134,14 @@ def test_russian_changes_the_texts_and_not_the_hits():
 
 @pytest.mark.parametrize(
     "option",
-    [{"max_results": 0}, {"max_results": 101}, {"snippet_chars": "9"}, {"language": "de"}, {"cache_bytes": -1}],
+    [
+        {"max_results": 0},
+        {"max_results": 101},
+        {"snippet_chars": "9"},
+        {"language": "de"},
+        {"cache_bytes": -1},
+        {"rerank": "a model's name"},
+    ],
 )
 def test_a_wrong_option_is_named(option):
     with pytest.raises(InvalidInput, match=next(iter(option))):
@@ -96,6 +154,43 @@ def test_each_search_leaves_one_log_record_with_no_chat_text(caplog):
     (record,) = caplog.records
     assert record.history_search.keys() == {"chat_id", "status", "hits", "total", "seconds"}
     assert "found, 1 of 1" in record.message and "otter" not in str(vars(record))
+
+
+SPANS = """
+import asyncio, json
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from history_search import HistorySearch, Message
+
+search = HistorySearch("memory:")
+search.store.append("c", [Message(1, "user", "otter one"), Message(2, "user", "otter two")])
+search.store.compact("c", 2)
+provider, exporter = TracerProvider(), InMemorySpanExporter()
+provider.add_span_processor(SimpleSpanProcessor(exporter))
+trace.set_tracer_provider(provider)
+with trace.get_tracer("app").start_as_current_span("turn"):
+    asyncio.run(search.asearch("c", "otter"))
+    search.tool("c").recall("Where is the stoat?")
+    HistorySearch(type("App", (), {"branch": lambda *_: {}["otter"]})()).search("c", "otter")
+print(json.dumps([json.loads(span.to_json()) for span in exporter.get_finished_spans()]))
+"""
+
+
+def test_each_search_makes_a_span_with_counts_and_no_chat_text(monkeypatch):
+    monkeypatch.delenv("OTEL_SDK_DISABLED")  # In a process of its own, since a tracer provider cannot be unset.
+    printed = subprocess.run([sys.executable, "-c", SPANS], capture_output=True, text=True, check=True).stdout
+    found, recalled, failed, turn = json.loads(printed)
+    assert [span["name"] for span in (found, recalled)] == ["history_search.search", "history_search.recall"]
+    assert found["attributes"] == {
+        "history_search.status": "found",
+        "history_search.hits": 2,
+        "history_search.total": 2,
+    }
+    assert found["parent_id"] == turn["context"]["span_id"]
+    assert (failed["status"]["status_code"], failed["attributes"]["history_search.error"]) == ("ERROR", "KeyError")
+    assert "otter" not in printed and "stoat" not in printed
 
 
 def test_labels():

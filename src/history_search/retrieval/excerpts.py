@@ -44,7 +44,7 @@ def _message(hidden: HiddenMessages, position: int, page: int) -> Excerpt:
     if previous and not before:
         text = hidden.text(previous.number - 1)
         ending = engine.ending(text, _NEIGHBOUR_CHARS)
-        before = [hidden.quote(previous.number - 1, engine.Snippet(ending, max(len(text) - _NEIGHBOUR_CHARS, 0)))]
+        before = [hidden.quote(previous.number - 1, ending, max(len(text) - _NEIGHBOUR_CHARS, 0))]
     if unread and not after:
         after = [_start(hidden, unread, _NEIGHBOUR_CHARS)]
     later: Read | None = None
@@ -95,4 +95,4 @@ def _size(quote: Quote) -> int:
 
 def _start(hidden: HiddenMessages, quote: Quote, size: int) -> Quote:
     position = quote.number - 1
-    return hidden.quote(position, engine.snippet(hidden.text(position), {}, size))
+    return hidden.quote(position, engine.snippet(hidden.text(position), {}, size).text, 0)

@@ -1,58 +1,85 @@
-"""A search's filters and dates, as the positions of the hidden messages that they select."""
+"""A search's filters and dates, as the hidden messages and parts that they select."""
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from unicodedata import normalize
 
 from ..chat.header import Header
+from ..chat.messages import Message, Part, Text, ToolCall, ToolResult
 from ..engine import Term
 from .headers import Headers
 from .requests import Search
 
-ROLES = ("user", "assistant", "tool")
+_ROLES = frozenset({"user", "assistant", "tool"})
 """Always understood after `from:`, even if no hidden message has them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Senders:
+    """The roles, authors and tools that were named after `from:`."""
+
+    folded: frozenset[str]
+
+    def sent(self, header: Header) -> bool:
+        """Whether any of the message is theirs."""
+        return self._include(header.role, header.author, *header.tools)
+
+    def their_parts(self, message: Message) -> Message:
+        """A role or an author has the whole message, and a tool its calls and results. Other parts are left empty."""
+        if self._include(message.role, message.author):
+            return message
+        return replace(message, parts=tuple(part if self._own(part) else Text("") for part in message.parts))
+
+    def _own(self, part: Part) -> bool:
+        return isinstance(part, ToolCall | ToolResult) and self._include(part.name)
+
+    def _include(self, *names: str | None) -> bool:
+        return any(_folded(name) in self.folded for name in names if name)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Selection:
-    positions: list[int] | None = None
-    """Of the messages that pass, in order. None if no filter applies."""
+    positions: frozenset[int] | None = None
+    """Of the messages that pass. None if no filter applies."""
+    by_part: Senders | None = None
+    """The senders, if there is a tool among them: then only some parts of a message may pass."""
     unknown_senders: tuple[str, ...] = ()
     known_senders: tuple[str, ...] = ()
     undated: int = 0
 
 
 def select(headers: Headers, search: Search) -> Selection:
-    wanted = {_folded(name): name for name in search.senders}
-    unknown = {}
-    known: Counter[str] = Counter()
-    if not wanted.keys() <= set(ROLES):
-        known = _sender_counts(headers)
-        unknown = {key: wanted[key] for key in wanted.keys() - ROLES - set(map(_folded, known))}
-    senders = wanted.keys() - unknown.keys()
-    by_date = search.after is not None or search.before is not None
+    named = {_folded(name): name for name in search.senders}
+    counts = {} if named.keys() <= _ROLES else headers.counts()
+    known = _by_frequency(counts)
+    senders = Senders(frozenset(named.keys() & {*_ROLES, *map(_folded, known)}))
+    unknown = tuple(name for folded, name in named.items() if folded not in senders.folded)
+    tools = {_folded(tool) for header in counts for tool in header.tools}
 
-    def is_from_senders(header: Header) -> bool:
-        return not senders or not senders.isdisjoint(map(_folded, _senders(header)))
+    def has_sender(header: Header) -> bool:
+        return not senders.folded or senders.sent(header)
 
-    def passes(header: Header) -> bool:
-        return (not by_date or _is_within(header.day, search)) and is_from_senders(header)
-
-    undated = headers.where(lambda header: header.day is None and is_from_senders(header)) if by_date else ()
+    positions, undated = None, 0
+    if search.after or search.before:
+        positions = frozenset(headers.where(lambda header: _is_within(header.day, search) and has_sender(header)))
+        undated = len(headers.where(lambda header: header.day is None and has_sender(header)))
+    elif senders.folded:
+        positions = frozenset(headers.where(has_sender))
     return Selection(
-        positions=headers.where(passes) if senders or by_date else None,
-        unknown_senders=tuple(name for key, name in wanted.items() if key in unknown),
-        known_senders=tuple(name for name, _ in known.most_common()) if unknown else (),
-        undated=len(undated),
+        positions=positions,
+        by_part=senders if senders.folded & tools else None,
+        unknown_senders=unknown,
+        known_senders=known if unknown else (),
+        undated=undated,
     )
 
 
-def sent_on(headers: Headers, terms: Iterable[Term]) -> dict[Term, list[int]]:
+def sent_on(headers: Headers, dates: Iterable[Term]) -> dict[Term, list[int]]:
     """For each term that is a date, the messages sent on that day."""
-    return {term: headers.where(partial(_was_sent_on, term)) for term in terms}
+    return {term: headers.where(partial(_was_sent_on, term)) for term in dates}
 
 
 def _was_sent_on(term: Term, header: Header) -> bool:
@@ -67,18 +94,15 @@ def _is_within(day: date | None, search: Search) -> bool:
     return not search.before or day < search.before
 
 
-def _senders(header: Header) -> Iterable[str]:
-    return filter(None, (header.role, header.author, *header.tools))
-
-
-def _sender_counts(headers: Headers) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for header, count in headers.counts().items():
-        for name in _senders(header):
-            counts[name] += count
-    return counts
+def _by_frequency(counts: dict[Header, int]) -> tuple[str, ...]:
+    """Every role, author and tool, the one with the most messages first."""
+    messages: Counter[str] = Counter()
+    for header, count in counts.items():
+        for name in filter(None, (header.role, header.author, *header.tools)):
+            messages[name] += count
+    return tuple(name for name, _ in messages.most_common())
 
 
 def _folded(name: str) -> str:
-    """Without what a query's words ignore too: letter case, ё for е, and how accents are composed."""
+    """Less what the query's words ignore too: letter case, ё for е, and how accents are composed."""
     return normalize("NFC", name).casefold().replace("ё", "е")

@@ -33,11 +33,12 @@ class Matches:
     page: int = 1
     pages: int = 0
     is_listing: bool = False
+    is_filtered: bool = False
     was_cut: bool = False
-    filtered_out: bool = False
-    """Whether filters are the reason that nothing matches."""
     missing: Sequence[str] = ()
     """The query's words that no hidden message holds."""
+    missing_only_here: bool = False
+    """Whether those were looked for only in what the named senders sent."""
     near: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For missing words, similar ones that the hidden messages do hold."""
     unknown_senders: Sequence[str] = ()

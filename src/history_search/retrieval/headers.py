@@ -57,10 +57,10 @@ class Headers:
         return self._by_position.itemsize * len(self) + _HEADER_BYTES * len(self._codes) + sum(map(getsizeof, names))
 
 
-def hidden_headers(history: History, cache: Cache, chat_id: str, erasures: int) -> Headers:
-    """Those of the hidden parts alone. The cache holds whole messages' headers, and each search applies its scope."""
+def hidden_headers(history: History, whole: Headers) -> Headers:
+    """Those of the hidden parts alone, given those of the whole messages."""
     scope = history.scope
-    headers = _of_whole_messages(history, cache, chat_id, erasures).first(scope.stop)
+    headers = whole.first(scope.stop)
     for position in scope.kept:
         headers.put(position, None)
     for position, message in history.messages(filter(scope.hides, scope.kept)).items():
@@ -68,7 +68,8 @@ def hidden_headers(history: History, cache: Cache, chat_id: str, erasures: int) 
     return headers
 
 
-def _of_whole_messages(history: History, cache: Cache, chat_id: str, erasures: int) -> Headers:
+def cached_headers(history: History, cache: Cache, chat_id: str, erasures: int) -> Headers:
+    """Of whole messages, from the root to the end of the scope or further. They outlast a change of the scope."""
     stop = history.scope.stop
     stamp, headers = cache.get(chat_id, CACHED_AS) or (None, Headers())
     if stamp is None or stamp != history.stamp(len(headers)):

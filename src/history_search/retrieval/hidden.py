@@ -9,7 +9,7 @@ from ..chat.header import header_of
 from ..chat.history import History
 from ..chat.messages import Message
 from ..chat.readable import message_text
-from ..engine import Snippet
+from .filters import Selection
 from .findings import Quote
 
 PAGE_CHARS = 3_000
@@ -27,20 +27,23 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class HiddenMessages:
     """Reads each message once. Whatever is quoted comes through here, so nothing outside the scope can be."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, selection: Selection | None = None) -> None:
         self.scope = history.scope
         self._history = history
-        self._read: dict[int, tuple[Message, str]] = {}
+        self._selection = selection or Selection()
+        self._hidden: dict[int, Message] = {}
+        self._selected: dict[int, tuple[Message, str]] = {}
 
     def read(self, positions: Iterable[int]) -> dict[int, tuple[Message, str]]:
-        """Of those messages that are hidden, the hidden part and its text."""
-        hidden = list(filter(self.scope.hides, positions))
-        unread = [position for position in hidden if position not in self._read]
-        for position, whole in self._history.messages(unread).items():
+        """Of those messages that are hidden and selected, the parts that are so, and their text."""
+        allowed, senders = self._selection.positions, self._selection.by_part
+        wanted = [at for at in positions if self.scope.hides(at) and (allowed is None or at in allowed)]
+        for position, whole in self._history.messages(at for at in wanted if at not in self._hidden).items():
             check_cancelled()
-            message = self.scope.hidden_part(position, whole)
-            self._read[position] = message, _text(message)
-        return {position: self._read[position] for position in hidden}
+            self._hidden[position] = message = self.scope.hidden_part(position, whole)
+            message = senders.their_parts(message) if senders else message
+            self._selected[position] = message, _text(message)
+        return {position: self._selected[position] for position in wanted}
 
     def with_text(self, positions: Iterable[int]) -> dict[int, tuple[Message, str]]:
         return {position: (message, text) for position, (message, text) in self.read(positions).items() if text}
@@ -48,13 +51,16 @@ class HiddenMessages:
     def text(self, position: int) -> str:
         return self._entry(position)[1]
 
-    def quote(self, position: int, snippet: Snippet) -> Quote:
-        """A snippet of the message's text, with the page on which it stands."""
+    def quote(self, position: int, passage: str, offset: int) -> Quote:
+        """A passage from that offset in the message's text, with the page on which its handle will show it."""
         message, text = self._entry(position)
-        page = snippet.anchor // PAGE_CHARS + 1
-        if page < _page_count(text) and snippet.anchor >= _page_start(text, page + 1):
+        if message != self._hidden[position]:  # Pages run over the parts that a filter left out, too.
+            landmark, text = text[offset : offset + _BREAK_CHARS], _text(self._hidden[position])
+            offset = max(text.find(landmark), 0)
+        page = offset // PAGE_CHARS + 1
+        if page < _page_count(text) and offset >= _page_start(text, page + 1):
             page += 1
-        return Quote(position + 1, message, printable(snippet.text), page)
+        return Quote(position + 1, message, printable(passage), page)
 
     def page(self, position: int, page: int = 1) -> Quote | None:
         """That page of the message, if it is hidden, has something to show, and has such a page."""

@@ -22,7 +22,7 @@ from .findings import Excerpt, Findings, Matches
 from .hidden import HiddenMessages
 from .requests import Read, Request, Search
 from .results import Status
-from .searcher import Ranked, Searcher
+from .searcher import Ranked, Searcher, quoted
 
 logger = logging.getLogger("history_search")
 
@@ -66,11 +66,11 @@ class Retriever:
             if not history.scope.hidden_count():
                 return self._nothing_hidden(turn, history)
             searcher = Searcher(history, self.cache, str(turn.chat_id), erasures)
-            ranking = searcher.rank_words(query, min(self.max_results, _RECALLED_HITS))
-            if not ranking.positions or not recall_gate.passes(query, ranking):
+            ranked = searcher.rank(Search(), query, min(self.max_results, _RECALLED_HITS), suggest=False)
+            if not recall_gate.passes(prompt, ranked.ranking):
                 return Findings(Status.NO_MATCH)
-            ranked = Ranked(ranking, Matches(total=ranking.total))
-            return _findings(history, searcher.quote(ranked, min(self.snippet_chars, _RECALLED_SNIPPET_CHARS)))
+            snippet_chars = min(self.snippet_chars, _RECALLED_SNIPPET_CHARS)
+            return _findings(history, quoted(HiddenMessages(history), ranked, snippet_chars))
 
     def _read(self, turn: Turn, request: Read) -> Findings:
         with self._reading(turn)() as history:
@@ -86,18 +86,18 @@ class Retriever:
         with reading() as history:
             if not history.scope.hidden_count():
                 return self._nothing_hidden(turn, history)
-            searcher = Searcher(history, self.cache, str(turn.chat_id), erasures)
-            ranked = searcher.rank(search, query, self.max_results)
-            passages = rerank.passages(ranked.ranking, searcher.hidden.with_text) if self.rerank else []
+            ranked = Searcher(history, self.cache, str(turn.chat_id), erasures).rank(search, query, self.max_results)
+            hidden = HiddenMessages(history, ranked.selection)
+            passages = rerank.passages(ranked.ranking, hidden.with_text) if self.rerank else []
             if not self.rerank or not passages:
-                return _findings(history, searcher.quote(ranked, self.snippet_chars))
+                return _findings(history, quoted(hidden, ranked, self.snippet_chars))
             state = _state(history)
         # The app's model may be slow, or use the store itself, so no transaction is open while it runs.
         ranked = _reranked(self.rerank, ranked, " ".join([search.words, *search.phrases]).strip(), passages)
         with reading() as history:
             if _state(history) == state:
-                searcher = Searcher(history, self.cache, str(turn.chat_id), erasures)
-                return _findings(history, searcher.quote(ranked, self.snippet_chars))
+                hidden = HiddenMessages(history, ranked.selection)
+                return _findings(history, quoted(hidden, ranked, self.snippet_chars))
         # Meanwhile the hidden part has changed, and may have lost the very text that was scored.
         return replace(self, rerank=None).answer(turn, search)
 

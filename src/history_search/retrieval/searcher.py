@@ -8,9 +8,11 @@ from .._util.cache import Cache
 from ..chat.history import History
 from ..engine import near
 from . import filters, neighbours
+from .filters import Selection
 from .findings import Matches
-from .headers import Headers, hidden_headers
+from .headers import Headers, cached_headers, hidden_headers
 from .hidden import HiddenMessages
+from .narrowed import NarrowedHistory
 from .prepared import PreparedHistory
 from .requests import Search
 
@@ -20,91 +22,101 @@ class Ranked:
     """The hits of a search, before they are quoted."""
 
     ranking: engine.Ranking
+    selection: Selection
     matches: Matches
-    """All else that the reply will say."""
+    """All that the reply will say besides its quotes."""
 
 
 class Searcher:
     """Valid while its History is. `erasures` is the cache's count from before that was read."""
 
     def __init__(self, history: History, cache: Cache, chat_id: str, erasures: int) -> None:
-        self.hidden = HiddenMessages(history)
         self._history, self._cache, self._chat_id, self._erasures = history, cache, chat_id, erasures
-        self._headers: Headers | None = None
+        self._headers: tuple[Headers, Headers] | None = None
 
-    def rank(self, search: Search, query: engine.Query, limit: int) -> Ranked:
-        """`query` is the search's words and phrases, parsed."""
-        selection = filters.Selection()
+    def rank(self, search: Search, query: engine.Query, limit: int, *, suggest: bool = True) -> Ranked:
+        """`query` is the search's words and phrases, parsed. `suggest` looks for near spellings of missing words."""
+        selection = Selection()
         if search.senders or search.after or search.before:
             selection = filters.select(self._hidden_headers(), search)
         if selection.unknown_senders:
             query = engine.parse(" ".join([search.words, *selection.unknown_senders]), search.phrases)
-        if query.terms or (selection.unknown_senders and selection.positions is None):
-            corpus = self._corpus()
-            ranking = self._by_words(corpus, query, limit, search, selection.positions)
-            suggestions = near.suggest(corpus, ranking.missing) if ranking.missing else {}
+        suggestions = {}
+        if query.terms:
+            corpus = self._corpus(selection)
+            ranking = self._by_words(corpus, query, search, selection, limit)
+            if suggest and ranking.missing:
+                suggestions = near.suggest(corpus, ranking.missing)
         else:
-            ranking, suggestions = self._listing(search, selection.positions, limit), {}
+            ranking = self._listing(search, selection, limit)
+        is_listing = not query.terms
         matches = Matches(
             total=ranking.total,
             page=search.page or 1,
             pages=ranking.pages,
-            is_listing=not query.terms,
+            is_listing=is_listing,
+            is_filtered=selection.positions is not None,
             was_cut=query.was_cut,
-            filtered_out=not ranking.total and (bool(ranking.weights) or not query.terms),
             missing=ranking.missing,
+            missing_only_here=selection.by_part is not None,
             near=suggestions,
             unknown_senders=selection.unknown_senders,
             known_senders=selection.known_senders,
             undated=selection.undated,
         )
-        return Ranked(ranking, matches)
-
-    def rank_words(self, query: engine.Query, limit: int) -> engine.Ranking:
-        """With no filters, and no suggestions for missing words."""
-        return self._by_words(self._corpus(), query, limit, Search(), None)
-
-    def quote(self, ranked: Ranked, snippet_chars: int) -> Matches:
-        ranking = ranked.ranking
-        snippets = {
-            position: engine.snippet(text, ranking.weights, snippet_chars)
-            for position, (_, text) in self.hidden.read(ranking.positions).items()
-        }
-        hits = [self.hidden.quote(position, snippet) for position, snippet in snippets.items()]
-        if ranked.matches.is_listing:
-            return replace(ranked.matches, hits=hits)
-        chosen = neighbours.choose(snippets, ranking.weights, self.hidden.with_text, snippet_chars)
-        beside = {
-            position + 1: [self.hidden.quote(one.position, one.snippet) for one in around]
-            for position, around in chosen.items()
-        }
-        return replace(ranked.matches, hits=hits, neighbours=beside)
+        return Ranked(ranking, selection, matches)
 
     def _by_words(
-        self, corpus: engine.Corpus, query: engine.Query, limit: int, search: Search, among: list[int] | None
+        self, corpus: engine.Corpus, query: engine.Query, search: Search, selection: Selection, limit: int
     ) -> engine.Ranking:
         dates = [term for term in query.terms if term.days]
         return engine.rank(
             corpus,
             query,
             limit,
-            allowed=None if among is None else set(among),
+            allowed=selection.positions,
             order=search.order or "relevance",
             page=search.page or 1,
             also_matching=filters.sent_on(self._hidden_headers(), dates) if dates else None,
         )
 
-    def _listing(self, search: Search, among: list[int] | None, limit: int) -> engine.Ranking:
-        positions = self._hidden_headers().where(lambda _: True) if among is None else among
-        if search.order != "oldest":
-            positions = positions[::-1]
+    def _listing(self, search: Search, selection: Selection, limit: int) -> engine.Ranking:
+        passing = self._hidden_headers().where(lambda _: True) if selection.positions is None else selection.positions
+        positions = sorted(passing, reverse=search.order != "oldest")
         start = ((search.page or 1) - 1) * limit
-        return engine.Ranking(positions[start : start + limit], len(positions), ceil(len(positions) / limit), {}, [])
+        pages = ceil(len(positions) / limit)
+        return engine.Ranking(positions[start : start + limit], len(positions), pages, weights={}, missing=[])
 
-    def _corpus(self) -> PreparedHistory:
-        return PreparedHistory(self._history, self._cache, self._chat_id, self._erasures)
+    def _corpus(self, selection: Selection) -> PreparedHistory:
+        senders = selection.by_part
+        if senders is None:
+            return PreparedHistory(self._history, self._cache, self._chat_id, self._erasures)
+        narrowed = NarrowedHistory(self._history, senders, self._both_headers()[0])
+        return PreparedHistory(narrowed, Cache(0), self._chat_id, self._erasures)
 
     def _hidden_headers(self) -> Headers:
+        return self._both_headers()[1]
+
+    def _both_headers(self) -> tuple[Headers, Headers]:
+        """Of the whole messages, and of their hidden parts."""
+        # Not `cached_property`: in Python 3.11 all instances share its lock, so every search would wait for this one.
         if self._headers is None:
-            self._headers = hidden_headers(self._history, self._cache, self._chat_id, self._erasures)
+            whole = cached_headers(self._history, self._cache, self._chat_id, self._erasures)
+            self._headers = whole, hidden_headers(self._history, whole)
         return self._headers
+
+
+def quoted(hidden: HiddenMessages, ranked: Ranked, snippet_chars: int) -> Matches:
+    """The matches with a snippet of each hit and, unless they are a listing, of some neighbours."""
+    weights = ranked.ranking.weights
+    texts = hidden.read(ranked.ranking.positions)
+    snippets = {position: engine.snippet(text, weights, snippet_chars) for position, (_, text) in texts.items()}
+    hits = [hidden.quote(position, snippet.text, snippet.anchor) for position, snippet in snippets.items()]
+    if ranked.matches.is_listing:
+        return replace(ranked.matches, hits=hits)
+    chosen = neighbours.choose(snippets, weights, hidden.with_text, snippet_chars)
+    beside = {
+        position + 1: [hidden.quote(one.position, one.snippet.text, one.snippet.anchor) for one in others]
+        for position, others in chosen.items()
+    }
+    return replace(ranked.matches, hits=hits, neighbours=beside)

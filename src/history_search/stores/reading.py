@@ -1,15 +1,19 @@
 """A stored branch as a search reads it."""
 
+import json
 from collections.abc import Hashable, Iterable, Iterator
 from datetime import datetime
 
 from ..chat.header import Header, header_of, utc_day
-from ..chat.messages import UNSEARCHED_ROLES, Message
+from ..chat.messages import Message
 from ..chat.readable import Document, document, plain_document
 from ..chat.scope import Scope
 from . import codec
 from .backends.base import Row
 from .chat import Chat
+
+_SOME_TEXT = b'[{"type": "text", "text": "x"}]'
+"""Stands for the body of a message that is one Text: a header doesn't depend on what it says."""
 
 
 class StoredHistory:
@@ -35,16 +39,16 @@ class StoredHistory:
                 yield plain_document(role, author and codec.from_column(author), body.decode("utf-8", "surrogatepass"))
 
     def headers(self, start: int, stop: int) -> Iterator[Header | None]:
-        # Of a message that is one Text, it is enough to know whether it is empty.
-        columns = "role, author, created_at, length(body), CASE WHEN is_json = 1 THEN body END"
-        for seq, role, author, created_at, length, parts in self._rows(columns, start, stop):
-            if parts is not None:
-                yield header_of(_message(seq, role, author, created_at, parts))
-            elif not length or role in UNSEARCHED_ROLES:
-                yield None
-            else:
-                day = created_at and utc_day(datetime.fromisoformat(created_at))
-                yield Header(codec.from_column(role), author and codec.from_column(author), (), day)
+        # Building a message costs more than the rest, so of rows that are alike in all that counts, only one is built.
+        known: dict[Hashable, Header | None] = {}
+        columns = "role, author, created_at, length(body) > 0, CASE WHEN is_json = 1 THEN body END"
+        for seq, role, author, created_at, has_text, parts in self._rows(columns, start, stop):
+            day = created_at and utc_day(datetime.fromisoformat(created_at))
+            kind = role, author, day, has_text if parts is None else _outline(parts)
+            if kind not in known:
+                body = parts or (_SOME_TEXT if has_text else b"[]")
+                known[kind] = header_of(_message(seq, role, author, created_at, body))
+            yield known[kind]
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]:
         seqs = {position: self._chat.tree.ancestor(self._head, position + 1) for position in positions}
@@ -69,3 +73,11 @@ class StoredHistory:
 def _message(seq: int, role: str, author: str | None, created_at: str | None, parts: bytes) -> Message:
     row = codec.MessageRow(f"number {seq}", None, role, author, created_at, digest=0, is_json=1, body=parts)
     return codec.from_row(row)
+
+
+def _outline(parts: bytes) -> Hashable:
+    """Of each stored part, its type, its name, and whether it has text."""
+    try:
+        return tuple([(part["type"], part.get("name"), not part.get("text")) for part in json.loads(parts)])
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return parts  # Damaged, as building the message will report.

@@ -71,7 +71,7 @@ def _matches(wording: Wording, query: ParsedQuery, matches: Matches, notes: list
         return [f"{count} {wording.quoted}", *notes, *_hits(wording, matches), "", *next_steps]
     if matches.total:
         return [wording.past_the_end.format(total=matches.total, pages=matches.pages), *notes]
-    if matches.filtered_out:
+    if matches.is_filtered or matches.is_listing:
         return [wording.filtered_out, *notes]
     return [wording.no_match.format(words=listed(matches.missing)), *notes, wording.try_again]
 
@@ -80,12 +80,14 @@ def _search_notes(wording: Wording, query: ParsedQuery, matches: Matches) -> Ite
     if query.was_cut or matches.was_cut:
         yield wording.query_cut
     if matches.unknown_senders:
-        known = listed(map(name, matches.known_senders[:_MAX_NAMES])) or listed(wording.roles)
+        names = map(name, matches.known_senders[:_MAX_NAMES] or wording.roles)
+        known = listed(f'from:"{one}"' if " " in one else f"from:{one}" for one in names)
         yield wording.unknown_sender.format(names=listed(map(name, matches.unknown_senders)), known=known)
     if matches.undated:
         yield wording.undated.format(count=matches.undated)
-    if matches.missing and (matches.total or matches.filtered_out):
-        yield wording.missing.format(words=listed(matches.missing))
+    if matches.missing and (matches.total or matches.is_filtered):  # Or else the first line has named them.
+        template = wording.missing_only_here if matches.missing_only_here else wording.missing
+        yield template.format(words=listed(matches.missing))
     if matches.near:
         offers = (f"{word} → {' / '.join(similar)}" for word, similar in matches.near.items())
         yield wording.near.format(words=listed(offers, 2 * MAX_LIST_CHARS))

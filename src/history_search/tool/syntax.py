@@ -12,6 +12,7 @@ from ..retrieval.requests import Read, ReadLast, ReadMessage, ReadRange, Request
 from .wording import WORDING
 
 FILTERS = ("from", "after", "before", "sort", "page")
+_PHRASE = "phrase"
 
 _QUOTE_MARKS = {
     '"': '"',
@@ -38,8 +39,8 @@ _QUOTED = "|".join(
     ]
 )
 _FILTER_OR_PHRASE = re.compile(
-    # from:user, from:"Anna Lee", (page:2); but not valid-from:2026 or page::new.
-    rf"(?<![^\s,;(])(?P<name>{'|'.join(FILTERS)}):(?!:)(?:(?P<quoted>{_QUOTED})|(?P<value>[^\s,;()]+))"
+    # from:user, from:"Anna Lee", (page:2), each less the punctuation after it; but not valid-from:2026 or page::new.
+    rf"(?<![^\s,;(])(?P<name>(?a:{'|'.join(FILTERS)})):(?!:)(?:(?P<quoted>{_QUOTED})|(?P<value>[^\s,;()]*[^\s,;().?!]))"
     rf"|(?P<phrase>{_QUOTED})",
     re.IGNORECASE,
 )
@@ -69,34 +70,19 @@ class ParsedQuery:
 
 def parse(text: str) -> ParsedQuery:
     was_cut, text = len(text) > MAX_QUERY_CHARS, text[:MAX_QUERY_CHARS]
-    search, wrong = Search(), {}
-    rest = without_page = ""
-    done = 0
+    search, wrong = Search(words=_without(text, *FILTERS, _PHRASE)), {}
     for found in _FILTER_OR_PHRASE.finditer(text):
-        between, done = text[done : found.start()], found.end()
-        name = (found["name"] or "").casefold()
-        rest += f"{between} "
-        without_page += between if name == "page" else between + found[0]
         if found["phrase"]:
-            rest += found["phrase"][1:-1]
             search = replace(search, phrases=(*search.phrases, found["phrase"][1:-1]))
-        elif narrowed := _with_filter(search, name, found["value"] or found["quoted"][1:-1]):
-            search = narrowed
+        elif narrower := _with_filter(search, _kind(found), found["value"] or found["quoted"][1:-1].strip()):
+            search = narrower
         else:
-            wrong[name] = found[0]
-    rest += text[done:]
-    without_page += text[done:]
-
-    if read := _read(rest.strip(_AROUND_A_HANDLE), search.page):
+            wrong[_kind(found)] = found[0]
+    if read := _read(_without(text, *FILTERS).strip(_AROUND_A_HANDLE), search.page):
         return ParsedQuery(request=read, unused_filters=replace(search, page=None).has_filters)
-    if not rest.strip() and not search.has_filters:  # Then page:home is more likely text than a mistake.
-        rest = " ".join(wrong.values())
-    return ParsedQuery(
-        request=replace(search, words=" ".join(rest.split())),
-        wrong_filters=tuple(wrong),
-        was_cut=was_cut,
-        without_page=" ".join(without_page.split()),
-    )
+    if not (search.words or search.phrases or search.has_filters):
+        search = Search(words=" ".join(wrong.values()))  # On its own, page:home may well be the text that is wanted.
+    return ParsedQuery(request=search, wrong_filters=tuple(wrong), was_cut=was_cut, without_page=_without(text, "page"))
 
 
 def handle(read: Read) -> str:
@@ -109,6 +95,16 @@ def handle(read: Read) -> str:
             return f"read:{first}-{last}"
         case ReadLast():
             return "read:last"
+
+
+def _kind(found: re.Match[str]) -> str:
+    """A filter's name, or `_PHRASE`."""
+    return found["name"].lower() if found["name"] else _PHRASE
+
+
+def _without(text: str, *kinds: str) -> str:
+    rest = _FILTER_OR_PHRASE.sub(lambda found: " " if _kind(found) in kinds else found[0], text)
+    return " ".join(rest.split())
 
 
 def _read(text: str, page: int | None) -> Read | None:
@@ -124,18 +120,17 @@ def _read(text: str, page: int | None) -> Read | None:
 
 def _with_filter(search: Search, name: str, value: str) -> Search | None:
     """The search with one more filter, or None if the value is wrong. Of two dates the narrower counts."""
-    value = value.strip().rstrip(".?!") if name != "from" else value.strip()
     if name == "from":
-        return replace(search, senders=(*search.senders, _ROLES.get(value.casefold().rstrip(".?!"), value)))
+        return replace(search, senders=(*search.senders, _ROLES.get(value.casefold(), value)))
     if name == "after" and (day := _day(value)):
         return replace(search, after=max(day, search.after or day))
     if name == "before" and (day := _day(value)):
         return replace(search, before=min(day, search.before or day))
     if name == "sort" and (order := _ORDERS.get(value.casefold())):
         return replace(search, order=order)
-    if name == "page" and re.fullmatch("[1-9][0-9]{0,8}", value):
+    if name == "page" and (number := re.fullmatch(r"([1-9][0-9]{0,8})(?:\.0)?", value)):  # 2, or JSON's 2.0
         # Of two pages the later counts: a model may add the next one to a query that has the last.
-        return replace(search, page=max(int(value), search.page or 1))
+        return replace(search, page=max(int(number[1]), search.page or 1))
     return None
 
 

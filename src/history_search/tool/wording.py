@@ -28,6 +28,7 @@ class Wording:
     query_cut: str
     unrecorded: str
     missing: str
+    missing_only_here: str
     near: str
     unknown_sender: str
     undated: str
@@ -73,10 +74,10 @@ ENGLISH = Wording(
     parameter=(
         "A few distinctive words from the original message, in its language, or an exact value (an id, a number, a "
         "file name). Or a handle from a hit, such as read:12, to read that message in full; read:20-29 reads a range, "
-        "read:last the last hidden messages. Optional, beside the words: from:user, from:assistant, from:tool, "
+        "read:last the last hidden messages. You may add from:user, from:assistant, from:tool, "
         "from:NAME (a tool or an author), after:2026-03-10, before:2026-03-13, sort:newest, sort:oldest, page:2, "
         '"an exact phrase". A date also finds messages sent that day. Filters without words list messages, newest '
-        "first: from:user gives what the user last said."
+        "first."
     ),
     empty_query="The query is empty, so nothing was searched. Pass a few words or an exact value as `query`.",
     unavailable=(
@@ -87,7 +88,7 @@ ENGLISH = Wording(
     nothing_recorded="Nothing found: there are no recorded messages to search.",
     no_match="Nothing found in the earlier conversation for: {words}",
     try_again="Try other words, or ask the user; don't guess.",
-    filtered_out="Nothing found with these filters. Try without them; don't guess.",
+    filtered_out="Nothing found with these filters. Try other words or fewer filters; don't guess.",
     past_the_end="Nothing found on that page. Matching messages: {total}; the last page is page:{pages}",
     no_message="Nothing found: that handle names no hidden message or page. Search by words, or send read:last.",
     found="Showing {shown} of {total} matching messages from the earlier conversation.",
@@ -104,8 +105,9 @@ ENGLISH = Wording(
         "detail may be there, ask the user; don't guess."
     ),
     missing="Not in the earlier conversation: {words}",
+    missing_only_here="Not in what from: selects: {words}",
     near="Similar words that it does hold, to search for if you meant one: {words}",
-    unknown_sender="Unknown name after from:, so it was read as words: {names}. Names that work: {known}",
+    unknown_sender="Unknown name after from:, so it was read as words: {names}. These work: {known}",
     undated="Messages that have no time were left out by the date filter: {count}.",
     wrong_filter={
         "after": "The after: filter was not applied. It takes a date as YYYY-MM-DD, such as after:2026-03-10.",
@@ -155,7 +157,7 @@ RUSSIAN = Wording(
         "диапазон, read:last — последние скрытые сообщения. К словам можно добавить: from:user, from:assistant, "
         "from:tool, from:ИМЯ (инструмент или автор), after:2026-03-10, before:2026-03-13, sort:newest, sort:oldest, "
         "page:2, «точную фразу». Дата находит и сообщения, отправленные в тот день. Фильтры без слов дают список "
-        "сообщений, начиная с новых: from:user — последние слова пользователя."
+        "сообщений, начиная с новых."
     ),
     empty_query="Запрос пуст, поиск не выполнялся. Передай в `query` несколько слов или точное значение.",
     unavailable=(
@@ -166,7 +168,7 @@ RUSSIAN = Wording(
     nothing_recorded="Ничего не найдено: записанных сообщений для поиска нет.",
     no_match="В старой переписке ничего не найдено по словам: {words}",
     try_again="Попробуй другие слова или спроси пользователя; не угадывай.",
-    filtered_out="С этими фильтрами ничего не найдено. Попробуй без них; не угадывай.",
+    filtered_out="С этими фильтрами ничего не найдено. Попробуй другие слова или убери фильтры; не угадывай.",
     past_the_end="На этой странице ничего не найдено. Всего совпадений: {total}; последняя страница — page:{pages}",
     no_message="Ничего не найдено: по этой метке нет скрытого сообщения или страницы. Поищи по словам или read:last.",
     found="Совпадения в старой переписке: показано {shown} из {total}.",
@@ -183,8 +185,9 @@ RUSSIAN = Wording(
         "могло быть там, спроси пользователя; не угадывай."
     ),
     missing="В старой переписке не встречается: {words}",
+    missing_only_here="В том, что выбрано через from:, не встречается: {words}",
     near="Есть похожие слова; если имелось в виду одно из них, поищи по нему: {words}",
-    unknown_sender="Имя после from: неизвестно, поэтому прочитано как слова: {names}. Подойдут имена: {known}",
+    unknown_sender="Имя после from: неизвестно, поэтому прочитано как слова: {names}. Подойдут: {known}",
     undated="Сообщения, у которых нет времени отправки, не прошли фильтр по дате: {count}.",
     wrong_filter={
         "after": "Фильтр after: не применён. Нужна дата в виде ГГГГ-ММ-ДД, например after:2026-03-10.",
