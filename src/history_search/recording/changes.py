@@ -26,7 +26,8 @@ _PLACEHOLDER = re.compile(
     rf"""[\[(<] (?: {_CLEARED} )\b [^\n]{{0,200}} [\])>]
        | [\[(<] [^\n]{{0,100}} \b(?: result | output | content | response | результат | вывод )\w* [^\n]{{0,60}}
          \b(?: {_CLEARED} | removed | dropped | удал[её]н\w* )\b [^\n]{{0,200}} [\])>]
-       | (?:old\ |previous\ )? (?:tool\ )? (?:result|output) (?:\ content)? (?:\ was)? \ (?: {_CLEARED} )\b [^\n]{{0,100}}""",
+       | (?:old\ |previous\ )? (?:tool\ )? (?:result|output) (?:\ content)? (?:\ was)?
+         \ (?: {_CLEARED} )\b [^\n]{{0,100}}""",
     re.IGNORECASE | re.VERBOSE,
 )
 

@@ -1,5 +1,6 @@
 """A list beside the stored chat: what each entry has in common with stored messages. Reads are batched and kept."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from ..chat.messages import FORGOTTEN, SUMMARY, Message
 from ..formats.tracked import respelled
 from ..stores import codec
 from ..stores.chat import Chat
-from ..stores.tree import ROOT
+from ..stores.tree import ROOT, Tree
 from . import changes
 from .entries import Entry
 
@@ -29,8 +30,12 @@ class Header(NamedTuple):
 class Comparison:
     """Entries go by their index in the list, `at`, and stored messages by their number in the chat, `seq`."""
 
-    def __init__(self, chat: Chat, entries: Sequence[Entry]) -> None:
+    def __init__(self, chat: Chat, entries: Sequence[Entry], after: int | None) -> None:
         self.chat, self.entries = chat, entries
+        self.is_told = after is not None
+        self.last_turn = chat.head if after is None else after
+        """The last message of the turn that the list came from: the one that the host named, or the chat's head."""
+        self.last_scope = chat.scope(self.last_turn)
         self._headers: dict[int, Header] = {}
         self._messages: dict[int, Message] = {}
         self._read_ahead = 16
@@ -38,16 +43,35 @@ class Comparison:
         self._copies = chat.with_digests("messages", set().union(*self._digests), _COPIES)
         self._links = chat.with_digests("summaries", self._possible_summaries(), _COPIES)
         self.is_summary = self._find_summaries()
+        self.summaries = [at for at, is_summary in enumerate(self.is_summary) if is_summary]
+        self.messages = [at for at, is_summary in enumerate(self.is_summary) if not is_summary]
+        """The entries that are not summaries."""
+        self._uses_ids = True
         self._uses_ids = not self._are_ids_renumbered()
 
+    def messages_after(self, at: int) -> list[int]:
+        return self.messages[bisect_right(self.messages, at) :]
+
     # Stored messages
+
+    @property
+    def tree(self) -> Tree:
+        return self.chat.tree
+
+    def is_on_last_branch(self, seq: int) -> bool:
+        return self.tree.leads_to(seq, self.last_turn) or self.tree.leads_to(self.last_turn, seq)
+
+    def a_window_began_after(self, seq: int, through: int) -> bool:
+        """Whether the model has seen what follows `seq`, and not `seq` itself, on a branch that has `through`."""
+        heads = self.chat.heads_of_views(stop=self.tree.depth(seq))
+        return any(self.tree.leads_to(through, head) for head in heads)
 
     def header(self, seq: int) -> Header:
         if seq not in self._headers:
             # A list is compared from its end, so the messages before this one are wanted next.
-            depth = self.chat.tree.depth(seq)
+            depth = self.tree.depth(seq)
             self._read_ahead = min(2 * self._read_ahead, len(self.entries) + _COPIES)
-            self._read_headers(self.chat.tree.path(seq, max(depth - self._read_ahead, 0), depth))
+            self._read_headers(self.tree.path(seq, max(depth - self._read_ahead, 0), depth))
         return self._headers[seq]
 
     def message(self, seq: int) -> Message:
@@ -59,7 +83,7 @@ class Comparison:
         return part_keys(self.message(seq))
 
     def children(self, seq: int) -> list[int]:
-        children = self.chat.tree.children(seq, self.chat.last_seq)
+        children = self.tree.children(seq, self.chat.last_seq)
         self._read_headers(children)
         return children
 
@@ -90,16 +114,26 @@ class Comparison:
 
     def is_distinct(self, at: int) -> bool:
         """Whether it was said once, and is unlikely to be said again by chance."""
-        keys = self.entries[at].keys
-        text = "".join(key.call_id + key.content for key in keys)
+        text = "".join(key.call_id + key.content[:_STOCK_CHARS] for key in self.entries[at].keys)
         if len(text) < _STOCK_CHARS and not any(map(str.isdigit, text)):
             return False
         seqs = self._same_content(at)
-        if not seqs or self.is_acknowledgement(at) or changes.speaks_of_masking(keys) or changes.is_placeholder(text):
+        if not seqs or self.is_acknowledgement(at) or self.looks_masked(at):
             return False
-        return not any(self.chat.tree.leads_to(earlier, later) for later, earlier in combinations(seqs, 2))
+        return not any(self.tree.leads_to(earlier, later) for later, earlier in combinations(seqs, 2))
+
+    def looks_masked(self, at: int) -> bool:
+        """Different messages come out alike when their values are masked."""
+        return changes.speaks_of_masking(self.entries[at].keys)
 
     # An entry and a stored message
+
+    def stands_for(self, at: int, seq: int) -> bool:
+        """Whether it is that message, or that result cleared or clipped."""
+        if self.is_same(at, seq):
+            return True
+        is_result = any(key.kind == "result" for key in self.entries[at].keys)
+        return is_result and self.is_shortened(at, seq, was_answered=False)
 
     def is_same(self, at: int, seq: int) -> bool:
         if seq == ROOT or self._has_other_id(at, seq):
@@ -125,7 +159,8 @@ class Comparison:
         return changes.is_shortened(keys, self.keys(seq), was_answered=was_answered)
 
     def is_masked(self, at: int, seq: int) -> bool:
-        return self.has_same_role(at, seq) and changes.is_masked(self.entries[at].keys, self.keys(seq))
+        keys = self.entries[at].keys
+        return self.has_same_role(at, seq) and changes.is_masked(keys, self.keys(seq)) and not changes.is_stub(keys)
 
     def _is_appended_call(self, at: int, seq: int) -> bool:
         """`append` keeps a call's arguments as they came, which may be JSON text. `track` gets them parsed."""
@@ -165,16 +200,12 @@ class Comparison:
 
     def _are_ids_renumbered(self) -> bool:
         """Some apps number each list from its start, or make up new ids for it. Such ids say nothing."""
-        ids = [entry.host_id for entry in self.entries if not entry.is_summary]
-        if not any(ids):
+        if not any(entry.host_id for entry in self.entries):
             return True
-        if ids[0] in ("0", "1", "2") and all(id.isdecimal() and int(id) <= len(ids) + 2 for id in ids):
-            return True
-        self._uses_ids = True
         self._read_headers([seq for at in range(len(self.entries)) for seq in self._same_content(at)[:1]])
         strangers = [at for at in range(len(self.entries)) if self._same_content(at) and not self.copies(at)]
         for first, second in pairwise(strangers):
-            parents = {self.chat.tree.parent(seq) for seq in self._same_content(second)}
+            parents = {self.tree.parent(seq) for seq in self._same_content(second)}
             were_neighbours = second == first + 1 and not parents.isdisjoint(self._same_content(first))
             if were_neighbours and (self.is_distinct(first) or self.is_distinct(second)):
                 return True

@@ -28,8 +28,8 @@ class Differences:
     """Entries that the host writes anew for each request. They are not stored."""
 
 
-def find_differences(comparison: Comparison, reading: Reading, last_turn: int) -> Differences:
-    tree = comparison.chat.tree
+def find_differences(comparison: Comparison, reading: Reading) -> Differences:
+    tree = comparison.tree
     found = Differences(dict(reading.places))
     for (left, left_seq), (right, right_seq) in pairwise([(-1, ROOT), *sorted(reading.places.items())]):
         between = range(left + 1, right)
@@ -40,7 +40,7 @@ def find_differences(comparison: Comparison, reading: Reading, last_turn: int) -
         if not gap:
             found.inserted[right_seq] = unknown
             continue
-        vanished = _vanished(comparison, gap, right_seq, last_turn, len(unknown))
+        vanished = _vanished(comparison, gap, right_seq, len(unknown))
         is_one_for_one = len(vanished) == len(unknown) == len(between)
         if is_one_for_one and all(map(comparison.has_same_role, unknown, vanished)):
             pairs = dict(zip(unknown, vanished, strict=True))
@@ -51,12 +51,12 @@ def find_differences(comparison: Comparison, reading: Reading, last_turn: int) -
     return found
 
 
-def _vanished(comparison: Comparison, gap: range, right: int, last_turn: int, count: int) -> list[int]:
+def _vanished(comparison: Comparison, gap: range, right: int, count: int) -> list[int]:
     """The gap's messages that the last list still held. Of many, only those at its edges."""
     chat = comparison.chat
     positions = list(gap[:count])
     if len(gap) > count:
-        before = chat.scope(last_turn if chat.tree.leads_to(right, last_turn) else right)
+        before = comparison.last_scope if comparison.is_on_last_branch(right) else chat.scope(right)
         kept = sorted(position for position in before.kept if position in gap)
         window = range(max(gap.start, before.stop), gap.stop)
         positions = sorted({*kept[:NEARBY], *kept[-NEARBY:], *window[:NEARBY], *window[-NEARBY:]} or {gap[-1]})
@@ -98,7 +98,7 @@ def _sort_out(comparison: Comparison, found: Differences, at: int, seq: int | No
 
 def _is_a_clock(comparison: Comparison, at: int, seq: int) -> bool:
     entry, chat = comparison.entries[at], comparison.chat
-    if not entry.is_prompt or entry.host_id or changes.speaks_of_masking(entry.keys):
+    if not entry.is_prompt or entry.host_id or comparison.looks_masked(at):
         return False
     # A version that was written in place is followed by a copy of what followed the one before it.
     followers = [comparison.children(version)[-1:] for version in comparison.children(chat.tree.parent(seq))[:NEARBY]]

@@ -1,265 +1,115 @@
-"""Where a list goes on from: the named rules of docs/recording.md, in their order."""
+"""Which stored message a list's new messages follow, if it is not the last one that the list holds.
 
-from collections.abc import Iterator
+These are the last three rules of docs/recording.md. Each returns None if it does not apply.
+"""
 
 from ..stores.tree import ROOT
 from .comparison import Comparison
-from .reading import NEARBY, Reading, read_back
-
-_ENTRIES_TRIED = 32
-"""Of the known entries at a list's end. A list that cannot be placed by these is all stock phrases."""
+from .reading import NEARBY, Reading
 
 
-class Placement:
-    """`after` is the message that the host named, if any. Otherwise the last turn is the chat's head."""
+def parent_of_new(comparison: Comparison, reading: Reading) -> int:
+    for rule in (_summary_with_no_tail, _dropped_reminder, _nothing_shared):
+        parent = rule(comparison, reading)
+        if parent is not None:
+            return _before_a_masked_message(comparison, reading, parent)
+    return reading.seq
 
-    def __init__(self, comparison: Comparison, after: int | None) -> None:
-        self._comparison, self._entries = comparison, comparison.entries
-        self._chat, self._tree = comparison.chat, comparison.chat.tree
-        self._is_told = after is not None
-        self.last_turn = self._chat.head if after is None else after
-        self._before = self._chat.scope(self.last_turn)
-        self._messages = [at for at, is_summary in enumerate(comparison.is_summary) if not is_summary]
-        self._summaries = [at for at, is_summary in enumerate(comparison.is_summary) if is_summary]
 
-    def find(self) -> tuple[Reading, int]:
-        """The stored messages that the list holds, and the one that its new messages follow."""
-        reading = self._known_messages()
-        for rule in (self._behind_a_summary, self._dropped_reminder, self._nothing_shared):
-            if (parent := rule(reading)) is not None:
-                return reading, parent
-        return reading, reading.seq
+def _before_a_masked_message(comparison: Comparison, reading: Reading, parent: int) -> int:
+    """A list only seems to lack a tail if all of that was masked. The originals must not end up hidden."""
+    tree = comparison.tree
+    stop = tree.depth(parent)
+    for seq in tree.path(parent, max(stop - NEARBY, tree.depth(reading.seq), comparison.last_scope.stop), stop):
+        if any(comparison.is_masked(at, seq) for at in comparison.messages_after(reading.end)[:1]):
+            return tree.parent(seq)
+    return parent
 
-    # Which stored messages the list holds
 
-    def _known_messages(self) -> Reading:
-        continued = max(self._continuations(), key=self._merit, default=None)
-        if continued and self._holds_all_of_the_last_turn(continued):
-            return continued
-        others = list(self._other_readings())
-        if self._is_told:
-            others = [reading for reading in others if self._is_on_last_branch(reading.seq)] or (
-                [] if continued else others
-            )
-        if continued:
-            others = [reading for reading in others if self._beats(reading, continued)]
-        return max(others, key=self._merit, default=continued or Reading())
-
-    def _continuations(self) -> Iterator[Reading]:
-        """Readings in which the list holds the last turn's last message."""
-        ends = [at for at in self._messages[::-1] if self._is_or_shortens(at, self.last_turn)]
-        for at in ends[:_ENTRIES_TRIED]:
-            reading = read_back(self._comparison, at, self.last_turn, self._before)
-            if reading and (reading.tail_evidence or self._opens_the_list(reading)):
-                yield reading
-                if reading.tail_evidence:
-                    return
-
-    def _other_readings(self) -> Iterator[Reading]:
-        """Readings that end elsewhere: after an edit, a regeneration, a resumed history or a change of tab."""
-        tried: set[tuple[int, int]] = set()
-        for at, seq in self._ends_to_try():
-            reading = None if (at, seq) in tried else read_back(self._comparison, at, seq, self._before)
-            if reading and self._is_believable(reading):
-                tried.update((at, seq) for at, seq in reading.places.items() if at >= reading.tail_start)
-                yield reading
-
-    def _ends_to_try(self) -> Iterator[tuple[int, int]]:
-        known = (at for at in self._messages[::-1] if self._comparison.copies(at))
-        for _, at in zip(range(_ENTRIES_TRIED), known, strict=False):
-            yield from ((at, seq) for seq in self._comparison.copies(at))
-        # Old copies of stock phrases are not looked up, so also walk on from where the last list began.
-        for start in self._messages[:NEARBY]:
-            for position in {0, self._before.stop}:
-                if end := self._walk_on(start, position):
-                    yield end
-
-    def _walk_on(self, start: int, position: int) -> tuple[int, int] | None:
-        end = None
-        stop = min(position + len(self._entries) - start, self._tree.depth(self.last_turn))
-        for at, seq in enumerate(self._tree.path(self.last_turn, position, stop), start):
-            if not self._is_or_shortens(at, seq):
-                break
-            end = at, seq
-        return end
-
-    def _is_or_shortens(self, at: int, seq: int) -> bool:
-        if self._comparison.is_same(at, seq):
-            return True
-        is_result = any(key.kind == "result" for key in self._entries[at].keys)
-        return is_result and self._comparison.is_shortened(at, seq, was_answered=False)
-
-    def _is_believable(self, reading: Reading) -> bool:
-        """Stock phrases are found all over a chat, so on their own they must open the list, in a likely place."""
-        if reading.tail_evidence:
-            return True
-        if not self._opens_the_list(reading) or self._comparison.is_acknowledgement(reading.end):
-            return False
-        if reading.end > reading.tail_start:
-            return True
-        parent = self._tree.parent(reading.seq)
-        if parent == ROOT or any(parent in self._comparison.links(at) for at in self._summaries):
-            return True
-        return not self._has_new_summary() and self._a_window_began_after(parent, reading.seq)
-
-    def _opens_the_list(self, reading: Reading) -> bool:
-        """Whether only what hosts put before a window stands before the tail: a summary, kept prompts, a preamble."""
-        comparison = self._comparison
-        for at in self._messages:
-            if at >= reading.tail_start:
-                break
-            if comparison.is_acknowledgement(at) or (at and comparison.is_summary[at - 1] and at < reading.tail_start):
-                continue
-            if at not in reading.places:
-                if comparison.copies(at) and not comparison.is_masked(
-                    at, self._tree.parent(reading.places[reading.tail_start]) or reading.seq
-                ):
-                    return False
-            elif not self._entries[at].is_prompt or (
-                not self._summaries and self._tree.parent(reading.places[at]) != ROOT
-            ):
-                return False
-        return True
-
-    def _holds_all_of_the_last_turn(self, reading: Reading) -> bool:
-        """The usual turn: the last list, and then more."""
-        start = self._tree.depth(reading.places[reading.tail_start]) - 1
-        if any(self._comparison.copies(at) and self._comparison.is_distinct(at) for at in self._after(reading)):
-            return (
-                self._is_told
-                and start <= self._before.stop < self._tree.depth(reading.seq)
-                and self._opens_the_list(reading)
-            )
-        return start <= self._before.stop
-
-    def _beats(self, other: Reading, continued: Reading) -> bool:
-        """Whether another reading is better than going on from the last turn."""
-        if other.evidence != continued.evidence:
-            return other.evidence > continued.evidence and len(other.places) > len(continued.places)
-        if not self._after(continued) or not self._is_a_cut(other):
-            return False
-        return len(other.places) >= len(continued.places)
-
-    def _is_a_cut(self, reading: Reading) -> bool:
-        """Whether this is the last list with its end cut off, and at most a new prompt in its place."""
-        start = self._tree.depth(reading.places[reading.tail_start]) - 1
-        if self._has_new_summary() or start not in (0, self._before.stop):
-            return False
-        is_earlier = reading.seq != self.last_turn and self._tree.leads_to(reading.seq, self.last_turn)
-        return is_earlier and all(self._entries[at].is_prompt for at in self._after(reading))
-
-    def _merit(self, reading: Reading) -> tuple[int, ...]:
-        tail = reading.end - reading.tail_start
-        skips_nothing = all(
-            at >= reading.tail_start or self._tree.depth(seq) == 1 for at, seq in reading.places.items()
-        )
-        is_on_last_branch = self._is_on_last_branch(reading.seq)
-        return (
-            reading.evidence,
-            self._is_a_cut(reading),
-            skips_nothing,
-            len(reading.places),
-            tail,
-            is_on_last_branch,
-            reading.seq,
-        )
-
-    # What the new messages follow
-
-    def _behind_a_summary(self, reading: Reading) -> int | None:
-        """With no tail after it, a summary stands for more than the list shows: all that came before it."""
-        summary = self._summaries[-1] if self._summaries else None
-        if summary is None or not self._has_no_tail(reading, summary):
-            return None
-        links = self._comparison.links(summary)
-        if links and not self._is_used_again(reading, summary):
-            return self._linked_place(links, reading)
-        if not self._tree.leads_to(reading.seq, self.last_turn):
-            return None
-        return max(self._unrivalled_last_turn(), reading.seq)
-
-    def _has_no_tail(self, reading: Reading, summary: int) -> bool:
-        following = self._after(reading)
-        if summary > reading.end:  # Only more kept prompts may stand between the known messages and the summary.
-            is_mid_turn = self._entries[reading.end].is_prompt and reading.end > reading.tail_start
-            if is_mid_turn and following and not self._entries[following[0]].is_prompt:
-                return False  # A provider compacted while it answered, and the list is whole.
-            between = [at for at in following if at < summary]
-            return not between or all(
-                self._entries[at].is_prompt for at in [*between, max(reading.end, between[0] - 1, 0)]
-            )
-        kept = [at for at in self._messages if summary < at <= reading.end]
-        if not all(self._entries[at].is_prompt for at in [*kept, *following[:1]]):
-            return False
-        return self._tree.parent(reading.seq) not in self._comparison.links(summary)
-
-    def _is_used_again(self, reading: Reading, summary: int) -> bool:
-        """A host may write the same summary twice. A new prompt alone after it is read as an edit, which shows less."""
-        return self._is_told and not self._entries[summary].host_id and not self._is_lone_prompt(reading)
-
-    def _linked_place(self, links: list[int], reading: Reading) -> int | None:
-        """Where a known summary stood. If that is several places, the host's branch decides, or else what they share."""
-        links = [seq for seq in links if self._tree.leads_to(reading.seq, seq)]
-        if not links:
-            return None
-        on_branch = [seq for seq in links if self._tree.leads_to(seq, self.last_turn)]
-        are_copies = len({(self._tree.depth(seq), self._comparison.header(seq).digest) for seq in links}) == 1
-        if self._is_told or are_copies:
-            return max(on_branch or links)
-        return reading.seq
-
-    def _unrivalled_last_turn(self) -> int:
-        """If the head is an unanswered prompt beside another, it may be another tab's, and both are left out."""
-        if self._is_told or self.last_turn == ROOT or self._comparison.header(self.last_turn).role != "user":
-            return self.last_turn
-        parent = self._tree.parent(self.last_turn)
-        return parent if len(self._comparison.children(parent)) > 1 else self.last_turn
-
-    def _dropped_reminder(self, reading: Reading) -> int | None:
-        """The last list ended with a second prompt. It is gone, and the first is answered: the host had added it."""
-        following = self._after(reading)
-        if not reading.places or not following or self._entries[following[0]].message.role != "assistant":
-            return None
-        if self._entries[reading.end].message.role == "assistant" or self._tree.parent(self.last_turn) != reading.seq:
-            return None
-        is_unanswered = self._comparison.children(reading.seq) == [self.last_turn]
-        is_prompt = all(key.kind == "text" for key in self._comparison.keys(self.last_turn))
-        if is_unanswered and is_prompt and self._comparison.header(self.last_turn).role == "user":
-            return self.last_turn
+def _summary_with_no_tail(comparison: Comparison, reading: Reading) -> int | None:
+    """Such a summary stands for messages that came after all those that the list holds."""
+    if not comparison.summaries or _has_a_tail(comparison, reading):
         return None
+    summary = comparison.summaries[-1]
+    # A host may write the same summary twice. A new prompt alone after it is read as an edit, which shows less.
+    may_be_repeated = comparison.is_told and not comparison.entries[summary].host_id
+    if comparison.links(summary) and (_is_only_a_prompt(comparison, reading) or not may_be_repeated):
+        return _known_place(comparison, reading, comparison.links(summary))
+    if not comparison.tree.leads_to(reading.seq, comparison.last_turn):
+        return None
+    return max(_last_turn_unless_rivalled(comparison), reading.seq)
 
-    def _nothing_shared(self, reading: Reading) -> int | None:
-        """With no tail and no summary, only the host's word places a list. Without that it is a fresh start."""
-        if reading.end > 0 or not self._is_told:
-            return None
-        if reading.places and not self._is_pinned(reading):
-            return None
-        if not self._is_lone_prompt(reading) or self._a_window_began_after(self.last_turn, self.last_turn):
-            return None if reading.places and not self._after(reading) else self.last_turn
-        # The oldest prompt that the model saw was edited.
-        return max(self._tree.ancestor(self.last_turn, self._before.stop), reading.seq)
 
-    def _is_pinned(self, reading: Reading) -> bool:
-        """Whether the one known message is the chat's first prompt, with no answer after it."""
-        is_first = self._tree.parent(reading.seq) == ROOT and self._tree.leads_to(reading.seq, self.last_turn)
-        return is_first and all(self._entries[at].is_prompt for at in [reading.end, *self._after(reading)[:1]])
+def _has_a_tail(comparison: Comparison, reading: Reading) -> bool:
+    """Whether the list's last known message is the last that was said, and not one kept from earlier."""
+    if not reading.places:
+        return False
+    entries, summary = comparison.entries, comparison.summaries[-1]
+    new = comparison.messages_after(reading.end)
+    is_answered = bool(new) and not entries[new[0]].is_prompt
+    if summary < reading.end:
+        known = [at for at in comparison.messages_after(summary) if at <= reading.end]
+        is_at_its_place = comparison.tree.parent(reading.seq) in comparison.links(summary)
+        return is_answered or is_at_its_place or not all(entries[at].is_prompt for at in known)
+    if new and new[0] < summary:  # Unless these are more kept prompts, the list goes on from its known end.
+        return not all(entries[at].is_prompt for at in range(reading.end, summary))
+    # A provider that compacts while it answers leaves the list whole.
+    ends_with_an_exchange = entries[reading.end].is_prompt and reading.end > reading.tail_start
+    return ends_with_an_exchange and (is_answered or not new)
 
-    # Small questions
 
-    def _after(self, reading: Reading) -> list[int]:
-        return [at for at in self._messages if at > reading.end]
+def _known_place(comparison: Comparison, reading: Reading, links: list[int]) -> int:
+    """Where a summary has stood. Of several places, the host's branch decides; if it is not named, none is taken."""
+    tree = comparison.tree
+    links = [seq for seq in links if tree.leads_to(reading.seq, seq)]
+    on_branch = [seq for seq in links if tree.leads_to(seq, comparison.last_turn)]
+    distinct_places = {(tree.depth(seq), comparison.header(seq).digest) for seq in links}
+    if not links or (len(distinct_places) > 1 and not comparison.is_told):
+        return reading.seq
+    return max(on_branch or links)
 
-    def _is_lone_prompt(self, reading: Reading) -> bool:
-        new = [at for at in self._after(reading) if not self._comparison.is_acknowledgement(at)]
-        return bool(new) and all(self._entries[at].is_prompt for at in new)
 
-    def _has_new_summary(self) -> bool:
-        return any(not self._comparison.links(at) for at in self._summaries)
+def _last_turn_unless_rivalled(comparison: Comparison) -> int:
+    """A head that is an unanswered prompt beside another may be another tab's, so both are left out."""
+    head = comparison.last_turn
+    if comparison.is_told or head == ROOT or comparison.header(head).role != "user":
+        return head
+    parent = comparison.tree.parent(head)
+    return parent if len(comparison.children(parent)) > 1 else head
 
-    def _is_on_last_branch(self, seq: int) -> bool:
-        return self._tree.leads_to(seq, self.last_turn) or self._tree.leads_to(self.last_turn, seq)
 
-    def _a_window_began_after(self, seq: int, through: int) -> bool:
-        """Whether a turn on a branch through `through` saw all that followed `seq`, and not `seq` itself."""
-        heads = self._chat.heads_of_views(stop=self._tree.depth(seq))
-        return any(self._tree.leads_to(through, head) for head in heads)
+def _dropped_reminder(comparison: Comparison, reading: Reading) -> int | None:
+    """The last list had one more prompt at its end. That is gone, and the rest was answered: the host had added it."""
+    entries, last = comparison.entries, comparison.last_turn
+    new = comparison.messages_after(reading.end)
+    if not reading.places or not new or comparison.tree.parent(last) != reading.seq or last == ROOT:
+        return None
+    if entries[reading.end].message.role == "assistant" or entries[new[0]].message.role != "assistant":
+        return None
+    if comparison.header(last).role != "user" or comparison.children(reading.seq) != [last]:
+        return None
+    return last if all(key.kind == "text" for key in comparison.keys(last)) else None
+
+
+def _nothing_shared(comparison: Comparison, reading: Reading) -> int | None:
+    """Only the host's word places a list that shares nothing, or only a pinned first prompt. Else it starts anew."""
+    if not comparison.is_told or (reading.places and not _is_pinned(comparison, reading)):
+        return None
+    last = comparison.last_turn
+    if not _is_only_a_prompt(comparison, reading) or comparison.a_window_began_after(last, last):
+        return last
+    # The oldest prompt that the model saw was edited.
+    return max(comparison.tree.ancestor(last, comparison.last_scope.stop), reading.seq)
+
+
+def _is_pinned(comparison: Comparison, reading: Reading) -> bool:
+    """Whether the one known message is the branch's first prompt, and another prompt follows it."""
+    if reading.seq != comparison.tree.ancestor(comparison.last_turn, 1):
+        return False
+    new = comparison.messages_after(reading.end)
+    return bool(new) and comparison.entries[reading.end].is_prompt and comparison.entries[new[0]].is_prompt
+
+
+def _is_only_a_prompt(comparison: Comparison, reading: Reading) -> bool:
+    new = [at for at in comparison.messages_after(reading.end) if not comparison.is_acknowledgement(at)]
+    return bool(new) and all(comparison.entries[at].is_prompt for at in new)

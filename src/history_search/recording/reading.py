@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..chat.scope import Scope
 from ..stores.tree import ROOT
 from .comparison import Comparison
 
@@ -26,24 +25,27 @@ class Reading:
     """How many of the placed entries have their own id or are distinct, less the distinct ones that found no place."""
     tail_evidence: int = 0
     """The same for the tail alone."""
+    surprises: int = 0
+    """How often the reading needs something rare: known words in place of others, or two prompts in a row."""
 
 
-def read_back(comparison: Comparison, end: int, seq: int, before: Scope) -> Reading | None:
-    """Walk the list and the branch backwards together. None if a distinct message shows the start to be wrong.
-
-    `before` is the scope of the last turn.
-    """
-    tree = comparison.chat.tree
+def read_back(comparison: Comparison, end: int, seq: int) -> Reading | None:
+    """Walk the list and the branch backwards together. None if a distinct message shows the start to be wrong."""
+    tree = comparison.tree
     reading = Reading(end, seq, tail_start=end)
+    if [entry.is_prompt for entry in comparison.entries[end : end + 2]] == [True, True]:
+        reading.surprises += 1
     expected = seq
     unplaced = 0
     is_tail = True
     for at in range(end, -1, -1):
         if comparison.is_summary[at]:
             continue
-        place = _place(comparison, at, expected, before)
+        place = _place(comparison, at, expected)
         if place is None:
             unplaced += 1
+            if comparison.copies(at) and not (comparison.is_acknowledgement(at) or comparison.looks_masked(at)):
+                reading.surprises += 1
             if comparison.is_distinct(at):
                 if not reading.evidence:
                     return None
@@ -72,33 +74,33 @@ def _is_evidence(comparison: Comparison, at: int, seq: int) -> bool:
 
 def _is_unbroken(comparison: Comparison, place: int, expected: int, unplaced: int) -> bool:
     """Whether the messages skipped were changed in place, or are one prompt, such as a reminder that was dropped."""
-    tree = comparison.chat.tree
+    tree = comparison.tree
     skipped = tree.depth(expected) - tree.depth(place)
     return skipped <= unplaced or (skipped == 1 and comparison.header(expected).role == "user")
 
 
-def _place(comparison: Comparison, at: int, expected: int, before: Scope) -> int | None:
+def _place(comparison: Comparison, at: int, expected: int) -> int | None:
     """The message at `expected`, or the nearest one before it that is this entry."""
     if expected == ROOT:
         return None
     if comparison.is_same(at, expected) or comparison.is_shortened(at, expected, was_answered=True):
         return expected
-    tree = comparison.chat.tree
+    tree = comparison.tree
     depth = tree.depth(expected)
     nearby = tree.path(expected, max(depth - NEARBY, 0), depth)[::-1]
     places = [seq for seq in [*nearby, tree.ancestor(expected, 1)] if comparison.is_same(at, seq)]
     places += [seq for seq in comparison.copies(at) if tree.leads_to(seq, expected)]
-    if not places or _was_changed_in_place(comparison, at, expected, max(places), before):
+    if not places or _was_changed_in_place(comparison, at, expected, max(places)):
         return None
     return max(places)
 
 
-def _was_changed_in_place(comparison: Comparison, at: int, expected: int, earlier: int, before: Scope) -> bool:
+def _was_changed_in_place(comparison: Comparison, at: int, expected: int, earlier: int) -> bool:
     """Whether the entry is a new version of `expected` that only happens to have an earlier message's words."""
-    tree = comparison.chat.tree
+    tree = comparison.tree
     if not comparison.has_same_role(at, expected) or comparison.has_same_id(at, earlier):
         return False
     if at and comparison.is_same(at - 1, tree.parent(expected)):
         return not comparison.is_same(at - 1, tree.parent(earlier))
     # A message that had left the list does not come back.
-    return before.hides(tree.depth(earlier) - 1) and comparison.is_masked(at, expected)
+    return comparison.last_scope.hides(tree.depth(earlier) - 1) and comparison.is_masked(at, expected)

@@ -14,7 +14,8 @@ from ..stores.tree import ROOT
 from .comparison import Comparison
 from .differences import Differences, find_differences
 from .entries import Entry
-from .placement import Placement
+from .matching import match
+from .placement import parent_of_new
 from .reading import NEARBY
 from .view import scope_of
 from .writer import Writer
@@ -38,20 +39,20 @@ class Request:
 
 def record(chat: Chat, request: Request, *, is_retry: bool) -> tuple[Turn, int]:
     """Make the list the chat's current branch. Return its turn, and how many messages were new."""
-    comparison = Comparison(chat, request.entries)
-    placement = Placement(comparison, _named_message(comparison, request.after))
-    reading, parent = placement.find()
+    comparison = Comparison(chat, request.entries, _named_message(chat, request.after))
+    reading = match(comparison)
+    parent = parent_of_new(comparison, reading)
     if request.is_partial and min(reading.places, default=NEARBY) >= NEARBY:
         return Turn(request.chat_id, scope=Scope()), 0
     is_fresh_start = parent == ROOT
     if is_fresh_start and chat.last_seq and request.entries:
         _warn_of_fresh_start(request.chat_id)
 
-    differences = find_differences(comparison, reading, placement.last_turn)
-    writer = Writer(comparison, placement.last_turn)
+    differences = find_differences(comparison, reading)
+    writer = Writer(comparison)
     writer.rewrite(parent, differences)
     known_end = writer.head
-    new = [at for at in range(reading.end + 1, len(request.entries)) if not comparison.is_summary[at]]
+    new = comparison.messages_after(reading.end)
     backlog = _backlog(request.entries, new) if is_fresh_start else []
     for at in new:
         writer.add(at, None if at in backlog else request.now)
@@ -79,18 +80,17 @@ def record(chat: Chat, request: Request, *, is_retry: bool) -> tuple[Turn, int]:
     return Turn(request.chat_id, comparison.message(head).id, scope), added
 
 
-def _named_message(comparison: Comparison, after: Id | None) -> int | None:
+def _named_message(chat: Chat, after: Id | None) -> int | None:
     """The message that `after=` names. An id that the chat lacks is ignored: the chat may have been forgotten since."""
-    chat = comparison.chat
     found = chat.find([codec.id_column(after, "after=")]) if after is not None else {}
     seq = next(iter(found.values()), None)
     if seq is None or not chat.is_unrecorded(seq):
         return seq
     # Loading a chat's old messages later copies its branch, and the host still names the original.
-    header = comparison.header(seq)
-    host_id = codec.host_id_of(header.id)
-    versions = chat.find_versions(host_id) if host_id else []
-    copies = [copy for copy in versions if comparison.header(copy).digest == header.digest]
+    id, _, digest = chat.headers([seq])[seq]
+    host_id = codec.host_id_of(codec.from_column(id))
+    versions = chat.headers(chat.find_versions(host_id) if host_id else [])
+    copies = [copy for copy, (_, _, other) in versions.items() if other == digest]
     return max((copy for copy in copies if not chat.is_unrecorded(copy)), default=seq)
 
 
@@ -107,7 +107,7 @@ def _link_summaries(
 ) -> None:
     """Note the last message that each summary stands for, so that a list with nothing else can be placed."""
     chat, entries = comparison.chat, comparison.entries
-    for summary in [at for at, is_summary in enumerate(comparison.is_summary) if is_summary] + differences.summaries:
+    for summary in comparison.summaries + differences.summaries:
         if summary > end:
             through = max([known_end, *(seq for at, seq in places.items() if at < summary)])
         else:
@@ -123,7 +123,7 @@ def _link_summaries(
 
 def _before_the_tail(comparison: Comparison, places: dict[int, int], summary: int, end: int, known_end: int) -> int:
     """The message before the first one after the summary that is not a prompt kept without its answer."""
-    tree = comparison.chat.tree
+    tree = comparison.tree
     for at in sorted(at for at in places if summary < at <= end):
         follower = places.get(at + 1)
         is_followed = places[at] == known_end or (follower is not None and tree.parent(follower) == places[at])

@@ -20,7 +20,7 @@ def scope_of(
     comparison: Comparison, places: dict[int, int], clocks: Collection[int], sent: Sequence[Message] | None, head: int
 ) -> Scope:
     """`places` gives each entry's stored message. With no `sent`, the model gets the list itself."""
-    tree, entries = comparison.chat.tree, comparison.entries
+    tree, entries = comparison.tree, comparison.entries
     whole: dict[int, Message] = {}
     shortened: dict[int, Message] = {}
     for at, seq in places.items():
@@ -45,10 +45,10 @@ def _is_output_of_compact(comparison: Comparison, places: dict[int, int], summar
 
     The server's follows all that was said since the summary before it. What `compact` keeps has gaps.
     """
-    summaries = [at for at, is_summary in enumerate(comparison.is_summary) if is_summary]
+    summaries = comparison.summaries
     if summary.author != RESPONSES_API or not summaries or comparison.entries[summaries[-1]].message != summary:
         return False
-    tree = comparison.chat.tree
+    tree = comparison.tree
     start = summaries[-2] if len(summaries) > 1 else -1
     before = [seq for at, seq in sorted(places.items()) if start < at < summaries[-1]]
     after = [seq for at, seq in sorted(places.items()) if at > summaries[-1]]

@@ -19,8 +19,8 @@ logger = logging.getLogger("history_search")
 class Writer:
     """Walks down from one message, through the children that are stored already and then through new ones."""
 
-    def __init__(self, comparison: Comparison, last_turn: int) -> None:
-        self._comparison, self._chat, self._last_turn = comparison, comparison.chat, last_turn
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison, self._chat = comparison, comparison.chat
         self._rows: list[codec.MessageRow] = []
         self._fork = ROOT
         self.head = ROOT
@@ -79,7 +79,7 @@ class Writer:
         children = comparison.children(self.head)
         if same := [seq for seq in children if comparison.is_same(at, seq)]:
             return same[0]
-        current = [seq for seq in children if self._chat.tree.leads_to(seq, self._last_turn)]
+        current = [seq for seq in children if self._chat.tree.leads_to(seq, comparison.last_turn)]
         # Of several tries, the one that was shortened is the one that the chat went on from.
         original = (current or children or [ROOT])[0]
         return original if comparison.is_shortened(at, original, was_answered=False) else None
