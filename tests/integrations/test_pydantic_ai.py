@@ -1,26 +1,48 @@
+import asyncio
+import json
 from dataclasses import replace
 
 import pytest
-from pydantic_ai import BinaryContent, CachePoint, DocumentUrl, Tool, UserError
-from pydantic_ai.capabilities import AbstractCapability, CompactionThreshold, ProcessHistory
+from pydantic_ai import Agent, BinaryContent, CachePoint, DocumentUrl, Tool, ToolReturn, UserError
+from pydantic_ai.capabilities import AbstractCapability, CompactionThreshold, Hooks, PrefixTools, ProcessHistory
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ThinkingPart, ToolReturnPart, UserPromptPart
 from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIResponsesModel
+from pydantic_ai.models.test import TestModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
-from pydantic_ai_harness.compaction import ClampOversizedMessages
-from pydantic_ai_harness.tool_output_limits import Band, ToolOutputLimits, Truncate
+from pydantic_ai_harness import BackgroundTools
+from pydantic_ai_harness.compaction import ClampOversizedMessages, SummarizingCompaction
+from pydantic_ai_harness.guardrails import (
+    GuardrailResult,
+    InputGuardrail,
+    OutputBlocked,
+    OutputGuardrail,
+    ToolGuardrail,
+)
+from pydantic_ai_harness.tool_output_limits import (
+    Band,
+    LocalFileOverflowStore,
+    Spill,
+    Summarize,
+    ToolOutputLimits,
+    Truncate,
+)
 
-from history_search import InvalidInput
+from history_search import HistorySearch, InvalidInput, SearchTool, make_chat_id
 from history_search.integrations.pydantic_ai import HistorySearchCapability
 
 from .checks import NOT_COMPACTED, chat_with, compact, found, quoted, stored, talk
 from .hosts.base import wait_for
 from .hosts.pydantic_ai import PydanticAI, PydanticAIBehindUI
+from .outage import store_goes_down
 from .script import NAME, Call, lookup, search
 from .wire import Provider
 
 LONG = "Nothing new. " * 60 + "Paid by Okonkwo. " + "Nothing old. " * 60
+OLD_TURN = [(ModelRequest, UserPromptPart), (ModelResponse, TextPart)]
+QUESTION = "What is the staging server?"
 
 
 @pytest.fixture
@@ -75,8 +97,9 @@ def test_a_clamped_answer_and_clamped_arguments(host, ours, sqlite):
     assert "clamped" not in stored(sqlite, chat.id)
 
 
-def output_limits():
-    return ToolOutputLimits(bands=[Band(over=300, action=Truncate(max_chars=200))], tool_filter=["lookup"])
+def output_limits(action=None, **options):
+    bands = [Band(over=300, action=action or Truncate(max_chars=200))]
+    return ToolOutputLimits(bands=bands, tool_filter=["lookup"], **options)
 
 
 class Guard(AbstractCapability):
@@ -84,9 +107,11 @@ class Guard(AbstractCapability):
         return result.replace("Okonkwo", "someone") if call.tool_name == "lookup" else result
 
 
-def test_what_tool_output_limits_cut_off_is_found(host, ours, sqlite):
-    chat = chat_with(host, output_limits(), ours)
-    turn = chat.say("Who paid?", lookup("invoice", LONG), search("Okonkwo"))
+@pytest.mark.parametrize("result", [LONG, ToolReturn("See below", content=LONG)], ids=["value", "content"])
+@pytest.mark.parametrize("action", [Truncate(max_chars=200), Spill(preview_chars=100), Summarize(model=TestModel())])
+def test_what_tool_output_limits_cut_off_is_found(host, ours, sqlite, tmp_path, action, result):
+    chat = chat_with(host, output_limits(action, store=LocalFileOverflowStore(base_dir=tmp_path / "spills")), ours)
+    turn = chat.say("Who paid?", lookup("invoice", result), search("Okonkwo"))
     assert "Okonkwo" not in turn.requests[1].text and "Okonkwo" in quoted(turn.replies[0])
     talk(chat, 1)
     assert found(chat, "Okonkwo") == {"Okonkwo"}
@@ -199,9 +224,11 @@ def test_a_tools_error_and_a_structured_result_are_found(host, ours):
 
 
 def test_chat_id_joins_the_user_to_the_conversation(host, sqlite):
-    chat = chat_with(host, HistorySearchCapability(sqlite, chat_id=lambda ctx: f"ann/{ctx.conversation_id}"))
+    chat = chat_with(
+        host, HistorySearchCapability(sqlite, chat_id=lambda ctx: make_chat_id("ann", ctx.conversation_id))
+    )
     chat.say("Hello")
-    assert sqlite.chat_ids() == [f"ann/{chat.id}"]
+    assert sqlite.chat_ids() == [make_chat_id("ann", chat.id)]
     with pytest.raises(InvalidInput, match="chat id must be"):
         chat_with(host, HistorySearchCapability(sqlite, chat_id=lambda ctx: None)).say("Hello")
     with pytest.raises(InvalidInput, match="chat_id= takes a function"):
@@ -211,3 +238,234 @@ def test_chat_id_joins_the_user_to_the_conversation(host, sqlite):
 def test_a_tool_of_the_same_name_is_an_error(host, ours):
     with pytest.raises(UserError, match=f"{NAME}.*[Rr]ename"):
         chat_with(host, ours, tools=[Tool(lambda: "", name=NAME)]).say("Hello")
+
+
+def test_a_prefixed_tool_takes_odd_arguments_and_never_finds_its_own_calls(host, ours):
+    chat = chat_with(host, *host.compaction(), PrefixTools(ours, prefix="hs"))
+    chat.say("The password is walrus", Call(f"hs_{NAME}", {"query": "quokka"}))
+    compact(chat, 2)
+    calls = [Call(f"hs_{NAME}", '["walrus"]'), Call(f"hs_{NAME}", {"query": "quokka"})]
+    results = chat.say("What was it?", calls).requests[-1].results
+    assert [bool(quoted(results[call.id])) for call in calls] == [True, False]
+
+
+def test_a_background_tools_result_is_found_once_it_is_hidden(host, ours):
+    async def research():
+        await asyncio.sleep(0.01)
+        return "The finding is zebrafinch"
+
+    tool = Tool(research, metadata={"background": True})
+    chat = chat_with(host, *host.compaction(), BackgroundTools(), ours, tools=[tool])
+    assert "zebrafinch" in chat.say("Look into it", Call("research", {})).requests[-1].text
+    compact(chat, 2)
+    assert found(chat, "zebrafinch") == {"zebrafinch"}
+
+
+def test_a_turn_records_its_request_and_its_answer_and_a_search_records_nothing(host, monkeypatch):
+    chat, tracked, track = host.chat(), [], HistorySearch.atrack
+    monkeypatch.setattr(HistorySearch, "atrack", lambda *args, **options: tracked.append(1) or track(*args, **options))
+    turn = chat.say("Hello", [search("walrus"), search("quokka")])
+    assert len(tracked) == len(turn.requests) + 1 == 3
+
+
+# Branches
+
+
+@pytest.mark.parametrize("kind", [PydanticAI, PydanticAIBehindUI])
+def test_a_resumed_history_is_not_joined_to_a_branch_that_ends_in_the_same_words(kind, sqlite):
+    host = kind(sqlite, "async")
+    host.same_summary = True
+    chat = host.chat()
+    chat.say("The trunk is oak")
+    at_fork, ends = chat.save(), {}
+    for road in "north", "south":
+        chat.restore(at_fork)
+        chat.say(f"Take the road {road}", answer="ok")
+        for _ in range(6):
+            chat.say("Go on, and then go on some more", answer="ok")
+        ends[road] = chat.save()
+    for road in "north", "south":
+        chat.restore(ends[road])
+        assert found(chat, "oak", "north", "south") == {"oak", road}
+
+
+@pytest.mark.parametrize("forged", ["bob", "unknown", "", " ", "\0\ud83d" * 500, 7, ["x"], None], ids=lambda _: "")
+def test_a_head_that_the_client_has_changed_leads_to_no_other_chat(host, sqlite, forged):
+    bob, ann = host.chat(), host.chat()
+    bob.say("The password is walrus")
+    ann.say("The password is quokka")
+    compact(bob)
+    compact(ann)
+    for message in ann.state:
+        message.metadata = {"history_search": bob.state[-1].metadata["history_search"] if forged == "bob" else forged}
+    host.carried = lambda result: result.all_messages()
+    assert found(ann, "walrus", "quokka") == {"quokka"}
+
+
+def test_a_sub_agents_chat_is_forgotten_with_its_parent_and_a_later_chat_is_not(host, sqlite):
+    helper = Agent(TestModel(call_tools=[]), capabilities=[HistorySearchCapability(sqlite)])
+
+    async def delegate():
+        return (await helper.run("Ann's passport is X123")).output
+
+    async def two_chats():
+        parent = Agent(
+            TestModel(call_tools=["delegate"]), tools=[delegate], capabilities=[HistorySearchCapability(sqlite)]
+        )
+        await parent.run("Hello", conversation_id="ann")
+        await helper.run("Hello", conversation_id="bob")
+
+    wait_for(two_chats())
+    assert len(sqlite.chat_ids()) == 3
+    sqlite.forget("ann")
+    assert sqlite.chat_ids() == ["bob"]
+
+
+# The host's guards hold
+
+
+def masked(messages):
+    def mask(part):
+        is_text = isinstance(getattr(part, "content", None), str) and getattr(part, "tool_name", None) != NAME
+        return replace(part, content=part.content.replace("Okonkwo", "someone")) if is_text else part
+
+    return [replace(message, parts=[mask(part) for part in message.parts]) for message in messages]
+
+
+class MaskRequest(AbstractCapability):
+    async def before_model_request(self, ctx, request_context):
+        return replace(request_context, messages=masked(request_context.messages))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("mask", [ProcessHistory(masked), MaskRequest()], ids=["history", "request"])
+def test_what_a_hook_masks_is_never_stored_or_found(host, ours, sqlite, mask, order):
+    chat = chat_with(host, *host.compaction(), *[mask, ours][::order])
+    chat.state = [ModelRequest([UserPromptPart("Okonkwo has a zebra")]), ModelResponse([TextPart("ok")])]
+    chat.state += [kind([part(f"word{n}x")]) for n in range(4) for kind, part in OLD_TURN]
+    chat.say("Okonkwo has a walrus", lookup("invoice", "Okonkwo has a quokka"))
+    assert not found(chat, "Okonkwo")
+    compact(chat, 2)
+    assert found(chat, "Okonkwo", "zebra", "walrus", "quokka") == {"zebra", "walrus", "quokka"}
+    assert "Okonkwo has" not in stored(sqlite, chat.id)
+
+
+def test_the_harness_guardrails_hold(host, ours, sqlite):
+    def mask(text):
+        return GuardrailResult.replace(text.replace("Okonkwo", "someone"))
+
+    guards = [
+        InputGuardrail(guard=mask),
+        ToolGuardrail(result_guard=lambda info: mask(info.result), tools=["lookup"]),
+        OutputGuardrail(guard=lambda text: GuardrailResult.block() if "Okonkwo" in text else GuardrailResult.allow()),
+    ]
+    chat = chat_with(host, output_limits(), ours, *guards)
+    chat.say("Is it Okonkwo?", lookup("invoice", LONG))
+    with pytest.raises(OutputBlocked):
+        chat.say("Who, then?", answer="Okonkwo")
+    assert "Okonkwo" not in stored(sqlite, chat.id)
+    assert "Is it someone?" in stored(sqlite, chat.id) and "Paid by someone" in stored(sqlite, chat.id)
+
+
+async def mask_result(ctx, *, call, tool_def, args, handler):
+    return (await handler(args)).replace("Okonkwo", "someone")
+
+
+class MaskResult(AbstractCapability):
+    async def wrap_tool_execute(self, ctx, **arguments):
+        return await mask_result(ctx, **arguments)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize("mask", [MaskResult(), PrefixTools(MaskResult(), prefix="x"), Hooks(tool_execute=mask_result)])
+def test_no_whole_output_is_kept_behind_the_back_of_wrap_tool_execute(host, ours, sqlite, mask, place):
+    capabilities = [output_limits(), ours]
+    capabilities.insert(place, mask)
+    chat = chat_with(host, *capabilities)
+    with pytest.warns(UserWarning, match="cuts off is not recorded"):
+        chat.say("Who paid?", lookup("invoice", LONG), lookup("payer", "Paid by Okonkwo"))
+    assert "Okonkwo" not in stored(sqlite, chat.id) and "Paid by someone" in stored(sqlite, chat.id)
+
+
+def test_no_whole_output_is_kept_if_a_history_processor_masks_the_shortened_one(host, ours, sqlite):
+    chat = chat_with(host, output_limits(), ours, ProcessHistory(masked))
+    chat.say("Who paid?", lookup("invoice", "Okonkwo, again. " + LONG))
+    assert "Okonkwo" not in stored(sqlite, chat.id) and "someone, again" in stored(sqlite, chat.id)
+
+
+# Recall
+
+
+def texts(request):
+    return [[getattr(part, "content", None) for part in message.parts] for message in request.raw]
+
+
+@pytest.mark.parametrize("mode", PydanticAI.modes)
+def test_recall_follows_the_prompt_in_the_requests_alone(sqlite, mode, monkeypatch):
+    prompts, recall = [], SearchTool.arecall
+    monkeypatch.setattr(SearchTool, "arecall", lambda tool, prompt: prompts.append(prompt) or recall(tool, prompt))
+    requests = {}
+    for is_on in False, True:
+        host = PydanticAI(sqlite, mode, recall=is_on)
+        host.same_summary = True
+        chat = host.chat()
+        chat.say("The staging server is 10.0.0.5", answer="ok")
+        for n in range(3):
+            chat.say(f"Let us talk a while about something else, part {n}", answer="ok")
+        assert len(prompts) == (4 if is_on else 0) and not host.compactions
+        requests[is_on] = chat.say(QUESTION, lookup("x", id="call_x"), answer="ok").requests
+        assert host.compactions == 1  # In the very request that asks.
+
+    assert prompts.count(QUESTION) == 1
+    for plain, recalled in zip(requests[False], requests[True], strict=True):
+        assert (plain.instructions, plain.definition) == (recalled.instructions, recalled.definition)
+        with_text = texts(recalled)
+        [asked] = [parts for parts in with_text if QUESTION in parts]
+        assert "10.0.0.5" in quoted(asked.pop(asked.index(QUESTION) + 1))
+        assert with_text == texts(plain)
+    assert "earlier_conversation>" not in str(chat.state) + stored(sqlite, chat.id)
+    assert stored(sqlite, chat.id).count("10.0.0.5") == 1
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_recall_leaves_the_bytes_before_it_as_they_were(host, sqlite, provider):
+    chat = host.chat()
+    chat.say("The staging server is 10.0.0.5")
+    compact(chat, 2)
+    saved, bodies = chat.save(), []
+    for is_on in False, True:
+        host.agent = host.agent_with(HistorySearchCapability(sqlite, recall=is_on))
+        host.agent.model = real_model(provider)
+        chat.restore(saved)
+        body = chat.say(QUESTION).requests[0].raw
+        conversation = body.pop("messages", None) or body.pop("input")
+        bodies.append((body, *json.dumps(conversation).partition(QUESTION)))
+    assert bodies[0][:3] == bodies[1][:3]
+    assert ["10.0.0.5" in body[3] for body in bodies] == [False, True]
+
+
+def test_recall_never_reaches_the_model_that_summarises(host, sqlite):
+    read = []
+
+    async def summarise(messages, info):
+        read.append(str(messages))
+        return ModelResponse([TextPart("Small talk.")])
+
+    summaries = SummarizingCompaction(FunctionModel(summarise), keep_messages=3)
+    chat = chat_with(host, host.compaction()[0], summaries, HistorySearchCapability(sqlite, recall=True))
+    chat.say("The staging server is 10.0.0.5")
+    talk(chat, 5)
+    read.clear()
+    turn = chat.say(QUESTION, *(lookup(f"page {n}") for n in range(6)))
+    assert "10.0.0.5" in turn.requests[0].text
+    assert QUESTION in "".join(read) and "10.0.0.5" not in "".join(read)
+
+
+def test_recall_makes_no_more_tries_at_a_store_that_is_down(sqlite, monkeypatch):
+    tries = store_goes_down(sqlite, monkeypatch)
+    counts = []
+    for is_on in False, True:
+        tries.clear()
+        PydanticAI(sqlite, "async", recall=is_on).chat().say(QUESTION, lookup("x"))
+        counts.append(len(tries))
+    assert counts[0] == counts[1] > 0
