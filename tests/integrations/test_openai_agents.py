@@ -1,22 +1,45 @@
+import json
+import warnings
+
 import pytest
 from agents import (
+    Agent,
     AgentHooks,
+    GuardrailFunctionOutput,
+    Handoff,
+    InputGuardrailTripwireTriggered,
+    ModelSettings,
     OpenAIResponsesCompactionSession,
+    OutputGuardrailTripwireTriggered,
+    RunConfig,
     Runner,
     SessionSettings,
     SQLiteSession,
+    ToolGuardrailFunctionOutput,
+    ToolsToFinalOutputResult,
     function_tool,
     handoff,
+    input_guardrail,
+    output_guardrail,
+    tool_output_guardrail,
 )
-from agents.extensions.memory import AdvancedSQLiteSession
+from agents.extensions.handoff_filters import remove_all_tools
+from agents.extensions.memory import AdvancedSQLiteSession, EncryptedSession
+from agents.run import ModelInputData
+from agents.testing import ScriptedModel, assistant_message, function_call
 
-from history_search import INSTRUCTIONS, InvalidInput
+from history_search import INSTRUCTIONS, HistorySearchError, InvalidInput, SearchTool, make_chat_id
 from history_search.integrations.openai_agents import with_history_search
 
-from .checks import compact, found, quoted, stored, talk
+from .checks import NOT_COMPACTED, compact, found, quoted, stored, talk
 from .hosts.base import wait_for
 from .hosts.openai_agents import OpenAIAgents, OpenAIAgentsServerSide
+from .outage import store_goes_down
 from .script import NAME, TURN, Call, Turn, lookup, search
+from .wire import Provider
+
+QUESTION = "What is the staging server?"
+WINDOW = RunConfig(session_settings=SessionSettings(limit=2))
 
 
 @pytest.fixture
@@ -24,14 +47,14 @@ def host(sqlite):
     return OpenAIAgents(sqlite, "async")
 
 
-def run(agent, text, session, *steps, streamed=False):
+def run(agent, text, session, *steps, streamed=False, **options):
     turn = Turn(steps, "ok")
 
     async def go():
         TURN.set(turn)
         if not streamed:
-            return await Runner.run(agent, text, session=session)
-        result = Runner.run_streamed(agent, text, session=session)
+            return await Runner.run(agent, text, session=session, **options)
+        result = Runner.run_streamed(agent, text, session=session, **options)
         async for _ in result.stream_events():
             pass
         return result
@@ -173,12 +196,12 @@ def test_branches_of_the_advanced_session_and_a_popped_answer(host):
 
 
 def test_an_address_is_opened_once_and_chat_id_takes_the_session(host):
-    host.target, host.options = "memory:", {"chat_id": lambda session: f"ann/{session.session_id}"}
+    host.target, host.options = "memory:", {"chat_id": lambda session: make_chat_id("ann", session.session_id)}
     chat = host.chat()
     chat.say("The password is walrus")
     compact(chat, 2)
     assert found(chat, "walrus") == {"walrus"}
-    host.options = {"chat_id": lambda session: f"bob/{session.session_id}"}
+    host.options = {"chat_id": lambda session: make_chat_id("bob", session.session_id)}
     assert not found(chat, "walrus")
 
 
@@ -201,3 +224,371 @@ def test_an_answer_regenerated_across_a_server_side_compaction(sqlite):
     chat.say("Which way?", answer="Past the windmill")
     assert host.compactions == 2
     assert found(chat, "oak", "lighthouse") == {"oak"}
+
+
+def test_a_pop_through_the_returned_session_moves_the_head_back_at_once(host, sqlite):
+    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite)
+    for text in "The trunk is oak", "Take the road north":
+        run(agent, text, session)
+    assert [wait_for(session.pop_item())["role"] for _ in range(2)] == ["assistant", "user"]
+    assert [message.parts[0].text for message in sqlite.branch("ann").messages] == ["The trunk is oak", "ok"]
+
+
+def test_what_the_compact_endpoint_keeps_is_not_hidden(host, monkeypatch):
+    def keep_the_last_turn(provider, body):
+        output = [*body["input"][-4:], provider.compaction_item("endpoint")]
+        return {"id": "resp", "object": "response.compaction", "created_at": 0, "output": output}
+
+    monkeypatch.setattr(Provider, "compact", keep_the_last_turn)
+    chat = host.chat()
+    chat.say("The password is walrus")
+    talk(chat, 2)
+    chat.say("Who has the quokka?", lookup("INV7731", "Okonkwo"), answer="Filed under zephyr")
+    assert host.compactions == 1
+    words = ["walrus", "quokka", "INV7731", "Okonkwo", "zephyr"]
+    assert found(chat, *words) == {"walrus"}
+    talk(chat, 6)
+    assert found(chat, *words) == set(words)
+
+
+@pytest.mark.parametrize("way", ["as_tool", "function_tool"])
+def test_a_sub_agents_chat_is_forgotten_with_its_parent_and_a_later_chat_is_not(sqlite, way):
+    def pair(name, *steps, tools=()):
+        agent = Agent(name, model=ScriptedModel([*steps, [assistant_message("ok")]]), tools=list(tools))
+        return with_history_search(agent, SQLiteSession(name), sqlite)
+
+    helper, helpers_session = pair("helper")
+
+    async def ask(input: str) -> str:
+        return (await Runner.run(helper, input, session=helpers_session)).final_output
+
+    tool = helper.as_tool("ask", "Helps.", session=helpers_session) if way == "as_tool" else function_tool(ask)
+
+    async def two_chats():
+        call = function_call("ask", {"input": "Ann's passport is X123"}, call_id="call_1")
+        for agent, session in pair("ann", [call], tools=[tool]), pair("bob"):
+            await Runner.run(agent, "Hello", session=session)
+
+    wait_for(two_chats())
+    assert "X123" in stored(sqlite, "helper")
+    sqlite.forget("ann")
+    assert sqlite.chat_ids() == ["bob"]
+
+
+# The agent's settings hold
+
+
+@input_guardrail(run_in_parallel=False)
+def block_input(context, agent, text):
+    return GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+
+def test_the_apps_changes_to_the_last_agent_stand(host, sqlite):
+    own = SQLiteSession("ann")
+    last = run(*with_prompt(with_history_search(host.agent, own, sqlite))).result.last_agent
+
+    agent, _ = with_history_search(last.clone(instructions="New.", tools=[]), own, sqlite)
+    assert (agent.instructions, [tool.name for tool in agent.tools]) == (f"New.\n\n{INSTRUCTIONS}", [NAME])
+
+    longer = last.clone(instructions=last.instructions + " More.", tools=last.tools[1:], hooks=None)
+    agent, _ = with_history_search(longer, own, sqlite)
+    assert agent.instructions == longer.instructions and [tool.name for tool in agent.tools] == ["deploy", NAME]
+
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        run(*with_prompt(with_history_search(last.clone(input_guardrails=[block_input]), own, sqlite)))
+    last.input_guardrails = [block_input]
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        run(*with_prompt(with_history_search(last, own, sqlite)))
+
+
+def with_prompt(pair):
+    return pair[0], "Hello", pair[1]
+
+
+@pytest.mark.parametrize("link", [lambda agent: agent, handoff], ids=["agent", "handoff"])
+def test_a_clone_of_the_last_agent_and_its_handoffs_leave_their_old_chat(host, link):
+    host.agent.handoffs = [link(host.agent.clone(name="expert", instructions=lambda context, agent: "Expert."))]
+    ann = host.chat()
+    ann.say("The password is walrus")
+    compact(ann)
+    host.agent = ann.result.last_agent.clone(instructions="New.")
+    turn = host.chat().say("Hello", search("walrus"), Call("transfer_to_expert", {}), search("walrus"))
+    assert [NOT_COMPACTED in reply for reply in turn.replies] == [True, True]
+    assert turn.requests[-1].instructions == f"Expert.\n\n{INSTRUCTIONS}"
+
+
+def last_result(context, results):
+    return ToolsToFinalOutputResult(is_final_output=True, final_output=results[-1].output)
+
+
+@pytest.mark.parametrize("behavior", ["stop_on_first_tool", {"stop_at_tool_names": ["lookup"]}, last_result])
+def test_only_the_agents_own_tools_end_a_run(host, behavior):
+    host.agent.tool_use_behavior = behavior
+    chat = host.chat()
+    chat.say("Hello", search("walrus"), answer="Not there")
+    assert chat.result.final_output == "Not there"
+    chat.say("Hello", search("walrus"), [search("quokka"), lookup("x", "Paid"), search("zephyr")])
+    assert chat.result.final_output == "Paid"
+
+
+@pytest.mark.parametrize("mode", ["async", "stream"])
+def test_a_search_is_not_the_call_that_tool_choice_requires(sqlite, mode):
+    host = OpenAIAgents(sqlite, mode)
+    host.agent.model_settings = ModelSettings(tool_choice="required")
+    chat = host.chat()
+    for _ in range(2):
+        turn = chat.say("Hello", search("walrus"), search("quokka"), lookup("x"), search("zephyr"))
+        assert [request.raw.get("tool_choice") for request in turn.requests] == ["required"] * 3 + [None] * 2
+        host.agent = chat.result.last_agent.clone(name="next")
+
+
+def test_what_a_guardrail_stops_is_not_stored(host, sqlite):
+    @output_guardrail
+    def block_output(context, agent, text):
+        return GuardrailFunctionOutput(None, tripwire_triggered="Okonkwo" in text)
+
+    @tool_output_guardrail
+    def block_result(data):
+        return ToolGuardrailFunctionOutput.reject_content("Withheld")
+
+    host.agent.output_guardrails = [block_output]
+    host.agent.tools[0].tool_output_guardrails = [block_result]
+    for host.mode in "async", "stream":
+        chat = host.chat()
+        with pytest.raises(OutputGuardrailTripwireTriggered):
+            chat.say("Who paid?", answer="Okonkwo")
+        chat.say("Who, then?", lookup("invoice", "Okonkwo"))
+        assert "Okonkwo" not in stored(sqlite, chat.id) and "Withheld" in stored(sqlite, chat.id)
+
+
+def masked(items):
+    return [item if NAME in str(item) else json.loads(json.dumps(item).replace("Okonkwo", "someone")) for item in items]
+
+
+@pytest.mark.parametrize("mode", ["async", "stream"])
+@pytest.mark.parametrize("hides", ["summary", "window"])
+def test_what_an_input_filter_masks_is_never_stored_or_found(sqlite, mode, hides):
+    host = OpenAIAgents(sqlite, mode, hides=hides)
+    config = host.run_config()
+    config.call_model_input_filter = lambda data: ModelInputData(
+        masked(data.model_data.input), data.model_data.instructions
+    )
+    host.run_config = lambda: config
+    chat = host.chat()
+    chat.say("Okonkwo has a walrus", lookup("invoice", "Okonkwo has a quokka"))
+    talk(chat, 8)
+    if hides == "summary":
+        wait_for(host.attach(chat)[1].run_compaction({"force": True}))
+    assert found(chat, "Okonkwo", "walrus", "quokka") == {"walrus", "quokka"}
+    assert "Okonkwo has" not in stored(sqlite, chat.id)
+
+
+def test_what_a_session_input_callback_masks_is_not_found_and_what_it_drops_is(host):
+    host.run_config = lambda: RunConfig(session_input_callback=lambda old, new: masked(old[-2:]) + new)
+    host.hides = "window"
+    chat = host.chat()
+    chat.say("Who has the walrus?", answer="Okonkwo has a quokka")
+    talk(chat, 2)
+    assert found(chat, "Okonkwo", "walrus", "quokka") == {"walrus", "quokka"}
+
+
+def drop_history(data):
+    return data.clone(input_history=data.input_history[-1:], pre_handoff_items=())
+
+
+@pytest.mark.parametrize("place", ["handoff", "run"])
+def test_a_target_behind_the_apps_filter_searches_only_if_the_app_says_so(host, place):
+    expert = host.agent.clone(name="expert")
+    host.agent.handoffs = [handoff(expert, input_filter=drop_history if place == "handoff" else None)]
+    host.run_config = lambda: RunConfig(handoff_input_filter=drop_history if place == "run" else None)
+    host.hides, host.options = "window", {"recall": True}
+    chat = host.chat()
+    steps = [Call("transfer_to_expert", {}), *([search("walrus")] if place == "run" else [])]
+    with pytest.warns(UserWarning, match="search_past_handoff_filters=True"):
+        chat.say("The password is walrus")
+        turn = chat.say("Ask the expert", *steps)
+    assert bool(turn.requests[-1].definition) == (place == "run") and "walrus" not in "".join(turn.replies)
+
+    host.options = {"search_past_handoff_filters": True}
+    assert "walrus" in quoted(chat.say("Again", Call("transfer_to_expert", {}), search("walrus")).replies[0])
+
+
+@pytest.mark.parametrize("way", [{"input_filter": remove_all_tools}, {"nest_handoff_history": True}])
+def test_what_the_sdks_own_handoff_options_leave_out_is_found(host, sqlite, way):
+    host.agent.handoffs = [handoff(host.agent.clone(name="expert"), **way)]
+    chat = host.chat()
+    turn = chat.say("Who paid?", lookup("invoice", "Okonkwo"), Call("transfer_to_expert", {}), search("Okonkwo"))
+    assert "Okonkwo" in quoted(turn.replies[0])
+    assert stored(sqlite, chat.id).count("Who paid?") == 1
+
+
+def test_a_missing_private_attribute_is_a_clear_error(host, sqlite, monkeypatch):
+    host.agent.handoffs = [handoff(host.agent.clone(name="expert"))]
+    del host.agent.handoffs[0]._agent_ref
+    monkeypatch.delattr(Handoff, "_agent_ref")
+    with pytest.raises(HistorySearchError, match=r"needs Handoff\._agent_ref, which this version"):
+        with_history_search(host.agent, SQLiteSession("ann"), sqlite)
+
+
+# The session's promises hold
+
+
+class TenantSession:
+    """One id for all tenants: the run's context picks the items."""
+
+    session_id, session_settings = "chat", None
+
+    def __init__(self):
+        self.items = {None: [{"role": "user", "content": "The password is zephyr"}]}
+
+    def of(self, wrapper):
+        return self.items.setdefault(wrapper and wrapper.context, [])
+
+    async def get_items(self, limit=None, *, wrapper=None):
+        return self.of(wrapper)[-limit if limit else 0 :]
+
+    async def add_items(self, items, *, wrapper=None):
+        self.of(wrapper).extend(items)
+
+    async def pop_item(self, *, wrapper=None):
+        return self.of(wrapper).pop()
+
+    async def clear_session(self, *, wrapper=None):
+        self.of(wrapper).clear()
+
+
+def tell_and_search(agent, session, password, **options):
+    for text in f"The password is {password}", "Small talk":
+        run(agent, text, session, run_config=WINDOW, **options)
+    return run(agent, "What was it?", session, search("password"), run_config=WINDOW, **options).replies[0]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_session_that_takes_the_wrapper_is_read_as_the_runs_tenant(host, sqlite, streamed):
+    own = TenantSession()
+    for user, password in ("ann", "walrus"), ("bob", "quokka"):
+        agent, session = with_history_search(host.agent, own, sqlite, chat_id=lambda _, user=user: user)
+        reply = tell_and_search(agent, session, password, context=user, streamed=streamed)
+        assert quoted(reply).count("password") == 1 and password in reply
+        wait_for(session.add_items([{"role": "assistant", "content": "For the default tenant"}]))
+        assert "zephyr" not in stored(sqlite, user)
+
+
+class Audited:
+    """An app's session around another, under a name of its own."""
+
+    __slots__ = ("_parts", "session_id")
+
+    def __init__(self, inner):
+        self._parts, self.session_id = {"inner": inner}, inner.session_id
+
+    def __getattr__(self, name):
+        return getattr(self._parts["inner"], name)
+
+    async def get_items(self, limit=None):
+        return await self._parts["inner"].get_items(limit)
+
+
+class RedisSession(SQLiteSession):
+    """Stands in for the SDK's class of this name, which needs a server, and keeps its `ttl=` in the same way."""
+
+    _ttl = 600
+
+
+def encrypted():
+    return EncryptedSession("ann", SQLiteSession("ann"), encryption_key="k" * 32)
+
+
+def compacting(inner):
+    client = Provider().client("openai", asynchronous=True)
+    return OpenAIResponsesCompactionSession("ann", inner, client=client, should_trigger_compaction=lambda _: False)
+
+
+@pytest.mark.parametrize(
+    ("make", "option", "value"),
+    [
+        (encrypted, "record_encrypted", True),
+        (lambda: compacting(encrypted()), "record_encrypted", True),
+        (lambda: Audited(compacting(encrypted())), "record_encrypted", True),
+        (lambda: compacting(RedisSession("ann")), "record_expiring", True),
+        (TenantSession, "chat_id", lambda session: "ann"),
+    ],
+)
+def test_a_protected_session_is_recorded_only_if_the_app_says_so(host, sqlite, make, option, value):
+    with pytest.warns(UserWarning, match=f"nothing is recorded or found: .*{option}="):
+        agent, session = with_history_search(host.agent, make(), sqlite)
+    reply = tell_and_search(agent, session, "walrus", context="ann")
+    assert sqlite.chat_ids() == [] and not quoted(reply) and NOT_COMPACTED not in reply
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        agent, session = with_history_search(host.agent, make(), sqlite, **{option: value})
+    assert "walrus" in quoted(tell_and_search(agent, session, "walrus", context="ann"))
+
+
+# Recall
+
+
+@pytest.mark.parametrize("mode", OpenAIAgents.modes)
+def test_recall_follows_the_prompt_in_the_requests_alone(sqlite, mode, monkeypatch):
+    prompts, recall = [], SearchTool.arecall
+    monkeypatch.setattr(SearchTool, "arecall", lambda tool, prompt: prompts.append(prompt) or recall(tool, prompt))
+    host = OpenAIAgents(sqlite, mode, hides="window")
+    chat = host.chat()
+    chat.say("The staging server is 10.0.0.5")
+    talk(chat, 3)
+    saved = chat.save()
+    plain = chat.say(QUESTION, lookup("x")).requests[0].raw
+    assert not prompts
+
+    chat.restore(saved)
+    host.options = {"recall": True}
+    first, second = (request.raw for request in chat.say(QUESTION, lookup("x")).requests)
+    assert prompts == [QUESTION]
+    assert second["input"][:-2] == first["input"]
+    assert "10.0.0.5" in quoted(first["input"].pop()["content"])
+    assert json.dumps(first) == json.dumps(plain)
+    assert "earlier_conversation>" not in str(chat.save()) + stored(sqlite, chat.id)
+    assert stored(sqlite, chat.id).count("10.0.0.5") == 1
+
+
+def test_a_compaction_never_takes_in_recalled_text(host, sqlite, monkeypatch):
+    chat = host.chat()
+    chat.say("The staging server is 10.0.0.5")
+    compact(chat, 2)
+    bodies, serve = [], Provider.compact
+    monkeypatch.setattr(Provider, "compact", lambda provider, body: bodies.append(body) or serve(provider, body))
+    own = OpenAIResponsesCompactionSession(chat.id, chat.state, client=host.client, should_trigger_compaction=bool)
+    agent, session = with_history_search(host.agent, own, sqlite, recall=True)
+    assert "10.0.0.5" in str(run(agent, QUESTION, session).requests[0].raw)
+    [body] = bodies
+    assert "previous_response_id" not in body and "10.0.0.5" not in str(body)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_recall_gives_nothing_to_a_run_with_another_session(host, sqlite, streamed):
+    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite, recall=True)
+    for text in "The staging server is 10.0.0.5", "Small talk":
+        run(agent, text, session)
+    turn = Turn([], "ok")
+
+    async def as_bob():
+        TURN.set(turn)
+        if not streamed:
+            await Runner.run(agent, QUESTION, session=SQLiteSession("bob"))
+        async for _ in Runner.run_streamed(agent, QUESTION, session=SQLiteSession("bob")).stream_events():
+            pass
+
+    with pytest.raises(InvalidInput, match="another session"):
+        wait_for(as_bob())
+    assert not any("10.0.0.5" in str(request.raw) for request in turn.requests)
+
+
+def test_recall_makes_no_more_tries_at_a_store_that_is_down(sqlite, monkeypatch):
+    tries = store_goes_down(sqlite, monkeypatch)
+    counts = []
+    for is_on in False, True:
+        tries.clear()
+        OpenAIAgents(sqlite, "async", recall=is_on).chat().say(QUESTION, lookup("x"))
+        counts.append(len(tries))
+    assert counts[0] == counts[1] > 0

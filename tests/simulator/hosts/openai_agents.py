@@ -1,91 +1,93 @@
+"""The OpenAI Agents SDK. Every turn gets a new session with the saved items, so nothing is carried in memory."""
+
 import asyncio
 import json
-import os
+from types import SimpleNamespace
+from uuid import uuid4
+
+from agents import (
+    Agent,
+    OpenAIResponsesCompactionSession,
+    RunConfig,
+    Runner,
+    SessionSettings,
+    SQLiteSession,
+    function_tool,
+)
+from agents.extensions import ToolOutputTrimmer
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+
+from history_search.integrations.openai_agents import with_history_search
+
+from ..world import MASK
 
 
 class Host:
     hides = ("summary", "summary", "window", "clear")
     empty = ()
 
-    limits = staticmethod(lambda config: {"same_call_id": False})
+    @staticmethod
+    def limits(config):
+        return {"same_call_id": False}  # The SDK itself drops a repeated id.
 
-    def __init__(self, w):
-        self.w = w
+    def __init__(self, world):
+        self.world, self.config = world, world.config
+        self.tool = function_tool(self.lookup)
         self.restart()
 
     def restart(self):
-        self.search = self.w.new_search()
+        self.search = self.world.new_search()
+
+    def respond(self, call):
+        texts = [str(item.get("content") or item.get("output") or item["type"]) for item in call.input]
+        step = self.world.model(texts, call.input[-1].get("output"))
+        if isinstance(step, str):
+            return [assistant_message(step, item_id=f"msg_{uuid4().hex}")]
+        name, arguments, call_id = step
+        return [function_call(name, arguments, call_id=call_id)]
+
+    async def lookup(self, key: str) -> str:
+        return self.world.tool_result()
+
+    async def compact(self, input, **options):
+        """As the API does: the last few prompts, then the item."""
+        prompts = [item for item in input if item.get("role") == "user"][-self.config["keep"] :]
+        item = {"type": "compaction", "id": "cmp", "encrypted_content": uuid4().hex}
+        return SimpleNamespace(output=[*prompts, item], usage=None)
 
     def turn(self, state, text):
         return asyncio.run(self.run(state, text))
 
     async def run(self, state, text):
-        from types import SimpleNamespace as NS
-
-        import agents as a
-        from agents.extensions import ToolOutputTrimmer
-        from openai.types import responses as r
-
-        from history_search.integrations.openai_agents import with_history_search
-
-        w, c = self.w, self.w.config
-
-        class Model(a.Model):
-            async def get_response(self, system_instructions, input, *_, **__):
-                step = w.model(input, input[-1].get("output"))
-                uid = os.urandom(6).hex()
-                if isinstance(step, str):
-                    content = [r.ResponseOutputText(type="output_text", text=step, annotations=[])]
-                    item = r.ResponseOutputMessage(
-                        id="msg_" + uid, type="message", role="assistant", status="completed", content=content
-                    )
-                else:
-                    item = r.ResponseFunctionToolCall(
-                        type="function_call", name=step[0], arguments=json.dumps(step[1]), call_id=step[2]
-                    )
-                return a.ModelResponse([item], a.Usage(requests=1), "resp_" + uid)
-
-            def stream_response(self, *_, **__):
-                raise NotImplementedError
-
-        async def lookup(key: str) -> str:
-            return w.tool_result()
-
-        async def compact(input, **_):  # As the API does: the user's prompts (here the last few), then the item.
-            prompts = [i for i in input if i.get("role") == "user"][-c["keep"] :]
-            return NS(
-                output=[*prompts, {"type": "compaction", "id": "cmp", "encrypted_content": os.urandom(8).hex()}],
-                usage=None,
-            )
-
-        session = base = a.SQLiteSession("chat")
-        await base.add_items(list(state))
-        config = a.RunConfig(tracing_disabled=True)
-        if c["hides"] == "summary":
-            due = w.hide is not None and not w.probe
-            session = a.OpenAIResponsesCompactionSession(
+        session = saved = SQLiteSession("chat")
+        await saved.add_items(list(state))
+        run_config = RunConfig(tracing_disabled=True)
+        if self.config["hides"] == "summary":
+            session = OpenAIResponsesCompactionSession(
                 "chat",
-                base,
-                client=NS(responses=NS(compact=compact)),
+                saved,
+                client=SimpleNamespace(responses=SimpleNamespace(compact=self.compact)),
                 compaction_mode="input",
-                should_trigger_compaction=lambda _: due,
+                should_trigger_compaction=lambda context: self.world.hide_at is not None,
             )
-        elif c["hides"] == "window":
-            config.session_settings = a.SessionSettings(limit=c["keep"])
+        elif self.config["hides"] == "window":
+            run_config.session_settings = SessionSettings(limit=self.config["keep"])
         else:
-            config.call_model_input_filter = ToolOutputTrimmer(1, max_output_chars=60, preview_chars=5)
-        agent, session = with_history_search(
-            a.Agent("a", model=Model(), tools=[a.function_tool(lookup)]), session, self.search
-        )
-        await a.Runner.run(agent, text or [], session=session, run_config=config)
-        items = await base.get_items()
-        base.close()
+            run_config.call_model_input_filter = ToolOutputTrimmer(1, max_output_chars=60, preview_chars=5)
+        model = ScriptedModel([ModelStep.respond(self.respond)] * 2)
+        agent, session = with_history_search(Agent("a", model=model, tools=[self.tool]), session, self.search)
+        await Runner.run(agent, text or [], session=session, run_config=run_config)
+        items = await saved.get_items()
+        saved.close()
         return tuple(items)
 
     def cut(self, state, n, keep_prompt=False):
-        after = max((at for at, i in enumerate(state) if i.get("type") == "compaction"), default=-1)
-        users = [at for at, i in enumerate(state) if i.get("role") == "user" and at > after]
-        return state[: users[-n] + keep_prompt] if n <= len(users) else None
+        start = max((at for at, item in enumerate(state) if item.get("type") == "compaction"), default=0)
+        prompts = [at for at in range(start, len(state)) if state[at].get("role") == "user"]
+        if n > len(prompts):
+            return None
+        return state[: prompts[-n] + 1] if keep_prompt else state[: prompts[-n]]
 
     def mask(self, state, marker):
-        return None
+        saved = json.dumps(state)
+        return tuple(json.loads(saved.replace(marker, MASK))) if marker in saved else None
