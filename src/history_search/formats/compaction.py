@@ -11,22 +11,15 @@ def last_cut(speakers: Iterable[tuple[str, str | None]]) -> int | None:
 
     `responses.compact` returns the messages that stay in view, and then the same item as a server-side compaction.
     With only the user's messages before it, that item is taken to hide nothing: when unsure, show less.
+    With replies before it too, only the recorded chat can tell, and recording checks the cut against that.
     """
     cut = None
     only_prompts = True
     for position, (role, author) in enumerate(speakers):
-        if is_providers_summary(role, author):
+        if role == SUMMARY and author in (PROVIDER, RESPONSES_API):
             if author == PROVIDER or not only_prompts:
                 cut = position
             only_prompts = False
-        elif is_reply(role):
+        elif role != "user" and role not in UNSEARCHED_ROLES:
             only_prompts = False
     return cut
-
-
-def is_providers_summary(role: str, author: str | None) -> bool:
-    return role == SUMMARY and author in (PROVIDER, RESPONSES_API)
-
-
-def is_reply(role: str) -> bool:
-    return role != "user" and role not in UNSEARCHED_ROLES
