@@ -75,11 +75,10 @@ def rank(
         return replace(ranking, positions=[found.positions[number] for number in on_page])
 
     scorer = Scorer(corpus, found, weights, query.width)
-    roughly = shortlist.by_weight(scorer)
-    scores = _scored_closely(shortlist.likeliest(roughly, scorer, limit), scorer, shortlist.counts)
+    scores = _scored_closely(shortlist.likeliest(scorer, limit), scorer, shortlist.counts)
     numbers = list(scores)
     if page > 1:
-        numbers += [number for number in roughly if number not in scores]
+        numbers += [number for number in shortlist.by_weight(scorer) if number not in scores]
     candidates = [Candidate(found.positions[n], shortlist.counts[n], scores.get(n, 0.0)) for n in numbers]
     whole_query = sum(weights.values()) + _absent_words(query, weights) * rarity(1, len(found.positions))
     return replace(ranking, coverage=max(scores.values()) / whole_query).reordered(candidates)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress, pairwise
+from itertools import pairwise
 from math import log
 from typing import NamedTuple, Protocol
 
@@ -57,6 +57,7 @@ _LEAST_RARITY = 0.5
 """In a small chat, BM25 would give a word that most messages hold no weight at all."""
 _GUESSED = 0.5
 """What a compound that we guessed counts for, since its parts are terms too."""
+_ONE_IF_HELD = bytes([0] + [1] * 255)
 _REST_OF_QUESTION = re.compile(rb"[^.,!?\n]{0,300}+\?(?![a-z=])")
 """What follows "port" in "Which port is it?", but not in "The port is 80, can you check?" nor in "/port?id=1"."""
 _SPEAKER = re.compile(rb"[^\s:]{1,40}+(?: [^\s:]{1,40}+)?(?=:|\n| \{)")
@@ -83,8 +84,9 @@ def rarity(holders: int, documents: int) -> float:
 
 def weight(term: Term, found: Scan) -> float:
     marks, holders = found.marks[term], found.holders(term)
-    next_marks = bytes(compress(marks[1:], marks))
-    taken_up = len(next_marks) - next_marks.count(0)
+    # In each run of documents that hold the term, all but the first take it up.
+    runs = (marks.translate(_ONE_IF_HELD) + b"\0").count(b"\1\0")
+    taken_up = holders - runs
     result: float = rarity(holders, len(marks)) ** SIGNALS.rarity
     result *= 1 + SIGNALS.topic * taken_up / (holders + 1)
     return result if term.label else _GUESSED * result

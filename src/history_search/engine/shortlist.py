@@ -1,8 +1,8 @@
 """The matching documents, and the few of them that are worth reading."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from heapq import nlargest
-from itertools import compress, islice
+from itertools import compress
 
 from .query.terms import Term
 from .relevance import Scorer
@@ -30,8 +30,9 @@ class Shortlist:
         if allowed is not None:
             matching = [number for number in matching if found.positions[number] in allowed]
         self.total = len(matching)
-        # Only a date can give identical texts different counts. Then the copy from that day is the one to show.
-        matching.sort(key=counts.__getitem__)
+        if any(term.days for term in weights):
+            # A date matches by the day too, so identical texts may differ in count. The copy from that day wins.
+            matching.sort(key=counts.__getitem__)
         fingerprints = memoryview(found.fingerprints).cast("q")
         latest = {fingerprints[number]: number for number in matching}
         self.distinct = sorted(latest.values(), reverse=True)
@@ -44,17 +45,20 @@ class Shortlist:
 
     def by_weight(self, scorer: Scorer) -> list[int]:
         """A rough order of relevance, from the terms that each holds and its length. Of equals, the newest first."""
-        traits, weights = self._traits, self._weights
-        priors = {one: scorer.prior(one) for one in set(traits)}
-        return sorted(self.distinct, key=lambda number: weights[number] * priors[traits[number]], reverse=True)
+        return sorted(self.distinct, key=self._worth(scorer), reverse=True)
 
-    def likeliest(self, by_weight: list[int], scorer: Scorer, limit: int) -> set[int]:
+    def likeliest(self, scorer: Scorer, limit: int) -> set[int]:
         """Those that may earn a slot on the first page: by relevance, by their count of words, or as the newest."""
-        size = _SPARE + limit
-        heaviest = by_weight[: 2 * size]
+        size, counts, worth = _SPARE + limit, self.counts, self._worth(scorer)
+        heaviest = nlargest(2 * size, self.distinct, key=worth)
         # An answer may hold few of the words, and owe its place to the question before it.
         following = {number + 1 for number in heaviest}.intersection(self.distinct)
         relevant = nlargest(size, dict.fromkeys([*heaviest, *sorted(following)]), key=scorer.rough)
-        newest = max(self.distinct, key=self.counts.__getitem__)
-        with_most = (number for number in by_weight if self.counts[number] == self.counts[newest])
-        return {newest, *relevant, *islice(with_most, 2 * limit)}
+        most = max(map(counts.__getitem__, self.distinct))
+        with_most = [number for number in self.distinct if counts[number] == most]
+        return {with_most[0], *relevant, *nlargest(2 * limit, with_most, key=worth)}
+
+    def _worth(self, scorer: Scorer) -> Callable[[int], float]:
+        traits, weights = self._traits, self._weights
+        priors = [scorer.prior(one) for one in range(256)]
+        return lambda number: weights[number] * priors[traits[number]]
