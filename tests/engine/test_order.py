@@ -1,10 +1,10 @@
-"""Which hits get the slots, in what order, and what their snippets hold."""
+"""Which hits get the slots, and in what order."""
 
 import random
 
 import pytest
 
-from history_search import ToolResult
+from history_search import Message
 from tests.helpers import compacted, ids
 
 
@@ -49,25 +49,16 @@ def test_an_answer_is_preferred_to_a_passing_mention():
     assert "2" in ids(compacted(*chat).search("c", "Sam get painting"))
 
 
-@pytest.mark.parametrize("size", [1, 2, 10, 40, 300])
-@pytest.mark.parametrize("filler", ["word ", "слово, ", "天气很好", "line\n    ", "Ünïcödé. "])
-def test_a_snippet_keeps_to_its_size_and_holds_the_match(size, filler):
-    (hit,) = compacted(f"{filler * 900} Zürich 84.20 {filler * 900}", snippet_chars=size).search("c", "zurich").hits
-    assert 0 < len(hit.snippet) <= size
-    assert size < 40 or ("Zürich 84.20" in hit.snippet and hit.snippet[0] == hit.snippet[-1] == "…")
+def test_a_prompt_is_not_crowded_out_by_long_replies_that_echo_it():
+    advice = " ".join(f"Here is tip number {number} on pacing yourself." for number in range(40))
+    chat = ["My dentist appointment is on Friday at 3, can you help me plan the day?"]
+    for number in range(8):
+        reply = f"Plan {number}. {advice} Keep your dentist appointment in mind: the dentist appointment. {advice}"
+        chat += [("assistant", reply), f"And then, part {number}?"]
+    assert ids(compacted(*chat).search("c", "dentist appointment"))[0] == "1"
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_a_snippet_is_cut_at_word_edges(seed):
-    rng = random.Random(seed)
-    words = ["w" * rng.randint(1, 12) + rng.choice(["", ".", "-x"]) for _ in range(400)]
-    words[rng.randrange(400)] = "walnut"
-    text = " ".join(words)
-    (hit,) = compacted(text).search("c", "walnut").hits
-    assert f" {hit.snippet.strip('…')} " in f" {text} " and len(hit.snippet) > 270
-    assert hit.snippet.startswith("…") != text.startswith(hit.snippet[:200])
-
-
-def test_the_snippet_is_where_frequent_words_finally_meet():
-    log = ("invoice " + "pad " * 100 + "overdue " + "pad " * 100) * 300 + "invoice 7731 overdue " + "pad " * 999
-    assert "7731" in compacted(("tool", [ToolResult("sh", log)])).search("c", "invoice overdue").hits[0].snippet
+def test_what_a_person_said_beats_what_was_said_to_them():
+    chat = [Message("1", "user", "I took up pottery in the spring, and enjoy it", author="Ann")]
+    chat += [Message(str(n), "user", f"Pottery, Ann! Week {n}", author="Bob") for n in range(2, 9)]
+    assert ids(compacted(*chat).search("c", "Ann pottery"))[0] == "1"

@@ -9,4 +9,10 @@ from .query.parser import Query as Query, parse as parse
 from .query.terms import Term as Term
 from .rank import Order as Order, Ranking as Ranking, rank as rank
 from .relevance import Corpus as Corpus
-from .snippet import Snippet as Snippet, ending as ending, matched_spans as matched_spans, snippet as snippet
+from .snippet import (
+    Snippet as Snippet,
+    ending as ending,
+    matched_spans as matched_spans,
+    snippet as snippet,
+    snippet_before as snippet_before,
+)

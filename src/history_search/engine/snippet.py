@@ -53,10 +53,14 @@ def snippet(text: str, weights: Mapping[Term, float], size: int, start: int = 0,
     return Snippet(line[:size], anchor, start, stop, frozenset(terms[match.term] for match in shown))
 
 
+def snippet_before(text: str, stop: int, size: int) -> Snippet:
+    """As `snippet`, of what comes just before `stop`."""
+    start = word_edge(text, max(stop - size + 2 * len(ELLIPSIS), 0), stop)
+    return snippet(text, {}, size, start, stop)
+
+
 def ending(text: str, size: int) -> str:
-    """As `snippet` with no terms, from the other end."""
-    start = word_edge(text, max(len(text) - size + len(ELLIPSIS), 0), len(text))
-    return snippet(text, {}, size, start).text
+    return snippet_before(text, len(text), size).text
 
 
 def matched_spans(text: str, query: str) -> list[tuple[int, int]]:

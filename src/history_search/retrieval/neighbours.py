@@ -1,11 +1,13 @@
 """Which hidden messages to quote beside the hits, and which passage of each."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import product
+from math import sqrt
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 from .. import engine
-from ..chat.messages import Message, ToolCall
+from ..chat.messages import Message, Part, ToolCall, ToolResult
 
 Read: TypeAlias = Callable[[Iterable[int]], Mapping[int, tuple[Message, str]]]
 """For those of the positions that are hidden and have text: the message's hidden part, and its text as quoted."""
@@ -25,7 +27,7 @@ _ALREADY_SHOWN = 0.1
 _RESULT_SNIPPETS = 2
 """How many snippets long a result's passage may be. Records and tracebacks are longer than sentences."""
 _PER_HIT = 2
-_BUDGET_SNIPPETS = 1.75
+_BUDGET_SNIPPETS = 1.9
 """All that is quoted, for each hit. With the defaults and the reply's own words, that is under 3,500 characters."""
 _HEADING_CHARS = 50
 """About what a neighbour's heading takes of the budget."""
@@ -61,7 +63,7 @@ def choose(
     for _, hit, neighbour in sorted(offers, key=attrgetter("worth"), reverse=True):
         if neighbour.position in positions or neighbour.snippet.text in texts:
             continue
-        cost = len(neighbour.snippet.text) + _HEADING_CHARS
+        cost = _cost(neighbour.snippet)
         if cost <= room and len(chosen[hit]) < _PER_HIT:
             chosen[hit].append(neighbour)
             positions.add(neighbour.position)
@@ -70,54 +72,66 @@ def choose(
     return {hit: sorted(beside, key=attrgetter("position")) for hit, beside in chosen.items()}
 
 
-def _offers(shown: Mapping[int, engine.Snippet], weights: Weights, read: Read, size: int) -> Iterator[_Offer]:
-    messages = read([hit + place for hit in shown for place in (0, *_NEARNESS)])
-    for hit in filter(messages.__contains__, shown):
-        hit_message, hit_text = messages[hit]
-        for place, nearness in _NEARNESS.items():
-            position = hit + place
-            if position not in messages:
-                continue
-            message, text = messages[position]
-            is_answer = place == 1 and _expects_answer(hit_message, hit_text)
-            is_result = is_answer and message.role != "assistant"
-            if position not in shown:
-                passage = engine.snippet(
-                    text, _beyond(shown[hit], weights), size * _RESULT_SNIPPETS if is_result else size
-                )
-            elif is_result and (further := _further(text, shown[position], weights, size)):
-                passage = further
-            else:
-                continue
-            worth = _share(passage, weights)
-            if is_answer:
-                worth += _ANSWER
-            elif _is_exchange(hit_message, message, place):
-                worth += _CONTEXT
-            if worth:
-                yield _Offer(worth * nearness, hit, Neighbour(position, message, passage))
+def _offers(hits: Mapping[int, engine.Snippet], weights: Weights, read: Read, size: int) -> Iterator[_Offer]:
+    messages = read([hit + place for hit in hits for place in (0, *_NEARNESS)])
+    for hit, place in product(hits, _NEARNESS):
+        position = hit + place
+        if hit not in messages or position not in messages:
+            continue
+        (hit_message, hit_text), (message, text) = messages[hit], messages[position]
+        is_answer = place == 1 and _expects_answer(hit_message, hit_text)
+        # Some agents send a command's output back as the user's message.
+        is_result = _holds(message, ToolResult) or (is_answer and message.role == "user")
+        if position not in hits:
+            length = _RESULT_SNIPPETS * size if is_result else size
+            passage = engine.snippet(text, _beyond(hits[hit], weights), length)
+        elif is_answer and is_result and (further := _further(text, hits[position], weights, size)):
+            passage = further
+        else:
+            continue
+        likelihood = _share(passage, weights)
+        if is_answer:
+            likelihood += _ANSWER
+        elif _is_exchange(hit_message, place):
+            likelihood += _CONTEXT
+        if likelihood:
+            # A passage twice as long takes the room of two, and is somewhat likelier to hold the answer.
+            worth = likelihood * _NEARNESS[place] / sqrt(_cost(passage))
+            yield _Offer(worth, hit, Neighbour(position, message, passage))
+
+
+def _cost(passage: engine.Snippet) -> int:
+    return len(passage.text) + _HEADING_CHARS
+
+
+def _holds(message: Message, kind: type[Part]) -> bool:
+    return any(isinstance(part, kind) for part in message.parts)
 
 
 def _expects_answer(message: Message, text: str) -> bool:
     """It calls a tool, ends with a block of code to be run, or asks a question."""
-    if any(isinstance(part, ToolCall) for part in message.parts):
-        return True
-    return text.endswith("```") or "?" in text[-_QUESTION_CHARS:]
+    return _holds(message, ToolCall) or text.endswith("```") or "?" in text[-_QUESTION_CHARS:]
 
 
-def _is_exchange(hit: Message, other: Message, place: int) -> bool:
-    """The other is the hit's prompt or call, or the reply to it. After a reply, the user mostly just says thanks."""
+def _is_exchange(hit: Message, place: int) -> bool:
+    """The message at that place is the hit's prompt or call, or the reply to it. After a reply, the user mostly just says thanks."""
     if place == -1:
         return hit.role != "user"
     return place == 1 and hit.role != "assistant"
 
 
 def _further(text: str, shown: engine.Snippet, weights: Weights, size: int) -> engine.Snippet | None:
-    """The best passage outside the one that is shown; of equals, what follows it."""
-    wanted = _beyond(shown, weights)
-    sides = [(shown.stop, len(text)), (0, shown.start)]
-    passages = [engine.snippet(text, wanted, size, start, stop) for start, stop in sides if text[start:stop].strip()]
-    return max(passages, key=lambda passage: _share(passage, wanted), default=None)
+    """The passage with the words that the shown one lacks. If it lacks none, the text beside it, where it was cut."""
+    lacking = {term: weight for term, weight in weights.items() if term not in shown.terms}
+    sides = [(start, stop) for start, stop in [(shown.stop, len(text)), (0, shown.start)] if start < stop]
+    passages = [engine.snippet(text, lacking, size, start, stop) for start, stop in sides]
+    best = max(passages, key=lambda passage: _share(passage, weights), default=None)
+    if best is None or best.terms or not shown.start:
+        return best
+    is_cut_near_match = shown.anchor - shown.start < size / 3
+    if is_cut_near_match or shown.stop == len(text):
+        return engine.snippet_before(text, shown.start, size)
+    return best
 
 
 def _beyond(shown: engine.Snippet, weights: Weights) -> Weights:
