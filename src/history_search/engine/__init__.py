@@ -11,6 +11,7 @@ from .rank import Order as Order, Ranking as Ranking, rank as rank
 from .relevance import Corpus as Corpus
 from .snippet import (
     Snippet as Snippet,
+    Weights as Weights,
     ending as ending,
     matched_spans as matched_spans,
     snippet as snippet,

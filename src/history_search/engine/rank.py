@@ -87,7 +87,7 @@ def rank(
 def _scored_closely(numbers: Iterable[int], scorer: Scorer, counts: Sequence[int]) -> dict[int, float]:
     """The documents' scores, most relevant first.
 
-    The same lines in several logs would fill every slot, so all but their latest copy go last.
+    The same lines in several logs would fill every slot, so all but their latest copy go last, with a score of 0.
     """
     scores, latest = {}, {}
     for number in sorted(numbers):
@@ -96,7 +96,7 @@ def _scored_closely(numbers: Iterable[int], scorer: Scorer, counts: Sequence[int
         latest[counts[number], passage] = number
     kept = set(latest.values())
     best_first = sorted(scores, key=lambda number: (number in kept, scores[number], number), reverse=True)
-    return {number: scores[number] for number in best_first}
+    return {number: scores[number] if number in kept else 0.0 for number in best_first}
 
 
 def _absent_words(query: Query, found: Container[Term]) -> float:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping
 from math import sqrt
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from . import alphabet, passages
 from .blocks import GAP, prepare_one
 from .query.parser import parse
 from .query.terms import Match, Term
 from .window import best_window, word_edge
+
+Weights: TypeAlias = Mapping[Term, float]
 
 ELLIPSIS = "…"
 
@@ -30,14 +32,17 @@ class Snippet(NamedTuple):
     """Those that it shows."""
 
 
-def snippet(text: str, weights: Mapping[Term, float], size: int, start: int = 0, stop: int | None = None) -> Snippet:
+def snippet(text: str, weights: Weights, size: int, start: int = 0, stop: int | None = None) -> Snippet:
     """One line of at most `size` characters from text[start:stop], cut at word edges and marked with … where cut.
 
     With no match, it is the beginning.
     """
     # A word's rarity in the chat has picked the message. Inside it, a common word points to the place nearly as well.
     weights = {term: sqrt(weight) for term, weight in weights.items()}
-    start, stop = _surroundings(text, weights, size, start, len(text) if stop is None else stop)
+    stop = len(text) if stop is None else stop
+    if stop - start > _SURROUNDINGS * size:
+        passage, weights = _best_passage(text[start:stop], weights, size)
+        start, stop = _surroundings(text, start + passage.start, start + passage.stop, size, start, stop)
     part = text[start:stop]
     near = _BLANKS.sub(lambda blanks: "\n" if "\n" in blanks[0] else " ", part)
     terms = list(weights)
@@ -75,17 +80,18 @@ def matched_spans(text: str, query: str) -> list[tuple[int, int]]:
     return spans
 
 
-def _surroundings(text: str, weights: Mapping[Term, float], size: int, start: int, stop: int) -> tuple[int, int]:
-    """The part of text[start:stop] that is near its best passage."""
+def _best_passage(text: str, weights: Weights, size: int) -> tuple[passages.Passage, Weights]:
+    """And the weights by which it is the best."""
+    if not weights:
+        return passages.Passage(0.0, 0, 0), weights
+    matches, local_weights = passages.likely_matches(prepare_one(text), weights, size)
+    passage = passages.best_passage(_in_characters(text, matches), local_weights, size)
+    return passage, dict(zip(weights, local_weights, strict=True))
+
+
+def _surroundings(text: str, first: int, last: int, size: int, start: int, stop: int) -> tuple[int, int]:
+    """The part of text[start:stop] that is near text[first:last]."""
     reach = _SURROUNDINGS * size
-    if stop - start <= reach:
-        return start, stop
-    first = last = start
-    if weights:
-        part = text[start:stop]
-        matches, local_weights = passages.likely_matches(prepare_one(part), weights, size)
-        passage = passages.best_passage(_in_characters(part, matches), local_weights, size)
-        first, last = start + passage.start, start + passage.stop
     if first - reach > start:
         start = word_edge(text, first - reach, first)
     if last + reach < stop:

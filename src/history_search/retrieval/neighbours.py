@@ -8,11 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 from .. import engine
 from ..chat.messages import Message, Part, ToolCall, ToolResult
+from ..engine import Weights
 
 Read: TypeAlias = Callable[[Iterable[int]], Mapping[int, tuple[Message, str]]]
 """For those of the positions that are hidden and have text: the message's hidden part, and its text as quoted."""
-
-Weights: TypeAlias = Mapping[engine.Term, float]
 
 _NEARNESS = {1: 1.0, -1: 0.5, 2: 0.4}
 """By its place from the hit, how likely a message is to hold the answer. What follows a hit responds to it."""
@@ -27,8 +26,10 @@ _ALREADY_SHOWN = 0.1
 _RESULT_SNIPPETS = 2
 """How many snippets long a result's passage may be. Records and tracebacks are longer than sentences."""
 _PER_HIT = 2
-_BUDGET_SNIPPETS = 1.9
-"""All that is quoted, for each hit. With the defaults and the reply's own words, that is under 3,500 characters."""
+_SNIPPETS_PER_HIT = 1.9
+"""All that a full reply quotes. With the defaults and the reply's own words, it averages under 3,500 characters."""
+_FULL_REPLY_HITS = 5
+"""With fewer hits than this there is room to spare, so each may have a whole result beside it."""
 _HEADING_CHARS = 50
 """About what a neighbour's heading takes of the budget."""
 _QUESTION_CHARS = 80
@@ -54,8 +55,8 @@ def choose(
 
     No passage is quoted twice. A hit that is the result of another may be its neighbour too, with a further passage.
     """
-    room = _BUDGET_SNIPPETS * snippet_chars * len(hits) - sum(len(snippet.text) for snippet in hits.values())
-    room += _HEADING_CHARS  # Or a lone hit with a small snippet could never have a neighbour.
+    snippets = min((1 + _RESULT_SNIPPETS) * len(hits), _SNIPPETS_PER_HIT * max(len(hits), _FULL_REPLY_HITS))
+    room = snippets * snippet_chars + _HEADING_CHARS - sum(len(snippet.text) for snippet in hits.values())
     chosen: dict[int, list[Neighbour]] = {hit: [] for hit in hits}
     positions: set[int] = set()
     texts = {snippet.text for snippet in hits.values()}
@@ -114,7 +115,7 @@ def _expects_answer(message: Message, text: str) -> bool:
 
 
 def _is_exchange(hit: Message, place: int) -> bool:
-    """The message at that place is the hit's prompt or call, or the reply to it. After a reply, the user mostly just says thanks."""
+    """That place holds the hit's prompt or call, or the reply to it. What follows a reply is mostly thanks."""
     if place == -1:
         return hit.role != "user"
     return place == 1 and hit.role != "assistant"

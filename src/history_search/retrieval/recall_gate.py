@@ -26,17 +26,15 @@ _QUESTION = re.compile(
 
 def query_for(prompt: str) -> engine.Query | None:
     """What to search for, or None if the prompt names nothing to look up. A prompt has no filters or handles."""
-    query = engine.parse(without_small_talk(prompt[:MAX_QUERY_CHARS]))
+    query = engine.parse(_substance(prompt))
     return query if query.terms else None
 
 
-def passes(prompt: str | engine.Query, ranking: engine.Ranking) -> bool:
+def passes(prompt: str, ranking: engine.Ranking) -> bool:
     """`ranking` is the first page for the prompt's query, by relevance."""
     if not ranking.positions:
         return False
-    is_question = (
-        not isinstance(prompt, str) or _QUESTION.search(without_small_talk(prompt[:MAX_QUERY_CHARS])) is not None
-    )
+    is_question = _QUESTION.search(_substance(prompt)) is not None
     words = len(ranking.weights) + len(ranking.missing)
     most_held = max(candidate.words for candidate in ranking.candidates)
     # One shared word is chance, or a "splendid" that no list of small talk holds, unless it is what was asked about.
@@ -46,3 +44,7 @@ def passes(prompt: str | engine.Query, ranking: engine.Ranking) -> bool:
     if not is_question:
         needed *= _NOT_A_QUESTION
     return ranking.coverage >= needed
+
+
+def _substance(prompt: str) -> str:
+    return without_small_talk(prompt[:MAX_QUERY_CHARS])

@@ -1,7 +1,7 @@
 """The user's own model helps choose among the matches: what it is given, and how its scores count."""
 
 from collections.abc import Iterable, Sequence
-from math import isfinite, sqrt
+from math import hypot, isfinite, sqrt
 from typing import SupportsFloat
 
 from .. import engine
@@ -11,7 +11,7 @@ from .neighbours import Read
 PASSAGES = 24
 """The most relevant matches that the function sees. Its time grows with their number, and recall hardly does."""
 _PASSAGE_CHARS = 300
-_THEIR_WEIGHT = 1.0
+_THEIR_WEIGHT = 2.0
 """Beside 1 for our own score, which knows what the function doesn't see: the rest of the message and of the chat."""
 
 
@@ -43,6 +43,8 @@ def apply(ranking: engine.Ranking, scores: Iterable[SupportsFloat]) -> engine.Ra
 
 def _standardised(scores: Sequence[float]) -> list[float]:
     """With a mean of 0 and a deviation of 1, so that logits, probabilities and marks out of ten all count alike."""
+    if min(scores) == max(scores):
+        return [0.0] * len(scores)
     mean = sum(scores) / len(scores)
-    deviation = sqrt(sum((score - mean) ** 2 for score in scores) / len(scores))
-    return [(score - mean) / (deviation or 1) for score in scores]
+    deviation = hypot(*(score - mean for score in scores)) / sqrt(len(scores))
+    return [(score - mean) / deviation for score in scores]
