@@ -1,8 +1,11 @@
 """Text as bytes that can be scanned at memory speed.
 
 English and Russian take one byte a character, so one table lookup folds case and another turns punctuation into
-spaces. Any other letter is folded on its own and spelled with three escape bytes. A letter of an unspaced script
-gets a space on each side, which makes every place in such a sentence the start of a word.
+spaces. Any other letter is folded on its own and spelled with three escape bytes. An emoji, or a letter of an unspaced
+script, gets a space on each side, which makes every place in a Chinese sentence the start of a word.
+
+The invariant: a table maps one byte to one byte, so an offset means the same place in every view of encoded text.
+UTF-8 has no such table for Russian. It would need a second, folded copy, each nearly twice as long to scan.
 """
 
 import codecs
@@ -10,27 +13,40 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import accumulate
+from typing import Any
+
+from . import links
 
 _RUSSIAN = "абвгдежзийклмнопрстуфхцчшщъыьэюяё"
 _PUNCTUATION = {"\xa0\u202f«»“”„•·°×→€₽№…—": " ", "’‘": "'", "–−": "-"}
 _CHARACTERS = "".join([*map(chr, range(128)), _RUSSIAN, _RUSSIAN.upper(), *_PUNCTUATION])
 _ESCAPES = range(len(_CHARACTERS), 256)  # 41 of them, and three cover 16 bits.
 _ENCODING = codecs.charmap_build(_CHARACTERS.ljust(256, "\ufffe"))
-_DECODING = {code: char for code, char in enumerate(_CHARACTERS) if char.isalpha()}
+_DECODING = _CHARACTERS + "".join(map(chr, _ESCAPES))
 _ESCAPED = re.compile(f"[{chr(_ESCAPES.start)}-\xff]{{3}}")
 
-_UNSPACED = (
-    *(0x0E00, 0x0F00, 0x1000, 0x10A0, 0x1780, 0x1800, 0x3005, 0x3008, 0x3040, 0x3100, 0x3400, 0xA000),
-    *(0xF900, 0xFB00, 0xFF66, 0xFFA0, 0x20000, 0x323B0),
+LOOK_ALIKES = dict(zip("авекмнорстух", "abekmhopctyx", strict=True))
+"""Russian letters, and the Latin ones that they look like, at least as capitals."""
+
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai and Lao, Burmese, Khmer
+    "\u3005-\u3007\u3040-\u30ff\uff66-\uff9f"  # kana
+    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Han
 )
-"""Where Thai, Lao, Burmese, Khmer, kana and Han start and stop."""
+EMOJI = (
+    "\u203c\u2049\u2139\u2194-\u2199\u21a9\u21aa\u231a\u231b\u2328\u23e9-\u23fa\u25b6\u25c0\u25fb-\u25fe\u2600-\u2767"
+    "\u2795-\u27bf\u2b05-\u2b07\u2b1b\u2b1c\u2b50\u2b55\U0001f170-\U0001f3fa\U0001f400-\U0001faff"
+)
+"""Like UNSPACED, for a regular expression's character class. Skin tones are left out, so 👍🏽 is 👍."""
 
 _JOINING = "\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f"
-_CLUSTER = re.compile(f".[{_JOINING}]{{0,8}}", re.DOTALL)
-_FOREIGN_RUN = re.compile(r"[^A-Za-zЁА-яё]{1,4096}+" f"[{_JOINING}]*")
-_PIECE = re.compile(f".{{1,2048}}[{_JOINING}]*", re.DOTALL)
-_STARTS_WITH_ACCENT = re.compile("[\u0300-\u036f]")
+"""What may merge with the character before it: accents, parts of a Korean syllable, and kana's voicing marks."""
+_CLUSTER = re.compile(f".[{_JOINING}]{{0,8}}", re.DOTALL)  # e and its accent
+_FOREIGN_RUN = re.compile(f"[^A-Za-zЁА-яё]{{1,4096}}+[{_JOINING}]*")  # Up to the next English or Russian letter.
+_PIECE = re.compile(f".{{1,2048}}[{_JOINING}]*", re.DOTALL)  # A bounded stretch that splits no cluster.
+_ACCENT = re.compile("[\u0300-\u036f]")
 # Letters that only Vietnamese has keep their marks: without them, most of its syllables would be the same word.
 _VIETNAMESE = re.compile("[ƠơƯư\u1ea0-\u1ef9]")
 # Marks that writers may leave out: accents and stress, Hebrew points, Arabic vowels and tatweel, the nukta.
@@ -39,64 +55,87 @@ _OPTIONAL = re.compile(
     "\u06d6-\u06ed\u093c\u09bc\u0a3c\u0abc\u0b3c\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe0f\ufe20-\ufe2f"
     "\xad\u200c-\u200f\u2060\ufeff]"
 )
-_VARIANTS = str.maketrans("ıđłøىةیکٱँ‐‑‒ʼ", "idloيهيكاं---'")
+# Letters that writers use for each other. The second is the Ukrainian i, which is often typed as the Latin one.
+_VARIANTS = str.maketrans("ı\u0456đłøىةیکٱँ‐‑‒ʼ", "iidloيهيكاं---'")
 
 
 def _table(change: dict[str, str]) -> bytes:
     return bytes([_CHARACTERS.index(change.get(char, char)) for char in _CHARACTERS] + [*_ESCAPES])
 
 
-_LOWER = {char: char.lower().replace("ё", "е") for char in _CHARACTERS if char.isalpha()}
+def _shape(char: str) -> str:
+    if char.isalpha():
+        return "A" if char.isupper() else "a"
+    return "0" if char.isdigit() else " "
 
-PLAIN = _table({**_LOWER, **{char: plain for chars, plain in _PUNCTUATION.items() for char in chars}})
+
+_LOWER = {char: char.lower().replace("ё", "е") for char in _CHARACTERS if char.isalpha()}
+_SPACES = {char: " " for char in _CHARACTERS if not char.isalnum()}
+
+PLAIN = _table(_LOWER | {char: plain for chars, plain in _PUNCTUATION.items() for char in chars})
 """To lower case, with ASCII punctuation kept."""
 
-WORDS = _table({char: _LOWER.get(char, char if char in "0123456789" else " ") for char in _CHARACTERS})
+WORDS = _table(_LOWER | _SPACES)
 """To lower case, with a space for all that is not a letter or a digit."""
+
+LOOSE = _table({char: LOOK_ALIKES.get(lower, lower) for char, lower in _LOWER.items()} | _SPACES)
+"""As WORDS, and Russian look-alikes become Latin. Nearly every needle is looked for in this view."""
 
 UPPER = _table({lower: lower.upper() for lower in _LOWER.values()})
 
+SHAPES = _table({char: _shape(char) for char in _CHARACTERS})
+"""A for a capital, a for a small letter, 0 for a digit, and a space for the rest."""
 
-SHAPES = _table(
-    {char: "A" if char.isupper() else "a" if char.islower() else "0" if char.isdigit() else " " for char in _CHARACTERS}
-)
+LETTER = "a-zа-я" + rf"\x{_ESCAPES.start:x}-\xff"
+"""Every letter of the PLAIN view, for a character class in `regex`."""
 
 
 def encode(text: str) -> bytes:
-    """The text in our alphabet. English and Russian letters keep their case."""
-    if text.isascii():
-        return text.encode()
-    try:
-        return codecs.charmap_encode(text, "history_search", _ENCODING)[0]
-    except UnicodeEncodeError:  # An accent on its own, which may belong to a letter that is already encoded.
-        return _spell_all(text)
+    """The text in our alphabet, with links decoded. English and Russian letters keep their case."""
+    return _encode(links.decode(text))
 
 
 def fold(text: str) -> bytes:
-    return encode(text).translate(PLAIN)
+    return _encode(text).translate(PLAIN)
 
 
 def bare(text: str) -> bytes:
     """Only its letters and digits, in lower case, with spaces between words."""
-    return encode(text).translate(WORDS).strip()
+    return _encode(text).translate(WORDS).strip()
 
 
-def is_unspaced(char: str) -> bool:
-    return bisect_right(_UNSPACED, ord(char)) % 2 == 1 and unicodedata.category(char)[0] in "LMN"
-
-
-def decode(word: bytes) -> str:
-    """A prepared word as text again, in its folded spelling."""
-    units = _ESCAPED.sub(lambda found: chr(_unit(found[0])), word.decode("latin-1").translate(_DECODING))
+def decode(encoded: bytes) -> str:
+    """Encoded text as a string again, in its folded spelling."""
+    units = _ESCAPED.sub(lambda escapes: _unit(escapes[0]), codecs.charmap_decode(encoded, "strict", _DECODING)[0])
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _unit(escapes: str) -> int:
-    return sum((ord(escape) - _ESCAPES.start) * len(_ESCAPES) ** place for place, escape in enumerate(escapes)) & 0xFFFF
+def regex(pattern: str) -> re.Pattern[bytes]:
+    """A regular expression for encoded text. It may hold ASCII, Russian letters, and what `escape` gives."""
+    return re.compile(codecs.charmap_encode(pattern, "strict", _ENCODING)[0])
+
+
+def escape(encoded: bytes) -> str:
+    """For `regex`: exactly these bytes."""
+    return "".join(rf"\x{byte:x}" if byte in _ESCAPES else re.escape(_CHARACTERS[byte]) for byte in encoded)
+
+
+def is_unspaced(char: str) -> bool:
+    return _is_in(UNSPACED, char) and unicodedata.category(char)[0] in "LMN"
+
+
+def is_emoji(char: str) -> bool:
+    return _is_in(EMOJI, char)
 
 
 def character_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
     """For offsets into `encode(text)`, the offsets into the text."""
+    decoded = _decoded_offsets(links.decode(text), offsets)
+    original = links.original_offsets(text, decoded.values())
+    return {offset: original[between] for offset, between in decoded.items()}
+
+
+def _decoded_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
     if text.isascii():
         return {offset: offset for offset in offsets}
     found = {}
@@ -105,16 +144,87 @@ def character_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
     for piece in _pieces(text):
         if not pending:
             break
-        encoded_stop = encoded_start + len(encode(piece))
+        encoded_stop = encoded_start + len(_encode(piece))
         if pending[-1] < encoded_stop:
             clusters = _CLUSTER.findall(piece)
-            encoded = list(accumulate(map(len, map(_SPELLINGS.__getitem__, clusters)), initial=encoded_start))
+            encoded = list(accumulate(map(len, map(_spell_cluster, clusters)), initial=encoded_start))
             original = list(accumulate(map(len, clusters), initial=start))
             while pending and pending[-1] < encoded_stop:
                 offset = pending.pop()
                 found[offset] = original[bisect_right(encoded, offset) - 1]
         start, encoded_start = start + len(piece), encoded_stop
-    return {**dict.fromkeys(pending, len(text)), **found}
+    return dict.fromkeys(pending, len(text)) | found
+
+
+def _is_in(ranges: str, char: str) -> bool:
+    return char >= "\u0e00" and re.match(f"[{ranges}]", char) is not None
+
+
+def _encode(text: str) -> bytes:
+    if text.isascii():
+        return text.encode()
+    try:
+        return codecs.charmap_encode(text, "history_search", _ENCODING)[0]
+    except UnicodeEncodeError:  # An accent on its own, which may belong to a letter that is already encoded.
+        return _spell_clusters(text)
+
+
+def _encode_foreign(error: UnicodeError) -> tuple[bytes, int]:
+    """The codec's error handler: it gets the characters that have no byte of their own."""
+    assert isinstance(error, UnicodeEncodeError)
+    if _ACCENT.match(error.object, error.start):
+        raise error
+    run = _FOREIGN_RUN.match(error.object, error.start)
+    assert run
+    # The codec has already scanned to `error.end`, and would do so again for each piece left.
+    stop = max(run.end(), error.end)
+    return _spell_run(error.object[error.start : stop]), stop
+
+
+_KNOWN_CHARACTERS = 0x20000
+"""Covers all but rare Han characters."""
+_spellings: Any = [None] * _KNOWN_CHARACTERS
+"""By code point, each character met so far that never merges. The codec reads it five times faster than we could."""
+
+
+def _spell_run(text: str) -> bytes:
+    try:
+        return codecs.charmap_encode(text, "strict", _spellings)[0]
+    except UnicodeEncodeError:
+        for char in set(text):
+            if ord(char) < _KNOWN_CHARACTERS and _spellings[ord(char)] is None and not _is_joining(char):
+                _spellings[ord(char)] = _spell_cluster(char)
+        return _spell_clusters(text)
+
+
+def _is_joining(char: str) -> bool:
+    return _CLUSTER.fullmatch(f" {char}") is not None
+
+
+def _spell_clusters(text: str) -> bytes:
+    return b"".join([b"".join(map(_spell_cluster, _CLUSTER.findall(piece))) for piece in _pieces(text)])
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (piece[0] for piece in _PIECE.finditer(text))
+
+
+@lru_cache(maxsize=20_000)
+def _spell_cluster(cluster: str) -> bytes:
+    """A character and the marks that join it."""
+    text = unicodedata.normalize("NFC", cluster)
+    first = text[0]
+    if first in _CHARACTERS and not _OPTIONAL.sub("", text[1:]):
+        return _spell(first)  # A stress mark on й or ё must not take the letter apart.
+    if is_emoji(first):
+        return _spell(first)
+    if unicodedata.category(first) in ("So", "No"):
+        return b" "  # ™ and ² would else become letters and digits of the word before them.
+    base = first if _VIETNAMESE.match(text) else _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
+    folded = base.casefold().translate(_VARIANTS)
+    if base.isupper() and folded.isascii():
+        folded = folded.upper()  # Or Éclair in the middle of a name would not start a word of it.
+    return b"".join(map(_spell, unicodedata.normalize("NFC", folded)))
 
 
 def _spell(char: str) -> bytes:
@@ -122,54 +232,22 @@ def _spell(char: str) -> bytes:
         return bytes([_CHARACTERS.index(char)])
     if char.isdecimal():
         return b"%d" % int(char)
-    if unicodedata.category(char)[0] not in "LMN":
-        return b" "
-    units = [ord(char)] if ord(char) < 0x10000 else [0xD800 + (ord(char) >> 10) - 64, 0xDC00 + (ord(char) & 1023)]
+    if is_emoji(char) or is_unspaced(char):
+        return b" %b " % _as_escapes(char)
+    return _as_escapes(char) if unicodedata.category(char)[0] in "LMN" else b" "
+
+
+def _as_escapes(char: str) -> bytes:
+    """Each UTF-16 unit as three digits in base 41, the lowest first."""
     base = len(_ESCAPES)
-    spelled = bytes(_ESCAPES[unit // base**place % base] for unit in units for place in (0, 1, 2))
-    return b" %b " % spelled if is_unspaced(char) else spelled
+    units = memoryview(char.encode("utf-16")).cast("H")[1:]  # The first unit is the byte order mark.
+    return bytes(_ESCAPES[unit // base**place % base] for unit in units for place in range(3))
 
 
-class _Spellings(dict[str, bytes]):
-    def __missing__(self, cluster: str) -> bytes:
-        text = unicodedata.normalize("NFC", cluster)
-        if text[0] in _CHARACTERS and text[1:] and not _OPTIONAL.sub("", text[1:]):
-            text = text[0]  # A stress mark on й or ё must not take the letter apart.
-        if text not in _CHARACTERS or len(text) > 1:
-            if unicodedata.category(text[0]) in ("So", "No"):
-                text = " "  # ™ and ² would else become letters and digits of the word before them.
-            base = text[0] if _VIETNAMESE.match(text) else _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
-            folded = base.casefold().translate(_VARIANTS)
-            # A capital stays one, or Éclair in the middle of a name would not start a word of it.
-            text = unicodedata.normalize("NFC", folded.upper() if base.isupper() and folded.isascii() else folded)
-        spelled = b"".join(map(_spell, text))
-        if len(self) < 50_000 and len(cluster) <= 4:
-            self[cluster] = spelled
-        return spelled
-
-
-_SPELLINGS = _Spellings()
-
-
-def _encode_foreign(error: UnicodeError) -> tuple[bytes, int]:
-    assert isinstance(error, UnicodeEncodeError)
-    if _STARTS_WITH_ACCENT.match(error.object, error.start):
-        raise error
-    run = _FOREIGN_RUN.match(error.object, error.start)
-    assert run
-    # The codec has already scanned to `error.end`, and would do so again for each piece left.
-    stop = max(run.end(), error.end)
-    return _spell_all(error.object[error.start : stop]), stop
-
-
-def _spell_all(text: str) -> bytes:
-    if len(text) == 1:
-        return _SPELLINGS[text]
-    return b"".join([b"".join(map(_SPELLINGS.__getitem__, _CLUSTER.findall(piece))) for piece in _pieces(text)])
-
-
-def _pieces(text: str) -> Iterator[str]:
-    return (piece[0] for piece in _PIECE.finditer(text))
+@lru_cache(maxsize=20_000)
+def _unit(escapes: str) -> str:
+    digits = [ord(escape) - _ESCAPES.start for escape in escapes]
+    return chr(sum(digit * len(_ESCAPES) ** place for place, digit in enumerate(digits)) & 0xFFFF)
 
 
 codecs.register_error("history_search", _encode_foreign)

@@ -19,7 +19,7 @@ BLOCK_BYTES = 512 * 1024
 GAP = b"\0\0"
 """Before and after each document. Two bytes, so that no phrase runs from one into the next."""
 
-HUMP_LETTERS = 3
+CAMEL_LETTERS = 3
 
 OWN_WORDS, ASKS = 1, 2
 """The low bits of a document's traits: the user wrote it; it ends with a question. The rest give its length."""
@@ -39,7 +39,7 @@ class Block:
     fingerprints: bytes
     """Eight bytes each, equal for identical documents."""
     traits: bytes
-    humps: bytes
+    camel_starts: bytes
     """How inner parts of names start, such as "Inv" of loadInvoice. Most words need no pass for them."""
 
     @classmethod
@@ -47,11 +47,11 @@ class Block:
         positions, texts, fingerprints, traits = zip(*entries, strict=True)
         text = GAP.join([b"", *texts, b""])
         ends = list(accumulate([len(GAP) + len(one) for one in texts]))
-        return cls(text, ends, array("q", positions), array("q", fingerprints).tobytes(), bytes(traits), _humps(text))
+        return cls(text, ends, array("q", positions), array("q", fingerprints).tobytes(), bytes(traits), _camel_starts(text))
 
     @property
     def size(self) -> int:
-        return len(self.text) + len(self.humps) + 60 * len(self.ends) + 500
+        return len(self.text) + len(self.camel_starts) + 60 * len(self.ends) + 500
 
     def document(self, position: int) -> bytes:
         """One document, with a gap on each side."""
@@ -89,13 +89,13 @@ def rough_length(traits: int) -> float:
     return exp2((traits >> 2) / 2 + 0.25)
 
 
-def _humps(text: bytes) -> bytes:
+def _camel_starts(text: bytes) -> bytes:
     shapes = translate(text, alphabet.SHAPES)
     found = set()
     # loadInvoice, HTTPServer, utf8Decode: the capital is the second character of each.
     for shape in (b"aA", b"AAa", b"0Aa"):
         at = find(shapes, shape)
         while at >= 0:
-            found.add(text[at + 1 : at + 1 + HUMP_LETTERS])
+            found.add(text[at + 1 : at + 1 + CAMEL_LETTERS])
             at = find(shapes, shape, at + 2)
     return b" ".join(found)

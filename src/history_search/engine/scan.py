@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from .._util.cancellation import check_cancelled
 from .._util.fast_bytes import find
 from .blocks import Block
 from .query.terms import Term, Views
@@ -35,6 +36,7 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
     for block in blocks:
         views = Views({None: block.text})
         for term in terms:
+            check_cancelled()
             result.marks[term] += (marks := _marks(block, views, term))
             if term in unfound and any(marks):
                 unfound.remove(term)
@@ -50,16 +52,18 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
 def _marks(block: Block, views: Views, term: Term) -> bytearray:
     ends = block.ends
     marks = bytearray(len(ends))
-    for text, table, confirm, quality, promise, hump in term.needles:
-        if hump and hump not in block.humps:
+    for needle in term.needles:
+        if needle.camel_start not in block.camel_starts:
             continue
-        view, mark, number = views[table], round(quality * promise * FULL_MARK), 0
+        text, confirm, view = needle.text, needle.confirm, views[needle.table]
+        mark = round(needle.quality * needle.expected * FULL_MARK)
+        number = 0
         at = find(view, text)
         # The hot loop. It turns once for each matching document, however often the document repeats the word.
         while at >= 0:
             number = bisect_right(ends, at, number)
             if not marks[number]:
-                if confirm and not confirm(view, at):
+                if confirm and not confirm(views, at):
                     at = find(view, text, at + 1)
                     continue
                 marks[number] = mark

@@ -13,7 +13,7 @@ import snowballstemmer  # It hands the work to PyStemmer's C code, where that is
 
 from ..._util.encoding import shared_start
 from .. import alphabet
-from . import english, function_words, russian
+from . import english, function_words, korean, russian
 
 UNSPACED_FUNCTION_WORDS = re.compile("|".join(function_words.UNSPACED.split()))
 
@@ -31,8 +31,9 @@ _SCRIPTS = {
 _TELLING_LETTERS = {"turkish": "ğışİ", "german": "ßäöü", "spanish": "ñ¿", "vietnamese": "đơư", "polish": "łążę"}
 # Written as one word with the next: "and", "in", "the" and their like.
 _PROCLITICS = {"ARABIC": ("ال", "وال", "بال", "لل", "و", "ب", "ل"), "HEBREW": ("ה", "וה", "ו", "ב", "ל", "מ", "ש")}
-_ARTICLE = re.compile("^(?:[وب]?ال|لل)(?=...)")
-_KOREAN_PARTICLE = re.compile("(?<=..)(?:에서|에게|으로|부터|까지|입니다|은|는|이|가|을|를|의|에|로|와|과|도)$")
+_ARTICLE = re.compile("^(?:[وب]?ال|لل)(?=...)")  # The start of والكتاب, "and the book".
+# The "van der" of van der Waals. It says nothing about the language of the words around the name.
+_NAME_PARTICLES = re.compile(r"\b(?:(?:van|von|de|del|della|di|da|du|dos) )(?:(?:der|den|la|las|los|le) )?(?=[A-Z])")
 
 
 class Forms(NamedTuple):
@@ -65,7 +66,9 @@ class Language:
 
     def forms(self, word: str) -> Forms:
         script = _script(word)
-        algorithm = self.latin if script == "LATIN" else _SCRIPTS.get(script, "")
+        if script == "HANGUL":
+            return _korean_forms(word)
+        algorithm = self._of_latin_word(word) if script == "LATIN" else _SCRIPTS.get(script, "")
         word = _lower(word, algorithm)
         if script != "LATIN":
             word = alphabet.decode(alphabet.fold(word))
@@ -74,7 +77,7 @@ class Language:
         if algorithm == "russian":
             starts, bases, includes = russian.forms(word, stem)
             return Forms(starts, bases, russian.ENDINGS, includes)
-        root = stem(word := _KOREAN_PARTICLE.sub("", word) if script == "HANGUL" else word)
+        root = stem(word)
         spellings = {_start(word, root)}
         if proclitics := _PROCLITICS.get(script):
             bare = root if root in word and len(root) >= _MIN_START else _start(_ARTICLE.sub("", word), root)
@@ -83,18 +86,41 @@ class Language:
         folded_root = alphabet.fold(root)
         return Forms(spellings, whole, frozenset([""]), lambda other: alphabet.fold(stem(other)) == folded_root)
 
+    def _of_latin_word(self, word: str) -> str:
+        """In an English query, a word with a letter of another language is of that language: Müller."""
+        if self.latin != "english":
+            return self.latin
+        return next((language for language in _TELLING_LETTERS if _has_telling_letter(word, language)), "english")
+
 
 def detect(query: str) -> Language:
-    """English, unless the query shows another language: by two of its function words, or by a letter of its own."""
-    words = set(re.findall(r"[^\W\d_]+", query.lower()))
+    """English, unless two words show another language, as its function words or by a letter of its own."""
+    words = set(re.findall(r"[^\W\d_]+|¿", _NAME_PARTICLES.sub("", query)))
+    lower = {word.lower() for word in words}
+    english_words = _latin_function_words("english")
 
-    def evidence(language: str) -> float:
-        found = len(words & _latin_function_words(language))
+    def evidence(language: str) -> int:
+        found = lower & _latin_function_words(language)
         if language == "english":
-            return max(found, 1) + 0.1
-        return found + 1.2 * any(letter in query for letter in _TELLING_LETTERS.get(language, ""))
+            return max(len(found), 1)
+        # Names are foreign in any language, so they count only beside a function word that English lacks.
+        telling = [word for word in words if _has_telling_letter(word, language)]
+        if not found - english_words:
+            return len({word for word in telling if not word[0].isupper()})
+        return len(found | {word.lower() for word in telling})
 
-    return Language(max(function_words.LATIN, key=evidence))
+    return Language(max(function_words.LATIN, key=evidence))  # English is the first, so it wins a tie.
+
+
+def _has_telling_letter(word: str, language: str) -> bool:
+    return any(letter in word for letter in _TELLING_LETTERS.get(language, ""))
+
+
+def _korean_forms(word: str) -> Forms:
+    noun = korean.noun(word)
+    # One syllable starts too many words, so it is found only alone or with a particle.
+    starts, bases = ([noun], []) if len(noun) > 1 else ([word], [noun])
+    return Forms(starts, bases, korean.PARTICLES | {""}, lambda other: korean.noun(other) == noun)
 
 
 def _start(word: str, stem: str) -> str:

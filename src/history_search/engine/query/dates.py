@@ -1,15 +1,179 @@
-"""Dates in a query."""
+"""Dates and times: read from a query in any notation, and found in a text in any other."""
 
+import re
+from collections.abc import Callable, Iterator
 from datetime import date
-from typing import NamedTuple
+from functools import cache
+
+from .. import alphabet
+from . import notations
+from .notations import either
+from .terms import Day, Needle, Term, loose, matching_around
+
+_MONTHS = [
+    names.split()
+    for names in """
+        january jan января январь янв, february feb февраля февраль февр фев, march mar марта март мар,
+        april apr апреля апрель апр, may мая май, june jun июня июнь июн, july jul июля июль июл,
+        august aug августа август авг, september sept sep сентября сентябрь сент сен,
+        october oct октября октябрь окт, november nov ноября ноябрь нояб ноя, december dec декабря декабрь дек
+    """.split(",")
+]
+_MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names}
+_LEAP_YEAR = 2000
+_YEAR = "(?:1[0-9]|20)[0-9]{2}"
+_BEFORE_YEAR = r"\.?(?:,? +|[,/-])"  # Mar. 14, 2026 and 14/Mar/2026
+_LONGEST_DATE = len("14th of September, 2026 года")
+_LONGEST_TIME = len("12:05:33.123456789 p.m.")
+
+# In a query, a date or a time is not a part of a name such as report-2026-03-14.pdf.
+_ALONE_BEFORE = r"(?<![\w.@/\\])(?<!\w-)"
+_ALONE_AFTER = r"(?:(?:t|-)(?=[0-9]+[:.-][0-9])|(?![0-9a-z_]|[.@/\\-][0-9a-z]))"  # But 9:00-18:00 is two times.
+_YEAR_WORD = r"(?: ?г(?:ода|\.)?(?![а-я]))?"  # 2026 г.
+_ZONE = r"(?:z|(?<=:[0-9]{2}:[0-9]{2})-[0-9]{2}:?[0-9]{2}|\+[0-9]{2}:?[0-9]{2})?"  # 14:05:33+03:00
+
+_DATE_GROUPS = {
+    "year": f"(?P<year>{_YEAR})",
+    "year2": "(?P<year2>[0-9]{2})",
+    "any_year": f"(?:{_BEFORE_YEAR}(?P<year>{_YEAR})(?![0-9]))?",
+    "month": "(?P<month>[0-9]{1,2})",
+    "month2": "(?P<month>[0-9]{2})",
+    "month_name": f"(?P<month>{'|'.join(_MONTH_NUMBERS)})",
+    "day": "(?P<day>[0-9]{1,2})",
+    "day2": "(?P<day>[0-9]{2})",
+}
+_SECONDS_GROUP = r"(?::(?P<seconds>[0-5][0-9](?:[.,][0-9]{1,9})?))?"
+_TIME_GROUPS = {
+    "hour": "(?P<hour>2[0-3]|[01]?[0-9])",
+    "hour12": "(?P<hour>1[0-2]|0?[1-9])",
+    "minute": "(?P<minute>[0-5][0-9])",
+    "minutes12": f"(?:[:.](?P<minute>[0-5][0-9]){_SECONDS_GROUP})?",
+    "seconds": _SECONDS_GROUP,
+    "half": "(?P<half>[ap])",
+    "other_half": "(?!)",
+}
 
 
-class Day(NamedTuple):
-    """A day as someone wrote it. "March 14" has no year, and stands for that day of any year."""
+def split(text: str, word: Callable[[str], Term | None]) -> Iterator[str | Term]:
+    """The terms for the dates and times of a query, and the text between them, in order.
 
-    year: int | None
-    month: int
-    day: int
+    `word` makes the term for a month's name, which is looked for when no document holds the date.
+    """
+    while found := _first(text):
+        start, stop = found[0].span("value")
+        label = text[start:stop]
+        yield text[:start]
+        if "hour" in found[0].re.groupindex:
+            yield _time(label, found[0])
+        else:
+            days = tuple(dict.fromkeys(filter(None, map(_day, found))))
+            month = word(text[slice(*found[0].span("month"))]) if found[0]["month"].isalpha() else None
+            needles = tuple(needle for day in days for needle in _date_needles(day))
+            yield Term(label, needles, pieces=(month,) if month else (), days=days)
+        text = text[found[0].end() :]
+    yield text
 
-    def matches(self, other: date) -> bool:
-        return (self.month, self.day) == (other.month, other.day) and self.year in (None, other.year)
+
+def short_date_needles(token: str) -> list[Needle]:
+    """For 14.03, which may be a number or a date: the needles for that day."""
+    if not re.fullmatch("[0-9]{1,2}[./][0-9]{2}", token):
+        return []
+    readings = (re.fullmatch(pattern, token) for pattern in notations.patterns("short date", **_DATE_GROUPS))
+    days = {_day(reading) for reading in readings if reading}
+    # With two-digit years, version 10.11 would find version 10.11.12.
+    return [needle for day in sorted(filter(None, days)) for needle in _date_needles(day, short_years=False)]
+
+
+def _first(text: str) -> list[re.Match[str]]:
+    """The readings of the first date or time, which are two for 03/04/2026."""
+    if not re.search("[0-9]", text):
+        return []
+    lower = text.replace("İ", "i").lower()  # The one letter that would grow, and move the offsets.
+    readings = []
+    for reader in _readers():
+        valid = (found for found in reader.finditer(lower) if "hour" in reader.groupindex or _day(found))
+        if reading := next(valid, None):
+            readings.append(reading)
+    first = min(readings, key=lambda reading: (reading.start(), -reading.end()), default=None)
+    return [reading for reading in readings if first and reading.span() == first.span()]
+
+
+@cache
+def _readers() -> list[re.Pattern[str]]:
+    dates = [(pattern, _YEAR_WORD) for pattern in notations.patterns("date", **_DATE_GROUPS)]
+    times = [(pattern, _ZONE) for pattern in notations.patterns("time", **_TIME_GROUPS)]
+    return [re.compile(f"{_ALONE_BEFORE}(?P<value>{value}){tail}{_ALONE_AFTER}") for value, tail in dates + times]
+
+
+def _day(reading: re.Match[str]) -> Day | None:
+    fields = reading.groupdict()
+    year = None
+    if fields.get("year"):
+        year = int(fields["year"])
+    elif fields.get("year2"):
+        year = 2000 + int(fields["year2"]) if fields["year2"] < "69" else 1900 + int(fields["year2"])  # As strptime.
+    month = _MONTH_NUMBERS.get(fields["month"]) or int(fields["month"])
+    try:
+        date(year or _LEAP_YEAR, month, int(fields["day"]))
+    except ValueError:
+        return None
+    return Day(year, month, int(fields["day"]))
+
+
+def _date_needles(wanted: Day, *, short_years: bool = True) -> list[Needle]:
+    """A date without a year, in the query or in the text, is that day of any year."""
+    year, month, day = wanted
+    names = _MONTHS[month - 1]
+    fields = {
+        "year": str(year) if year else _YEAR,
+        "month": _padded(month),
+        "month2": f"{month:02}",
+        "month_name": either(*names),
+        "day": _padded(day),
+        "day2": f"{day:02}",
+    }
+    no_year = f"(?!{_BEFORE_YEAR}{_YEAR}(?![0-9]))"
+    fields["any_year"] = either(f"{_BEFORE_YEAR}{fields['year']}(?![0-9])", no_year)
+    if short_years:
+        fields["year2"] = f"{year % 100:02}" if year else "[0-9]{2}"
+    pattern = either(*notations.patterns("date", **fields), *notations.patterns("short date", **fields))
+    confirm = matching_around(pattern, _LONGEST_DATE, _LONGEST_DATE, hint=b"%d" % day)
+    anchors = [f"{month} {day:02}", f"{month} {day}", f"{day} {month:02}", f"{day} {month}", f"{month:02}{day:02}"]
+    anchors += [f"{before}{name[:3]}" for name in names for before in (" ", day)]
+    return [Needle(loose(alphabet.fold(anchor)), confirm) for anchor in dict.fromkeys(anchors)]
+
+
+def _time(label: str, reading: re.Match[str]) -> Term:
+    """14:05 is also 2:05 pm. With no am or pm, 9:30 is either of them."""
+    hour, minute, seconds = int(reading["hour"]), reading["minute"] or "00", reading["seconds"]
+    half = reading.groupdict().get("half")
+    if half:
+        hour = hour % 12 + (12 if half == "p" else 0)
+    hour12 = hour % 12 or 12
+    fields = {"hour": _padded(hour), "hour12": _padded(hour12), "minute": minute, "seconds": _seconds(seconds)}
+    if half == "p":
+        fields["hour"] = either(str(hour), str(hour12))  # "At 2:05" may well be in the afternoon.
+    if half or not 1 <= hour <= 12:
+        fields["half"], fields["other_half"] = ("p", "a") if hour >= 12 else ("a", "p")
+    else:
+        fields["half"], fields["other_half"] = "[ap]", "(?!)"
+    fields["minutes12"] = f"[:.]{minute}{fields['seconds']}"
+    anchors = [f"{hour} {minute}", f"{hour12} {minute}"]
+    if minute == "00" and seconds in (None, "00"):
+        fields["minutes12"] = f"(?:{fields['minutes12']})?"
+        anchors += [f"{hour12}{space}{letter}" for space in ("", " ") for letter in "ap"]
+    confirm = matching_around(notations.any_of("time", **fields), 2, _LONGEST_TIME, hint=b"")
+    return Term(label, tuple(Needle(anchor.encode(), confirm) for anchor in dict.fromkeys(anchors)))
+
+
+def _seconds(seconds: str | None) -> str:
+    if seconds is None:
+        return "(?::[0-9]{2})?"
+    if seconds == "00":
+        return "(?::00|(?!:[0-9]))"
+    return ":" + re.sub("[.,]", "[.,]", seconds)
+
+
+def _padded(number: int) -> str:
+    """With or without a leading zero."""
+    return f"0?{number}" if number < 10 else str(number)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from datetime import date
+from typing import NamedTuple, TypeAlias
 
 from ..._util.fast_bytes import find, translate
 from .. import alphabet
-from .dates import Day
 
-LETTER = rb"a-z\x80-\xff"
-"""In lower-case prepared text, for a regular expression's character class."""
+_SPACE = ord(" ")
+_PUNCTUATION = bytes(byte for byte in range(256) if alphabet.WORDS[byte] == _SPACE)
+_LOOKAHEAD = 24
+"""The bytes that a pattern may want to see past its match, such as a year after "March 14"."""
+_DENSE_MATCHES = 100
+"""More matches than this in one document, and the word fills a log."""
 
 
 class Views(dict[bytes | None, bytes]):
@@ -23,27 +26,56 @@ class Views(dict[bytes | None, bytes]):
         return view
 
 
+Span: TypeAlias = tuple[int, int]
+Confirm: TypeAlias = Callable[[Views, int], Span | None]
+"""Given where a needle's text was found, the span of the match, or None if it is not one."""
+
+
 class Needle(NamedTuple):
-    """Bytes to find in one view. In the WORDS view, a leading space means "at the start of a word"."""
+    """Bytes to find in one view. In the LOOSE view, a leading space means "at the start of a word"."""
 
     text: bytes
-    table: bytes | None = alphabet.WORDS
-    confirm: Callable[[bytes, int], tuple[int, int] | None] | None = None
-    """Given the view and where `text` was found, the span of the match, or None if it is not one."""
+    confirm: Confirm | None = None
+    table: bytes | None = alphabet.LOOSE
     quality: float = 1.0
-    promise: float = 1.0
-    """How likely its match is to be of high quality, for choosing which documents to look at closely."""
-    hump: bytes = b""
-    """For an inner part of a name: what a block's `humps` must hold."""
+    expected: float = 1.0
+    """What a scan takes the term's own `quality` to be, since it doesn't read the words that it finds."""
+    camel_start: bytes = b""
+    """For an inner part of a camelCase name: what a block's `camel_starts` must hold."""
 
 
-def confirmed_by(pattern: bytes) -> Callable[[bytes, int], tuple[int, int] | None]:
-    """A needle's `confirm`: the pattern must match there. The span is its group's, if it has one."""
-    match = re.compile(pattern).match
+def loose(encoded: bytes) -> bytes:
+    return encoded.translate(alphabet.LOOSE)
 
-    def confirm(view: bytes, at: int) -> tuple[int, int] | None:
-        found = match(view, at)
+
+def matching_at(pattern: str, offset: int = 0, table: bytes | None = alphabet.PLAIN) -> Confirm:
+    """The pattern must match `offset` bytes into the needle's text. The span is its group's, if it has one."""
+    match = alphabet.regex(pattern).match
+
+    def confirm(views: Views, at: int) -> Span | None:
+        found = match(views[table], at + offset)
         return found.span(found.lastindex or 0) if found else None
+
+    return confirm
+
+
+def matching_around(pattern: str, before: int, after: int, *, hint: bytes) -> Confirm:
+    """The pattern must match in the PLAIN view, over the needle's start and within so many bytes of it.
+
+    Every match holds `hint` once its punctuation is dropped. That rules out most places ten times faster.
+    """
+    search = alphabet.regex(pattern).search
+
+    def confirm(views: Views, at: int) -> Span | None:
+        view = views[alphabet.PLAIN]
+        start, stop = max(at - before, 0), at + after
+        if hint not in view[start:stop].translate(None, _PUNCTUATION):
+            return None
+        found = search(view, start, stop + _LOOKAHEAD)
+        while found and found.end() <= at:
+            found = search(view, found.start() + 1, stop + _LOOKAHEAD)
+        # One byte of slack, for a needle that starts with a space.
+        return found.span() if found and found.start() <= at + 1 else None
 
     return confirm
 
@@ -55,6 +87,17 @@ class Match(NamedTuple):
     quality: float
 
 
+class Day(NamedTuple):
+    """A day as someone wrote it. "March 14" has no year, and stands for that day of any year."""
+
+    year: int | None
+    month: int
+    day: int
+
+    def matches(self, other: date) -> bool:
+        return (self.month, self.day) == (other.month, other.day) and self.year in (None, other.year)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Term:
     """One word of the query. A document holds it if any needle matches."""
@@ -62,10 +105,12 @@ class Term:
     label: str
     """How a reply names it as missing; empty for a term that is only a guess of ours."""
     needles: tuple[Needle, ...]
-    exact: bytes = b""
-    """The word just as it was typed, between spaces, where the needles also find other words."""
+    stem: bytes = b""
+    """For a word, what its forms share. Two forms of one word count once."""
+    exact: Needle | None = None
+    """Finds the word just as it was typed, where the needles also find other words."""
     quality: Callable[[bytes], float] | None = None
-    """How well a matched word, in lower case, stands for this one: up to 1."""
+    """How well a matched word, as the WORDS view has it, stands for this one: up to 1."""
     pieces: tuple[Term, ...] = ()
     """What is looked for in its place when no document holds it."""
     is_phrase: bool = False
@@ -73,16 +118,36 @@ class Term:
     days: tuple[Day, ...] = ()
     """For a date, the days that it may mean: 03/04/2026 has two."""
 
+    def holds(self, views: Views) -> bool:
+        return next(self.matches(views, 0, 0), None) is not None
+
     def matches(self, views: Views, number: int, spacing: int) -> Iterator[Match]:
         """Where one document holds it. Of a word that fills a log, one match in every `spacing` bytes is enough."""
-        words = views[alphabet.WORDS]
-        for text, table, confirm, share, _, _ in self.needles:
-            view = views[table]
-            at, count = find(view, text), 0
-            while at >= 0:
-                span = confirm(view, at) if confirm else (at + (text[0] == 32), words.find(b" ", at + len(text) - 1))
-                if span:
-                    count += 1
-                    quality = self.quality(words[span[0] : span[1]].strip()) if self.quality else 1.0
-                    yield Match(*span, number, share * quality)
-                at = find(view, text, max(at + 1, span[1] - 1) + (count > 100) * spacing if span else at + 1)
+        for needle in self.needles:
+            for start, stop in _spans(needle, views, spacing):
+                quality = needle.quality
+                if self.quality:
+                    quality *= self.quality(views[None][start:stop].translate(alphabet.WORDS).strip())
+                yield Match(start, stop, number, quality)
+
+
+def word_span(views: Views, at: int, text: bytes) -> Span:
+    """From a needle's text, found at this place in the LOOSE view, to the end of the word that it stops in."""
+    start = at + 1 if text[0] == _SPACE else at
+    return start, views[alphabet.LOOSE].find(b" ", at + len(text) - 1)
+
+
+def _spans(needle: Needle, views: Views, spacing: int) -> Iterator[Span]:
+    text, confirm, view = needle.text, needle.confirm, views[needle.table]
+    count = 0
+    at = find(view, text)
+    while at >= 0:
+        span = confirm(views, at) if confirm else word_span(views, at, text)
+        resume = at + 1
+        if span:
+            yield span
+            count += 1
+            resume = max(resume, span[1] - 1)
+            if count > _DENSE_MATCHES:
+                resume += spacing
+        at = find(view, text, resume)

@@ -1,115 +1,137 @@
-"""Terms for values that must match whole: numbers, addresses, versions, paths and file names."""
+"""Terms for names that match whole: addresses, versions, paths, file names, links, flags and codes."""
 
 import re
+from itertools import pairwise, product
+from urllib.parse import unquote
 
-from ...limits import MAX_QUERY_WORDS
 from .. import alphabet
-from .terms import LETTER, Needle, Term, confirmed_by
+from . import numbers
+from .notations import literal
+from .terms import Needle, Term, loose, matching_at
 
-_ALNUM = rb"0-9" + LETTER
-_UNIT = rb"(?![%b]{4}|[%b]{0,3}[0-9])" % (LETTER, LETTER)
-"""What may follow a number: 5th and 512mb hold one, a hash doesn't."""
-_GROUPED_BY_THOUSANDS = re.compile(rb"\d{1,3}([ ,.'_])\d{3}(?:\1\d{3})*")
-_ANY_GROUPING_DIGITS = 6
-_MOST_GROUPED_DIGITS = 64
-"""Longer than any account number. Trying every grouping takes time that grows as the square of this."""
-_WHOLE = re.compile(r"[.@]|^/|[/\\].*[/\\]|\d[:/]\d|[+#]$|^\d[\d-]+$")
-_AMOUNT = re.compile(
-    r"(?P<units>\d{1,3}(?P<mark>[ ,'])\d{3}(?:(?P=mark)\d{3})*|\d{1,3}(?:\.\d{3}){2}|\d{4,}|\d{1,3}(?:\.\d{3})?(?=,))"
-    r"(?:[.,](?P<cents>\d\d?))?"
+_WHOLE = re.compile(
+    r"""  [.@]                  # report.pdf, ops@example.com
+        | ^/ | [/\\].*[/\\]     # /etc, src/app/main
+        | [0-9][:/][0-9]        # 16:9
+        | [+#]$                 # C++
+        | ^[0-9][0-9-]+$        # 2026-03
+    """,
+    re.VERBOSE,
 )
-_PHONE = rf"(?!.*\b\d{{4}}-\d\d\b|\d\d?-\d\d?-\d{{4}})(?=(?:\D*\d){{{_ANY_GROUPING_DIGITS}}})[0-9 ()+-]+"
+_VERSION = re.compile("[vV]?[0-9]+(?:[.:/-][0-9]+)+")  # v2.4.1, and also 10.0.0.5:5432
+_CODE_NAME = re.compile(r"^(?:self|this)\.|\.(?:[A-Z]\w*[a-z]\w*|\w*_\w*|[a-z]+[A-Z]\w*)$")  # models.CharField
+_DOTTED_NAME = re.compile(r"(?![0-9]+\.[0-9])[\w-]+(?:\.[\w-]+)*\.(?P<last>[^\W\d]\w*)(?:[:/].*)?")  # example.org/a
+_FILE_EXTENSIONS = frozenset(
+    """
+    bak bin c cfg conf cpp cs css csv db doc docx exe gif go gz h html ini ipynb jar java jpeg jpg js json jsonl jsx key
+    kt lock log md mp3 mp4 pdf pem php png ppt pptx py rb rs sh sql svg tar toml ts tsv tsx txt vue wav xls xlsx xml
+    yaml yml zip
+    """.split()
+)
+"""What tells a file from a host or a dotted name: api.example.org holds example.org, but old.report.pdf is another file."""
+_MAX_VARIED_JOINTS = 3
+"""Each place where a code may be joined or apart doubles the passes. A code with more is tried in three spellings."""
+
+_ALNUM = "0-9" + alphabet.LETTER
 
 
 def whole(text: str) -> Term | None:
-    """The term for an address, a version, a date, a path or a file name; None for anything else."""
+    """The term for an address, a version, a path, a link or a file name; None for anything else."""
     if re.search("[, (]", text) or not _WHOLE.search(text):
         return None
-    # With no such path or host:port in the chat, the file or the host alone is worth showing.
-    parts = re.split(r"[/\\]", text)[-1:] if re.search(r"[/\\]", text) else text.split(":")
-    pieces = tuple(filter(None, (whole(part) for part in parts if part != text and "." in part)))
+    if _VERSION.fullmatch(text):
+        version = text.lstrip("vV")
+        # 2.4.1rc1 is another version, but 2.4ghz holds 2.4.
+        end = "(?![0-9a-z])" if version.count(".") > 1 else numbers.END
+        needles = [_needle(version, numbers.START_OR_V, rf"(?!\.[0-9]){end}")]
+    else:
+        needles = [_name_needle(spelling) for spelling in dict.fromkeys([unquote(text), text])]
+    return Term(text, tuple(needles), pieces=_file_or_host(text))
+
+
+def flag(text: str) -> Term:
+    """--force is not in --force-with-lease, but -j is in -j4."""
+    end = "(?![a-z_]|-[0-9a-z])" if len(text) == len("-j") else "(?![0-9a-z_]|-[0-9a-z])"
     folded = alphabet.fold(text)
-    if re.fullmatch(r"[vV]?\d+(?:[.:,/-]\d+)+", text):
-        folded = folded.lstrip(b"v")
-        before = rb"(?:(?<![%b])|(?<=[^%b]v))(?<![0-9]\.)" % (_ALNUM, _ALNUM)
-        after = rb"(?!\.[0-9])(?:%b|(?=t[0-9]{2}:))" % (_UNIT if folded.count(b".") < 2 else rb"(?![%b])" % _ALNUM)
-    elif re.search(r"^(?:self|this)\.|\.(?:[A-Z]\w*[a-z]\w*|\w*_\w*|[a-z]+[A-Z]\w*)$", text) and "/" not in text:
-        # A dotted name in code, which may be a part of a longer one.
-        before, after = rb"(?<![%b_])" % _ALNUM, rb"(?![%b_])" % _ALNUM
+    confirm = matching_at(f"(?<![{_ALNUM}_-]){alphabet.escape(folded)}{end}")
+    return Term(text, (Needle(folded, confirm, alphabet.PLAIN),))
+
+
+def code_needles(text: str) -> list[Needle]:
+    """For letters and digits, such as SU1234 or GPT-4o: its runs in order, joined or apart."""
+    found = list(re.finditer(rb"[0-9]+|[^0-9 ]+", alphabet.bare(text)))
+    runs = [run[0] for run in found]
+    typed = [b"" if one.end() == other.start() else b" " for one, other in pairwise(found)]
+    # Two numbers are never joined: 1-23 is not 12-3.
+    tightest = [b" " if one.isdigit() and other.isdigit() else b"" for one, other in pairwise(runs)]
+    pattern = numbers.START if runs[0].isdigit() else "(?<![0-9a-zа-я])"
+    pattern += literal(runs[0])
+    for joint, least, run in zip(typed, tightest, runs[1:], strict=True):
+        if joint:
+            pattern += rf"[^{_ALNUM}\0]" if least else rf"[^{_ALNUM}\0]?"
+        else:
+            pattern += "-?" if len(runs) == 2 and len(runs[0]) == 1 else "[ _-]?"  # B12 is not in «в 12 часов».
+        pattern += literal(run)
+    if not runs[-1].isdigit():
+        # It is the start of a word, as typed. Set apart, it is whole: x5m is not in "x5 months".
+        pattern += f"(?:(?<=[0-9]{literal(runs[-1])})|(?![{_ALNUM}]))" if not any(typed[-1:]) else ""
     else:
-        before = rb"(?<![%b_])(?<![%b][.+-])" % (_ALNUM, _ALNUM) if text[0].isalnum() or text[0] == "_" else b""
-        if text[0] == ".":
-            before = rb"(?<!\.)"
-        # report.pdf.bak is another file, but os.path.join( still holds os.path.
-        after = rb"(?![%b_]|-[%b]|\.[%b_]++(?!\())" % (_ALNUM, _ALNUM, _ALNUM)
-        if text[-1] in "+#":
-            before, after = rb"(?<![%b])" % _ALNUM, rb"(?![+#])"
-    return Term(
-        text, (Needle(folded, alphabet.PLAIN, confirmed_by(before + re.escape(folded) + after)),), pieces=pieces
-    )
-
-
-def number(text: str) -> Term | None:
-    """The term for a number, an amount or a phone, however it was grouped; None for anything else."""
-    groups = re.findall("[0-9]+", text)
-    if re.fullmatch("[0-9]+", text):
-        return _number(text, text)
-    if not re.fullmatch(r"[0-9 ()+.,'-]+", text) or sum(map(len, groups)) > _MOST_GROUPED_DIGITS:
-        return None
-    # Digits with only spaces or commas between them may be several numbers, and two years a range.
-    if amount := _AMOUNT.fullmatch(text):
-        may_be_several = " " in text and not amount["cents"] and not any(group[0] == "0" for group in groups)
-        digits = re.sub(r"\D", "", amount["units"])
-        return _number(text, digits, amount["cents"] or "", _apart(groups) if may_be_several or len(digits) < 4 else ())
-    if re.fullmatch(r"[0-9 ]+|\d{4}-\d{4}", text):
-        return _number(text, "".join(groups), pieces=_apart(groups))
-    return _number(text, "".join(groups)) if re.fullmatch(_PHONE, text) else None
-
-
-def _apart(groups: list[str]) -> tuple[Term, ...]:
-    return tuple(_number(group, group) for group in list(dict.fromkeys(groups))[:MAX_QUERY_WORDS])
-
-
-def _number(label: str, digits: str, cents: str = "", pieces: tuple[Term, ...] = ()) -> Term:
-    plain = alphabet.fold(digits)
-    before = rb"(?<![%b])(?<![0-9]\.)" % _ALNUM
-    after = rb"[.,]%b(?![0-9]|\.[0-9])" % cents.encode() if cents else rb"(?!\.0*[1-9]|\.0{3}|\.0+\.[0-9])" + _UNIT
-    if len(plain) == 3:
-        before += rb"(?<![^0-9,][0-9],)(?<![^0-9,][0-9]{2},)"  # Not the end of 1,500, but a field of 1,2,500.
-    elif len(plain) < 3:
-        after += rb"(?!,[0-9]{3}(?![0-9]))"
-    needles = [Needle(plain, alphabet.PLAIN, confirmed_by(before + plain + after))]
-    if len(plain) >= 7 and not cents:
-        needles.append(Needle(b" " + plain, confirm=confirmed_by(rb" (%b[0-9]*[a-f][0-9a-f]*) " % plain)))  # A hash.
-    if 3 < len(plain) <= _MOST_GROUPED_DIGITS:
-        needles.append(_grouped(plain, before, after))
-    return Term(label, tuple(needles), pieces=pieces)
-
-
-def _grouped(digits: bytes, before: bytes, after: bytes) -> Needle:
-    if len(digits) < _ANY_GROUPING_DIGITS:
-        end, body = digits[-3:], rb"%b[ ,.'_]%b" % (digits[:-3], digits[-3:])
+        pattern += "(?![0-9a-z])" if any(typed) else "(?![0-9])"
+    if tightest.count(b"") <= _MAX_VARIED_JOINTS:
+        joints = list(product(*({least: None, b" ": None} for least in tightest)))
     else:
-        end, body = digits[-2:], rb"[ ,.'_()-]{0,3}".join(bytes([digit]) for digit in digits[:-1]) + digits[-1:]
-    pattern = re.compile(rb"%b(%b)%b" % (before, body, after))
-    reach = 4 * len(digits)
+        joints = [tuple(typed), tuple(tightest), (b" ",) * len(typed)]
+    confirm = matching_at(pattern)
+    spellings = (b"".join(map(bytes.__add__, runs, [*spaces, b""])) for spaces in dict.fromkeys(joints))
+    return [Needle(loose(spelling), confirm) for spelling in spellings]
 
-    def confirm(view: bytes, at: int) -> tuple[int, int] | None:
-        stop = at + len(end)
-        match = pattern.search(view, max(at - reach, 0), stop + 16)
-        while match and match.end(1) < stop:
-            match = pattern.search(view, match.start() + 1, stop + 16)
-        if not match or match.end(1) != stop or match[1] == digits:
-            return None
-        start = match.start()
-        if thousands := _GROUPED_BY_THOUSANDS.fullmatch(match[1]):
-            mark = re.escape(thousands[1])
-            longer = re.compile(rb"%b[0-9]{3}(?![0-9])" % mark).match(view, stop) or (
-                match[1][:3].isdigit()
-                and re.search(rb"(?<![+0-9])[0-9]{1,3}%b$" % mark, view[max(start - 5, 0) : start])
-            )
-            return None if longer else match.span()
-        # 12500.00 is not 1250000, nor is a list; 555.010.4242 is a phone.
-        return None if b", " in match[1] or re.search(rb"^[^.]*\.[^.]*$|,[0-9]{2}$", match[1]) else match.span()
 
-    return Needle(end, alphabet.PLAIN, confirm)
+def glued_needle(first: str, second: str, *, finds_first: bool) -> Needle:
+    """For neighbours in a query, a word and a number in either order: one of them, where the text has them joined."""
+    if first[-1].isdigit():
+        first = re.split("[^0-9]", first)[-1][-3:]  # All the rest may be grouped in another way.
+        start, end = "", f"(?![{_ALNUM}])" if len(second) <= 2 else ""
+    else:
+        start, end = f"(?<![{_ALNUM}])", r"(?![0-9]|\.[0-9])"
+    one, other = alphabet.fold(first), alphabet.fold(second)
+    pair = f"({literal(one)}){literal(other)}" if finds_first else f"{literal(one)}({literal(other)})"
+    return Needle(loose(one + other), matching_at(start + pair + end))
+
+
+def _name_needle(text: str) -> Needle:
+    if text[-1] in "+#":
+        return _needle(text, f"(?<![{_ALNUM}])", "(?![+#])")
+    # Letters of another script don't lengthen a Latin name. They are an ending: config.yamlом, config.yaml을.
+    before = "0-9a-zа-я" if text[0].isascii() else _ALNUM
+    after = "0-9a-z" if text[-1].isascii() else _ALNUM
+    start = f"(?<![{before}_])"
+    if _CODE_NAME.search(text) and "/" not in text:
+        return _needle(text, start, f"(?![{after}_])")
+    # report.pdf.bak is another file, but os.path.join( still holds os.path.
+    end = rf"(?![{after}_]|-[{after}]|\.[{after}_]++(?!\())"
+    if text[0] == ".":
+        return _needle(text, r"(?<!\.)", end)
+    if text[0] == "/":
+        return _needle(text, "", end)
+    start += f"(?<![{before}][+-])"
+    not_under_a_name = rf"(?<![{before}]\.)"
+    dotted = _DOTTED_NAME.fullmatch(text)
+    if not dotted:
+        return _needle(text, start + not_under_a_name, end)
+    if text.lower().startswith("www.") and text.count(".") > 1:
+        return _needle(text[len("www.") :], rf"{start}(?:(?<=www\.)|{not_under_a_name})", end)
+    if dotted["last"].lower() in _FILE_EXTENSIONS and "/" not in text:
+        # Unless it is called, and so no file: self.response.json().
+        return _needle(text, rf"{start}(?:{not_under_a_name}|(?=[^ (]{{{len(text)}}}\())", end)
+    return _needle(text, start, end)
+
+
+def _needle(text: str, start: str, end: str) -> Needle:
+    folded = alphabet.fold(text)
+    return Needle(loose(folded), matching_at(start + literal(folded) + end))
+
+
+def _file_or_host(text: str) -> tuple[Term, ...]:
+    """With no such path or host:port in the chat, the file or the host alone is worth showing."""
+    parts = re.split(r"[/\\]", text)[-1:] if re.search(r"[/\\]", text) else text.split(":")
+    return tuple(filter(None, (whole(part) for part in parts if part != text and "." in part)))

@@ -1,4 +1,4 @@
-"""Terms for words and for names in code, which match at the start of a word."""
+"""Terms for words and for names in code, which match at the start of a word, and for exact phrases."""
 
 import re
 from dataclasses import replace
@@ -8,90 +8,129 @@ from itertools import groupby, pairwise
 from ..._util.encoding import shared_start
 from ...limits import MAX_QUERY_WORDS
 from .. import alphabet
-from ..blocks import HUMP_LETTERS
+from ..blocks import CAMEL_LETTERS
 from ..languages import language as languages
-from .terms import Needle, Term, confirmed_by
-
-_HUMP = re.compile(r"(?<=[a-zа-яё0-9])(?=[A-ZА-ЯЁ])|(?<=[A-ZА-ЯЁ])(?=[A-ZА-ЯЁ][a-zа-яё]{2})")
-_THAI_LETTER = re.compile(r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e47-\u0e4e]*")
+from . import values
+from .terms import Confirm, Needle, Span, Term, Views, loose, matching_around, matching_at, word_span
 
 OTHER_FORM = 0.85
-"""The quality of a match that is the same word with another ending."""
+"""The quality of a match that is the same word with another ending: nearly as good, but the typed form wins a tie."""
 LONGER_WORD = 0.4
-"""The quality of a word that merely starts the same."""
+"""The quality of a word that merely starts the same. Two of them count for less than the word itself."""
 _PART_OF_NAME = 0.8
-_RESPELLED = 0.35
+"""Invoice in loadInvoiceTotals is the word itself, but in code that may be about something else."""
+_OTHER_CASE = 0.35
+"""For a name typed with capitals or underscores, any other spelling counts for less than even a longer word."""
 _ACRONYM_LETTERS = 4
-_SMALL, _CAPITAL = (b"%b-%b%b-%b%b" % tuple(map(alphabet.encode, ends)) for ends in ("azаяё", "AZАЯЁ"))
-_PART = rb"(?:[%b]{2,}(?![%b])|.[%b]*+)" % (_CAPITAL, _SMALL, _SMALL)
-_confirm_hump = confirmed_by(rb"(?:(?<=[%b])|(?<=[%b0-9])(?=.[%b]))%b" % (_SMALL, _CAPITAL, _SMALL, _PART))
+_LONGEST_FORM = 200
+"""In bytes. A longer run of letters is not worth stemming."""
+
+# Where a part of a name starts: load|Invoice, HTTP|Server.
+_CAMEL_BOUNDARY = re.compile(r"(?<=[a-zа-яё0-9])(?=[A-ZА-ЯЁ])|(?<=[A-ZА-ЯЁ])(?=[A-ZА-ЯЁ][a-zа-яё]{2})")
+_CAMEL_PART = (
+    "(?:(?<=[a-zа-яё])|(?<=[A-ZА-ЯЁ0-9])(?=.[a-zа-яё]))"  # After load, or after HTTP or utf8 if small letters follow.
+    "(?:[A-ZА-ЯЁ]{2,}(?![a-zа-яё])|.[a-zа-яё]*+)"  # URL or Invoice.
+)
+_THAI_LETTER = re.compile(r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e47-\u0e4e]*")  # A consonant with its vowels: เสี้
+_HASH = re.compile("[0-9a-fA-F]{7,}")  # 9f2c41a
+
+_IN_BOTH_SCRIPTS = loose(alphabet.fold("".join(alphabet.LOOK_ALIKES))) + b"i "
+"""A word of only these may be another word in the other script: "bot" and «вот». The i is Ukrainian too."""
+_LATIN_LETTER = alphabet.regex("[a-hj-zA-HJ-Z]")
+_RUSSIAN_LETTER = alphabet.regex("[а-яёА-ЯЁ]")
+
+_PHRASE_GAP = 16
+"""The most spaces and punctuation between two words of a phrase: enough for a line break and an indent."""
 
 
 def word(text: str, language: languages.Language) -> Term:
     typed = alphabet.bare(text)
     if len(text) == 1 and not _is_syllable(text):
-        return Term(text, (Needle(b" %b " % typed),))
+        return Term(text, (_needle(b" %b " % typed),))
     forms = language.forms(text)
-    starts = sorted(
-        {alphabet.bare(start) for start in forms.starts}, key=lambda start: (not typed.startswith(start), start)
-    )
-    starts = [start for start in starts if not any(start != other and start.startswith(other) for other in starts)]
-    bases, endings = {alphabet.bare(base) for base in forms.bases}, _folded(forms.endings)
-    needles = [Needle(b" " + start) for start in starts]
-    whole = {base + ending for base in bases for ending in endings}
+    starts = _shortest_starts({alphabet.bare(start) for start in forms.starts}, typed)
+    bases = {alphabet.bare(base) for base in forms.bases}
+    whole = {base + ending for base in bases for ending in _folded(forms.endings)}
+    needles = [_needle(b" " + start) for start in starts]
     needles += _whole_words(sorted(base for base in bases if not base.startswith(tuple(starts))), whole)
-    parts = [alphabet.bare(part) for part in _HUMP.split(text)]
+    parts = [alphabet.bare(part) for part in _CAMEL_BOUNDARY.split(text)]
     if len(parts) > 1:
-        needles += [Needle(b" " + b" ".join(parts)), *_inside_names(parts)]
+        needles += [_needle(b" " + b" ".join(parts)), *_inside_names(parts)]
     else:
         needles += _inside_names(starts[:1])
-    known: dict[bytes, float] = {typed: 1.0, b" ".join(parts): 1.0}
+    known = {loose(typed): 1.0, loose(b" ".join(parts)): 1.0}
 
     def quality(found: bytes) -> float:
-        if found not in known:
-            is_form = found in whole or (len(found) < 200 and forms.includes(alphabet.decode(found)))
-            known[found] = OTHER_FORM if is_form else LONGER_WORD
-        return known[found]
+        key = loose(found)
+        if key not in known:
+            is_form = found in whole or (len(found) < _LONGEST_FORM and forms.includes(alphabet.decode(found)))
+            known[key] = OTHER_FORM if is_form else LONGER_WORD
+        return known[key]
 
-    return Term(text, tuple(needles), b" %b " % typed, quality)
+    return Term(text, tuple(needles), stem=starts[0], exact=_needle(b" %b " % typed), quality=quality)
 
 
 def name(text: str) -> Term:
     """max_retry_count, QX-4471 or a hash: its parts in order, however they are joined, and with no ending trimmed."""
     parts = alphabet.bare(text).split()
-    # With parts, a last number is whole: QX-4471 is not QX-44710.
-    end = b" " if len(parts) > 1 and parts[-1][-1:].isdigit() else b""
     spaced, joined = b" ".join(parts), b"".join(parts)
-    needles = [Needle(b" " + spaced + end)]
-    if len(parts) > 1 and not any(a[-1:].isdigit() and b[:1].isdigit() for a, b in pairwise(parts)):
-        needles.append(Needle(b" " + joined + end))
-    if not end:
+    exact = None
+    if re.search(rb"[0-9]", joined) and not _HASH.fullmatch(text):
+        needles = values.code_needles(text)
+    else:
+        needles = [_needle(b" " + spelling) for spelling in dict.fromkeys([spaced, joined])]
+        exact = _needle(b" %b " % spaced)
+    if len(parts) == 1 or not joined[-1:].isdigit():
         needles += _inside_names(parts)
-    return Term(text, tuple(needles), b" %b " % spaced, lambda found: 1.0 if found in (spaced, joined) else LONGER_WORD)
+
+    def quality(found: bytes) -> float:
+        return 1.0 if loose(found).replace(b" ", b"") == loose(joined) else LONGER_WORD
+
+    return Term(text, tuple(needles), stem=spaced, exact=exact, quality=quality)
 
 
-def phrase(text: str) -> Term:
-    """These words in this order, with no ending trimmed."""
-    return Term(f'"{text}"', (Needle(b" %b " % alphabet.bare(text)),))
+def phrase(text: str) -> tuple[Needle, ...]:
+    """These words in this order, with no ending trimmed. A comma may come between them, but no end of a sentence."""
+    chunks = [chunk for chunk in alphabet.fold(text).split() if chunk.translate(alphabet.WORDS).strip()]
+    words = [chunk.lstrip(b"\"'([{").rstrip(b"\"')]}.,;:!?") for chunk in chunks]
+    pattern = rf"(?<![0-9{alphabet.LETTER}])(?!(?<=[0-9]\.)[0-9]){alphabet.escape(words[0])}"
+    for before, following in zip(chunks, words[1:], strict=False):
+        sentence_end = "" if re.search(rb"[.!?]\W*$", before) else ".!?"
+        pattern += rf"[^0-9{alphabet.LETTER}\0{sentence_end}]{{1,{_PHRASE_GAP}}}{alphabet.escape(following)}"
+    pattern += rf"(?![0-9{alphabet.LETTER}]|(?<=[0-9])\.[0-9])"
+    # The longest of the first few words is likely the rarest, and leaves little to read before it.
+    anchor = max(words[:4], key=len)
+    reach = [len(word) + _PHRASE_GAP for word in words]
+    hint = b"".join(words).translate(alphabet.WORDS).replace(b" ", b"")
+    confirm = matching_around(pattern, sum(reach[: words.index(anchor)]), sum(reach), hint=hint)
+    return (Needle(b" %b " % loose(anchor).strip(), confirm),)
 
 
 def exact_first(term: Term) -> Term:
     """With few words in a query there are many equals, and "cat" must not drown among a thousand "category"."""
     if not term.exact:
         return term
-    others = (needle._replace(promise=LONGER_WORD) for needle in term.needles)
-    return replace(term, needles=(Needle(term.exact), *others))
+    others = (needle._replace(expected=LONGER_WORD) for needle in term.needles)
+    return replace(term, needles=(term.exact, *others))
 
 
 def verbatim_first(term: Term) -> Term:
     """For a name typed with capitals or underscores: `__str__` and `Meta` come well before "str" and "meta"."""
-    typed = alphabet.encode(term.label)
-    if not term.quality or not re.search(rb"[_%b]" % _CAPITAL, typed):
+    if not term.quality or not re.search("[_A-ZА-ЯЁ]", term.label) or term.label[0].isdigit():
         return term
-    edge = _SMALL + _CAPITAL + b"0-9_"
-    whole = Needle(typed, None, confirmed_by(rb"(?<![%b])%b(?![%b])" % (edge, re.escape(typed), edge)))
-    others = (needle._replace(quality=needle.quality * _RESPELLED) for needle in term.needles)
-    return replace(term, needles=(whole, *others))
+    typed = alphabet.encode(term.label)
+    edge = "[a-zа-яёA-ZА-ЯЁ0-9_]"
+    verbatim = Needle(typed, matching_at(f"(?<!{edge}){alphabet.escape(typed)}(?!{edge})", table=None), table=None)
+    others = (needle._replace(quality=needle.quality * _OTHER_CASE) for needle in term.needles)
+    return replace(term, needles=(verbatim, *others))
+
+
+def emoji(text: str) -> Term:
+    """An emoji, a flag of two, or a family of several."""
+    signs = alphabet.bare(text).split()
+    # A skin tone between them is one more space.
+    spellings = dict.fromkeys(b" %b " % gap.join(signs) for gap in (b"  ", b"   "))
+    return Term(text, tuple(map(Needle, spellings)))
 
 
 def unspaced(text: str) -> tuple[Term, bool]:
@@ -101,25 +140,52 @@ def unspaced(text: str) -> tuple[Term, bool]:
     """
     phrases = languages.UNSPACED_FUNCTION_WORDS.sub(" ", text).split()
     pairs = {}
-    for phrase in phrases:
-        letters = _THAI_LETTER.findall(phrase)
+    for run in phrases:
+        letters = _THAI_LETTER.findall(run)
         for first, second in zip(letters, letters[1:] or [""], strict=False):
-            pairs[first + second] = _phrase(first + second)
+            pairs[first + second] = _unspaced_run(first + second)
     pieces = tuple(term for pair, term in pairs.items() if pair != text)[: 3 * MAX_QUERY_WORDS]
-    return _phrase(text, pieces), not phrases
+    return _unspaced_run(text, pieces), not phrases
 
 
 def compounds(text: str, language: languages.Language) -> list[Term]:
     """Vietnamese writes a word's syllables apart, so each pair of neighbours may be a word."""
     pairs = [pair for pair in pairwise(re.findall(r"\w+", text)) if not all(map(language.is_function_word, pair))]
-    needles = dict.fromkeys(
+    spellings = dict.fromkeys(
         b" %b %b " % (alphabet.bare(first), alphabet.bare(second)) for first, second in pairs[:MAX_QUERY_WORDS]
     )
-    return [Term("", (Needle(needle),)) for needle in needles]
+    return [Term("", (_needle(spelling),)) for spelling in spellings]
 
 
-def _phrase(text: str, pieces: tuple[Term, ...] = ()) -> Term:
-    return Term(text, (Needle(alphabet.encode(text).translate(alphabet.WORDS)),), pieces=pieces, is_phrase=True)
+def _needle(text: bytes) -> Needle:
+    """For text as the WORDS view has it. It also finds a word that mixes in look-alikes, such as «cчет» with a Latin c."""
+    in_own_script = _script_check(text)
+    if in_own_script is None:
+        return Needle(loose(text))
+
+    def confirm(views: Views, at: int) -> Span | None:
+        start, stop = word_span(views, at, text)
+        return (start, stop) if in_own_script.search(views[None], start, stop) else None
+
+    return Needle(loose(text), confirm)
+
+
+def _script_check(text: bytes) -> re.Pattern[bytes] | None:
+    """If the text could be a word of the other script, the letters of which a true match has at least one."""
+    if loose(text).strip(_IN_BOTH_SCRIPTS):
+        return None
+    scripts = [script for script in (_LATIN_LETTER, _RUSSIAN_LETTER) if script.search(text)]
+    return scripts[0] if len(scripts) == 1 else None
+
+
+def _shortest_starts(starts: set[bytes], typed: bytes) -> list[bytes]:
+    """Without those that another one covers, and with the typed word's own first."""
+    needed = [start for start in starts if not start.startswith(tuple(starts - {start}))]
+    return sorted(needed, key=lambda start: (not typed.startswith(start), start))
+
+
+def _unspaced_run(text: str, pieces: tuple[Term, ...] = ()) -> Term:
+    return Term(text, (Needle(loose(alphabet.encode(text))),), pieces=pieces, is_phrase=True)
 
 
 def _is_syllable(char: str) -> bool:
@@ -131,24 +197,37 @@ def _inside_names(parts: list[bytes]) -> list[Needle]:
     title = b"".join(part[:1].translate(alphabet.UPPER) + part[1:] for part in parts)
     if title[:1] == parts[0][:1]:
         return []
-    needles = [Needle(title, None, _confirm_hump, _PART_OF_NAME, hump=title[:HUMP_LETTERS])]
+    spellings = [title]
     if len(title) <= _ACRONYM_LETTERS:
-        upper = title.translate(alphabet.UPPER)
-        needles.append(Needle(upper, None, _confirm_hump, _PART_OF_NAME, hump=upper[:HUMP_LETTERS]))
-    return needles
+        spellings.append(title.translate(alphabet.UPPER))
+    return [
+        Needle(spelling, _camel_part(), table=None, quality=_PART_OF_NAME, camel_start=spelling[:CAMEL_LETTERS])
+        for spelling in spellings
+    ]
+
+
+@cache
+def _camel_part() -> Confirm:
+    return matching_at(_CAMEL_PART, table=None)
 
 
 def _whole_words(bases: list[bytes], whole: set[bytes]) -> list[Needle]:
     """Needles for the whole words that begin with these bases. Bases that start alike share one pass."""
-
-    def confirm(view: bytes, at: int) -> tuple[int, int] | None:
-        stop = view.find(b" ", at + 1)
-        return (at + 1, stop) if view[at + 1 : stop] in whole else None
-
     if all(form in bases for form in whole if form.startswith(tuple(bases))):
-        return [Needle(b" %b " % base) for base in bases]
+        return [_needle(b" %b " % base) for base in bases]
+    forms = {loose(form): form for form in whole}
+
+    def confirm(views: Views, at: int) -> Span | None:
+        view = views[alphabet.LOOSE]
+        start, stop = at + 1, view.find(b" ", at + 1)
+        form = forms.get(view[start:stop])
+        if form is None:
+            return None
+        in_own_script = _script_check(form)
+        return (start, stop) if in_own_script is None or in_own_script.search(views[None], start, stop) else None
+
     groups = [list(group) for _, group in groupby(bases, key=lambda base: base[:3])]
-    return [Needle(b" " + shared_start(group[0], group[-1]), confirm=confirm) for group in groups]
+    return [Needle(b" " + loose(shared_start(group[0], group[-1])), confirm) for group in groups]
 
 
 @cache

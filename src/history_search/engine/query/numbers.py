@@ -1,0 +1,194 @@
+"""Terms for numbers, amounts, quantities and phones. They match whole, however their digits were grouped."""
+
+import re
+
+from ...limits import MAX_QUERY_WORDS
+from .. import alphabet
+from . import notations
+from .notations import either, literal
+from .terms import Needle, Term, loose, matching_around, matching_at
+
+START = r"(?<![0-9a-zа-я])(?<![0-9]\.)"
+"""Not the end of LH0456 or of 7.5."""
+START_OR_V = r"(?:(?<![0-9a-zа-я])|(?<=[^0-9a-zа-я]v))(?<![0-9]\.)"
+"""The same, but v2.4 holds 2.4."""
+END = r"(?![a-zа-я]*+[0-9]|[a-f]{4,}+(?![a-z]))"
+"""A unit or an ending may follow a number, as in 512mb and 1500рублей. The rest of a hash or a code may not."""
+
+_NO_FRACTION = r"(?!\.0*[1-9]|\.0{3}|\.0+\.[0-9])"  # 417.00 is 417, but 417.5, 417.000 and 417.0.1 are not.
+_NOT_A_LAST_GROUP = r"(?<![^0-9,][0-9],)(?<![^0-9,][0-9]{2},)"  # 500 is not in 1,500, but is a field of 1,2,500.
+_NOT_A_FIRST_GROUP = r"(?!,[0-9]{3}(?![0-9]))"  # 1 is not in 1,500.
+# In prose, between spaces, 7,5 holds neither 7 nor 5. In a row of a table or in f(7,5) it holds both.
+_NOT_BEFORE_DECIMAL_COMMA = r"(?!(?<=[ \0])[0-9]+,(?!0+[ %])[0-9]{1,2}[ %])"
+_NOT_AFTER_DECIMAL_COMMA = r"(?!(?:(?<=[ \0][0-9],)|(?<=[ \0][0-9]{2},))[0-9]{1,2}[ %])"
+
+_LONG_DIGITS = 6
+"""From this many on, digits are grouped in any way. Fewer would too often be neighbouring numbers: 20 23."""
+_DOTTED_DIGITS = 7
+"""With fewer, digits and dots are a version or an address."""
+_MAX_GROUPED_DIGITS = 64
+"""Longer than any account number. Trying every grouping takes time that grows as the square of this."""
+_HASH_DIGITS = 7
+_SHORT_UNIT = 2
+"""Apart from its number, a unit this short is a whole word: 5m is not in "5 months", but 5min is in "5 minutes"."""
+
+_AMOUNT = re.compile(
+    r"""(?P<whole> [1-9][0-9]{0,2} (?P<mark>[ ,']) [0-9]{3} (?:(?P=mark)[0-9]{3})*       # 1,250,000
+                 | [1-9][0-9]{0,2} (?: (?:\.[0-9]{3}){2} (?!\.) | (?:\.[0-9]{3})+ (?=,) )       # 1.250.000, but no address
+                 | [0-9]{1,2} (?:,[0-9]{2})+ ,[0-9]{3}                                   # 12,50,000
+                 | [0-9]+ )
+        (?: [.,] (?P<fraction>[0-9]+) )?
+        (?P<unit>[^\W\d_]+)?""",
+    re.VERBOSE,
+)
+_GROUPS = re.compile("[0-9 ]+|[0-9]{4}-[0-9]{4}")  # 8080 9090 or 1914-1918: one number, or several.
+# +7 (900) 555-01-42 or 900.555.0142, but not 2026-03 15 or 10.0.0.5.
+_PHONE = re.compile(r"(?!.*\b(?:19|20)[0-9]{2}-[0-9]{2}\b)[0-9 ()+-]+|(?:\+[0-9]+[. ])?[0-9]{3}\.[0-9]{3}\.[0-9]{4}")
+_COUNTRY = re.compile("[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|[0-9]{3}")  # By ITU-T E.164.
+_NATIONAL_DIGITS = range(7, 12)
+_RUSSIAN_NUMBER = "[3489][0-9]{9}"
+_AMERICAN_NUMBER = "[2-9][0-9]{9}"
+
+
+def number(text: str) -> Term | None:
+    """The term for 417, 1,250.50, 512MB or a phone; None for anything else."""
+    groups = re.findall("[0-9]+", text)
+    digits = "".join(groups)
+    if len(digits) > _MAX_GROUPED_DIGITS:
+        return Term(text, (_direct(digits, START + digits + END),)) if text == digits else None
+    if text == digits:
+        return _integer(text, digits, may_be_phone=True)
+    if amount := _AMOUNT.fullmatch(text):
+        return _amount(text, amount, groups)
+    if _GROUPS.fullmatch(text):
+        return _integer(text, digits, may_be_phone=True, pieces=_apart(groups))
+    if _PHONE.fullmatch(text) and len(digits) >= _LONG_DIGITS:
+        return _integer(text, digits, may_be_phone=True)
+    return None
+
+
+def _amount(label: str, amount: re.Match[str], groups: list[str]) -> Term:
+    whole, fraction = re.sub("[^0-9]", "", amount["whole"]), amount["fraction"] or ""
+    unit = alphabet.fold(amount["unit"] or "")
+    if not fraction and not unit:
+        may_be_several = " " in label and not any(group.startswith("0") for group in groups)  # 100 200
+        return _integer(label, whole, pieces=_apart(groups) if may_be_several else ())
+    pattern = START_OR_V if fraction else START
+    if len(whole) <= 3:
+        pattern += _NOT_A_LAST_GROUP if len(whole) == 3 else _NOT_AFTER_DECIMAL_COMMA
+    pattern += _digits(whole)
+    tails = [b" " + fraction.encode() if fraction else b""]
+    if fraction:
+        pattern += notations.any_of("fraction", digits=whole, fraction=fraction)
+    if unit:
+        unit_end = f"(?![0-9{alphabet.LETTER}])" if len(amount["unit"]) <= _SHORT_UNIT else ""
+        pattern += notations.any_of("unit", unit=literal(unit), unit_end=unit_end)
+        tails = [tails[0] + space + loose(unit) for space in (b"", b" ")]
+    else:
+        pattern += END
+    confirm = matching_at(pattern)
+    needles = tuple(Needle(spelling + tail, confirm) for spelling in _spellings(whole) for tail in tails)
+    is_list = re.fullmatch("[0-9]+,[0-9]+", label)  # 80,443 or 3,5
+    return Term(label, needles, pieces=_apart(groups) if is_list else ())
+
+
+def _integer(label: str, digits: str, *, may_be_phone: bool = False, pieces: tuple[Term, ...] = ()) -> Term:
+    start, end = START + _NOT_BEFORE_DECIMAL_COMMA, _NO_FRACTION + END
+    if len(digits) < 3:
+        # One or two digits are in most numbers, so the needle has the start of a word too.
+        pattern = start + _NOT_AFTER_DECIMAL_COMMA + digits + _NOT_A_FIRST_GROUP + end
+        return Term(label, (Needle(b" " + digits.encode(), matching_at(pattern, 1)),), pieces=pieces)
+    if len(digits) == 3:
+        start += _NOT_A_LAST_GROUP
+    confirm = matching_at(start + _digits(digits) + end)
+    needles = [Needle(spelling, confirm) for spelling in _spellings(digits)]
+    if len(digits) >= _HASH_DIGITS:
+        needles.append(_direct(digits, f"{START}{digits}[0-9]*[a-f][0-9a-f]*(?![a-z])"))
+    if len(digits) >= _LONG_DIGITS:
+        needles += _regrouped(digits, _phone(label, digits) if may_be_phone else None)
+    return Term(label, tuple(needles), pieces=pieces)
+
+
+def _apart(groups: list[str]) -> tuple[Term, ...]:
+    return tuple(_integer(group, group) for group in list(dict.fromkeys(groups))[:MAX_QUERY_WORDS])
+
+
+def _direct(digits: str, pattern: str) -> Needle:
+    return Needle(digits.encode(), matching_at(pattern))
+
+
+def _digits(digits: str) -> str:
+    """The pattern for them: plain, or in the usual groups."""
+    fields = {"digits": digits}
+    if len(digits) > 3:
+        fields["thousands"] = _thousands(digits)
+    if len(digits) > 5:
+        fields["lakhs"] = ",".join(_lakhs(digits))
+    return notations.any_of("digits", **fields)
+
+
+def _spellings(digits: str) -> list[bytes]:
+    """What `_digits` matches, as the LOOSE view has it."""
+    spellings = [digits, " ".join(_in_groups(digits, 3)), " ".join(_lakhs(digits))]
+    return [spelling.encode() for spelling in dict.fromkeys(spellings)]
+
+
+def _thousands(digits: str) -> str:
+    return "[ ,.'_]".join(_in_groups(digits, 3))
+
+
+def _lakhs(digits: str) -> list[str]:
+    return [*_in_groups(digits[:-3], 2), digits[-3:]]
+
+
+def _in_groups(digits: str, size: int) -> list[str]:
+    """Counted from the end: 1, 250 and 000."""
+    return [digits[max(stop - size, 0) : stop] for stop in reversed(range(len(digits), 0, -size))]
+
+
+def _regrouped(digits: str, phone: dict[str, str] | None) -> list[Needle]:
+    """Needles for a long number in any groups, and for a phone with any prefix. They look for its last digits."""
+    fields = {"thousands": _thousands(digits), "gapped": notations.GAP.join(digits)}
+    if len(digits) >= _DOTTED_DIGITS:
+        fields["dotted"] = r"\.?".join(digits)
+    patterns = notations.patterns("long digits", **fields)
+    shared = digits
+    if phone:
+        shared = phone["national"]
+        national = f"(?!{_thousands(shared)}(?<![0-9]{{4}}))" + r"[ ().-]{0,3}".join(shared)
+        patterns += notations.patterns("phone", **phone | {"national": national})
+    pattern = START + either(*patterns) + _NO_FRACTION + END
+    confirm = matching_around(pattern, 4 * len(digits) + len("+999 (0) "), len("1 - 42"), hint=shared.encode())
+    return [Needle(f"{digits[-3]}{gap}{digits[-2:]}".encode(), confirm) for gap in ("", " ", "   ")]
+
+
+def _phone(label: str, digits: str) -> dict[str, str] | None:
+    """If the digits can be a phone: its national number, and patterns for its country's code and for a trunk prefix."""
+    if label.lstrip("(").startswith(("+", "00")):
+        international = digits.removeprefix("00")
+    elif re.fullmatch(f"[78]{_RUSSIAN_NUMBER}", digits):
+        international = "7" + digits[1:]
+    elif re.fullmatch(f"1{_AMERICAN_NUMBER}", digits):
+        international = digits
+    else:
+        return _phone_without_country(digits)
+    country = _COUNTRY.match(international)
+    assert country
+    national = international[country.end() :]
+    if "(0)" in label:
+        national = national.removeprefix("0")
+    trunk = {"1": "1", "7": "[78]", "375": f"8{notations.GAP}0"}.get(country[0], "0")
+    return {"country": country[0], "trunk": trunk, "national": national} if len(national) in _NATIONAL_DIGITS else None
+
+
+def _phone_without_country(digits: str) -> dict[str, str] | None:
+    """020 7946 0958 or 202-555-0143. With fewer than nine digits, it is a local number or no phone at all."""
+    national = digits.removeprefix("0")
+    if not 9 <= len(national) <= 10:
+        return None
+    trunks = ["0"]
+    if re.fullmatch(_RUSSIAN_NUMBER, digits):
+        trunks.append("[78]")
+    if re.fullmatch(_AMERICAN_NUMBER, digits):
+        trunks.append("1")
+    return {"country": either(_COUNTRY.pattern), "trunk": either(*trunks), "national": national}
