@@ -62,7 +62,7 @@ VALUES = {
     "192.168.100.200": (["192.168.100.200"], ["192-168-100-200", "192168100200"]),
     "2.4.1": (["v2.4.1", "V2.4.1", "pkg-2.4.1.tar.gz", "==2.4.1"], ["2.4.10", "12.4.1", "dev2.4.1", "2.4.1.7"]),
     "v2.4.1": (["2.4.1"], ["2.4.11"]),
-    "3.11": (["Python 3.11,"], ["3.110", "3,11", "3.11.7", "13.11"]),
+    "3.11": (["Python 3.11,", "3,11"], ["3.110", "3.11.7", "13.11"]),
     "report_v2.pdf": (
         ["/out/report_v2.pdf", "C:\\out\\REPORT_V2.PDF", "'report_v2.pdf'.", "report_v2.pdf:12"],
         ["report_v3.pdf", "old_report_v2.pdf", "old-report_v2.pdf", "report_v2.pdf.bak", "report_v2.pdfx"],
@@ -139,7 +139,7 @@ def test_a_sentence_of_an_unspaced_script_finds_its_words():
         ("die hard", ["die", "hard"]),
         ("Wo ist die Rechnung", ["Rechnung"]),
         ("plans plan", ["plans"]),
-        ("до 5-го мая", ["5", "мая"]),
+        ("до 5-го мая", ["5-го мая"]),
         ("a*b OR (c^d) [x]{2} \\", ["b", "c", "d", "x", "2"]),
     ],
 )

@@ -1,6 +1,8 @@
 from history_search._util import cache as module
-from history_search._util.cache import Cache, erase_everywhere
+from history_search._util.cache import ENTRY_BYTES, Cache, erase_everywhere
 from tests.stores.support import Child
+
+ONE = 10 + ENTRY_BYTES
 
 
 def held(cache):
@@ -8,18 +10,18 @@ def held(cache):
 
 
 def test_the_least_recently_used_go_first_and_the_limit_holds():
-    cache = Cache(30)
+    cache = Cache(3 * ONE)
     for chat in "abc":
         cache.put(chat, "text", chat, 10, erasures=0)
     cache.get("a", "text")
     cache.put("d", "text", "d", 10, erasures=0)
-    assert (held(cache), cache.size) == (["a", "c", "d"], 30)
-    cache.put("a", "text", "too large", 31, erasures=0)
-    assert (held(cache), cache.size) == (["c", "d"], 20)
+    assert (held(cache), cache.size) == (["a", "c", "d"], 3 * ONE)
+    cache.put("a", "text", "too large", cache.room + 1, erasures=0)
+    assert (held(cache), cache.size) == (["c", "d"], 2 * ONE)
 
 
 def test_an_erasure_reaches_every_cache_and_a_search_under_way():
-    caches = [Cache(30), Cache(30)]
+    caches = [Cache(3 * ONE), Cache(3 * ONE)]
     for cache in caches:
         cache.put("a", "text", "a", 10, erasures=0)
         cache.put("b", "text", "b", 10, erasures=0)
@@ -29,7 +31,7 @@ def test_an_erasure_reaches_every_cache_and_a_search_under_way():
 
 
 def test_a_fork_in_the_middle_of_a_change_leaves_the_child_an_empty_cache():
-    cache = Cache(30)
+    cache = Cache(3 * ONE)
     cache.put("a", "text", "a", 10, erasures=0)
     assert Child(held, cache).result() == ["a"]
     with module._lock:

@@ -6,6 +6,9 @@ from collections import OrderedDict
 from typing import Any
 from weakref import WeakSet
 
+ENTRY_BYTES = 1_000
+"""What an entry takes beside its value's own size: its key, its place in the order, and the token that dates it."""
+
 
 class Cache:
     """Holds one value for each chat and purpose; the least recently used go first."""
@@ -18,6 +21,11 @@ class Cache:
         with _lock:
             _caches.add(self)
 
+    @property
+    def room(self) -> int:
+        """The size of the largest value that it can hold."""
+        return self.limit - ENTRY_BYTES
+
     def get(self, chat_id: str, purpose: str) -> Any:
         with _lock:
             if (chat_id, purpose) not in self._entries:
@@ -27,6 +35,7 @@ class Cache:
 
     def put(self, chat_id: str, purpose: str, value: Any, size: int, *, erasures: int) -> None:
         """Keep the value, unless something was forgotten since `erasures` was read: it may hold that text."""
+        size += ENTRY_BYTES
         with _lock:
             self._remove((chat_id, purpose))
             if size <= self.limit and erasures == self.erasures:

@@ -110,6 +110,8 @@ def _unquote(text: str, depth: int) -> str:
     text = text.replace("\\\\", "\\u005c").replace('\\"', "\\u0022")
     # Compact JSON gets its spaces, or there would be no word edges to cut at.
     text = text.replace('""', "\"''\"").replace('": ', '":').replace('":', '": ').replace(',"', ', "')
+    if "\\" not in text:
+        return text.replace('"', "")
     return "".join(_decode_json(_unescape(piece), depth - 1) if "\\" in piece else piece for piece in text.split('"'))
 
 

@@ -1,4 +1,4 @@
-"""Prepared text: many documents in one buffer, to be scanned in a single pass for each query word."""
+"""Prepared text: many documents in one buffer, which a needle crosses in a single pass."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from itertools import accumulate
 from math import exp2, log2
 from typing import TypeAlias
 
+from .._util.cancellation import check_cancelled
 from .._util.fast_bytes import find, translate
 from . import alphabet
 
@@ -20,9 +21,17 @@ GAP = b"\0\0"
 """Before and after each document. Two bytes, so that no phrase runs from one into the next."""
 
 CAMEL_LETTERS = 3
+"""Enough of a part of a name to rule out nearly every word of a query."""
 
 OWN_WORDS, ASKS = 1, 2
 """The low bits of a document's traits: the user wrote it; it ends with a question. The rest give its length."""
+_LENGTH_SHIFT = 2
+_QUESTION_CHARS = 80
+"""A question may be followed by a short sentence, such as "Thanks!"."""
+
+_BYTES_PER_DOCUMENT = 60
+_BYTES_PER_BLOCK = 500
+"""What Python's objects take beside the text, by tracemalloc."""
 
 Entry: TypeAlias = tuple[int, bytes, int, int]
 """A document's position, text, fingerprint and traits."""
@@ -40,23 +49,38 @@ class Block:
     """Eight bytes each, equal for identical documents."""
     traits: bytes
     camel_starts: bytes
-    """How inner parts of names start, such as "Inv" of loadInvoice. Most words need no pass for them."""
+    """At least how the inner parts of its names start, such as "Inv" of loadInvoice. Other words need no pass for them."""
 
     @classmethod
-    def of(cls, entries: Sequence[Entry]) -> Block:
+    def of(cls, entries: Sequence[Entry], camel_starts: bytes | None = None) -> Block:
         positions, texts, fingerprints, traits = zip(*entries, strict=True)
         text = GAP.join([b"", *texts, b""])
-        ends = list(accumulate([len(GAP) + len(one) for one in texts]))
-        return cls(text, ends, array("q", positions), array("q", fingerprints).tobytes(), bytes(traits), _camel_starts(text))
+        return cls(
+            text,
+            ends=list(accumulate([len(GAP) + len(one) for one in texts])),
+            positions=array("q", positions),
+            fingerprints=array("q", fingerprints).tobytes(),
+            traits=bytes(traits),
+            camel_starts=_camel_starts(text) if camel_starts is None else camel_starts,
+        )
 
     @property
     def size(self) -> int:
-        return len(self.text) + len(self.camel_starts) + 60 * len(self.ends) + 500
+        return len(self.text) + len(self.camel_starts) + _BYTES_PER_DOCUMENT * len(self.ends) + _BYTES_PER_BLOCK
+
+    @property
+    def identity(self) -> int:
+        """Equal for blocks of the same documents."""
+        return hash(self.fingerprints)
+
+    def start_of(self, number: int) -> int:
+        """Where the leading gap of the document with this index starts."""
+        return self.ends[number - 1] if number else 0
 
     def document(self, position: int) -> bytes:
         """One document, with a gap on each side."""
-        index = bisect_left(self.positions, position)
-        return self.text[index and self.ends[index - 1] : self.ends[index] + len(GAP)]
+        number = bisect_left(self.positions, position)
+        return self.text[self.start_of(number) : self.ends[number] + len(GAP)]
 
     def entries(self) -> list[Entry]:
         texts = (self.text[start + len(GAP) : end] for start, end in zip([0, *self.ends], self.ends, strict=False))
@@ -68,14 +92,20 @@ def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block
     entries: list[Entry] = []
     size = 0
     for position, (text, own_words) in documents:
-        if text:
-            encoded = alphabet.encode(text)
-            traits = int(2 * log2(len(encoded) + 1)) << 2 | ASKS * ("?" in text[-80:]) | own_words
-            entries.append((position, encoded, hash(text), traits))
-            size += len(encoded) + 60
-            if size >= BLOCK_BYTES:
-                yield Block.of(entries)
-                entries, size = [], 0
+        if not text:
+            continue
+        encoded = alphabet.encode(text)
+        traits = int(2 * log2(len(encoded) + 1)) << _LENGTH_SHIFT
+        if own_words:
+            traits |= OWN_WORDS
+        if "?" in text[-_QUESTION_CHARS:]:
+            traits |= ASKS
+        entries.append((position, encoded, hash(text), traits))
+        size += len(encoded) + _BYTES_PER_DOCUMENT
+        if size >= BLOCK_BYTES:
+            check_cancelled()
+            yield Block.of(entries)
+            entries, size = [], 0
     if entries:
         yield Block.of(entries)
 
@@ -85,8 +115,8 @@ def prepare_one(text: str) -> bytes:
 
 
 def rough_length(traits: int) -> float:
-    """To within a fifth."""
-    return exp2((traits >> 2) / 2 + 0.25)
+    """To within a fifth: the traits hold twice its logarithm, rounded down."""
+    return exp2((traits >> _LENGTH_SHIFT) / 2 + 0.25)
 
 
 def _camel_starts(text: bytes) -> bytes:
@@ -94,6 +124,7 @@ def _camel_starts(text: bytes) -> bytes:
     found = set()
     # loadInvoice, HTTPServer, utf8Decode: the capital is the second character of each.
     for shape in (b"aA", b"AAa", b"0Aa"):
+        check_cancelled()
         at = find(shapes, shape)
         while at >= 0:
             found.add(text[at + 1 : at + 1 + CAMEL_LETTERS])

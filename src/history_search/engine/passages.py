@@ -8,9 +8,9 @@ from math import log
 from operator import attrgetter
 from typing import NamedTuple
 
-from .blocks import GAP, Block
+from .blocks import GAP
 from .query.terms import Match, Term, Views
-from .scan import scan
+from .scan import holding
 
 _READ_WHOLE = 40
 """A document of up to this many passages is read match by match. Of a longer one, only the likeliest places are."""
@@ -87,9 +87,8 @@ def best_passage(matches: Sequence[Match], weights: Sequence[float], width: int)
 def _cell_marks(prepared: bytes, terms: Sequence[Term], cell: int) -> list[bytearray]:
     """For each term, how well each cell of the document holds it."""
     ends = [*range(cell, len(prepared), cell), len(prepared)]
-    humps = Block.of([(0, prepared, 0, 0)]).humps
-    found = scan([Block(prepared, ends, range(len(ends)), b"", b"", humps)], terms)
-    return [found.marks[term] for term in terms]
+    views = Views({None: prepared})
+    return [holding(views, ends, term) for term in terms]
 
 
 def _likeliest_places(marks: Sequence[bytearray], weights: Sequence[float]) -> list[int]:

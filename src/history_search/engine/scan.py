@@ -1,4 +1,4 @@
-"""One pass over prepared text: which documents hold which terms."""
+"""Which documents hold which terms: one pass over the prepared text for each needle."""
 
 from array import array
 from bisect import bisect_right
@@ -36,12 +36,13 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
     for block in blocks:
         views = Views({None: block.text})
         for term in terms:
-            check_cancelled()
-            result.marks[term] += (marks := _marks(block, views, term))
+            marks = holding(views, block.ends, term, block.camel_starts)
+            result.marks[term] += marks
             if term in unfound and any(marks):
                 unfound.remove(term)
-            for piece in term.pieces if term in unfound else ():
-                result.marks[piece] += _marks(block, views, piece)
+            if term in unfound:
+                for piece in term.pieces:
+                    result.marks[piece] += holding(views, block.ends, piece, block.camel_starts)
         result.positions.extend(block.positions)
         result.fingerprints += block.fingerprints
         result.traits += block.traits
@@ -49,11 +50,12 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
     return result
 
 
-def _marks(block: Block, views: Views, term: Term) -> bytearray:
-    ends = block.ends
+def holding(views: Views, ends: Sequence[int], term: Term, camel_starts: bytes | None = None) -> bytearray:
+    """How well each stretch of a text holds the term. The stretches stop at `ends`, and may cut words."""
+    check_cancelled()
     marks = bytearray(len(ends))
     for needle in term.needles:
-        if needle.camel_start not in block.camel_starts:
+        if camel_starts is not None and needle.camel_start not in camel_starts:
             continue
         text, confirm, view = needle.text, needle.confirm, views[needle.table]
         mark = round(needle.quality * needle.expected * FULL_MARK)

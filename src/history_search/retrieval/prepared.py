@@ -1,74 +1,116 @@
 """The hidden part of a branch as the engine's corpus: prepared once, and kept in the cache while it stays true."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from .._util.cache import Cache
 from ..chat.history import History
-from ..chat.readable import document
+from ..chat.readable import Document, document
 from ..engine import Block, prepare
 from ..engine.blocks import BLOCK_BYTES
+from ..engine.near import NewWords
+
+CACHED_AS = "text"
+
+
+class _Prepared(NamedTuple):
+    """The whole messages of a branch from its root up to `stop`. Each search applies its own scope to them."""
+
+    stamp: Hashable | None = None
+    stop: int = 0
+    blocks: tuple[Block, ...] = ()
+    vocabulary: tuple[NewWords, ...] = ()
 
 
 class PreparedHistory:
-    """The cache holds whole messages from the root on. The scope is applied to them anew by each search."""
-
     def __init__(self, history: History, cache: Cache, chat_id: str, erasures: int) -> None:
         self._history, self._cache, self._chat_id, self._erasures = history, cache, chat_id, erasures
-        self._held: list[Block] = []
+        self._prepared = self._from_cache()
         scope = history.scope
-        partly_seen = history.messages(position for position, parts in scope.kept.items() if parts is not None)
+        partly_seen = [position for position, parts in scope.kept.items() if parts is not None]
         self._remainders = {
             position: block
-            for position, message in partly_seen.items()
-            for block in prepare([(position, document(scope.hidden_part(position, message)))])
+            for position, text in self._documents(partly_seen).items()
+            for block in prepare([(position, text)])
         }
+        """The hidden parts of the messages that the model sees in part."""
 
     def blocks(self) -> Iterator[Block]:
         scope = self._history.scope
         kept = sorted(scope.kept)
         for block in self._whole_messages():
             first, last = block.positions[0], block.positions[-1]
-            inside = kept[bisect_right(kept, first - 1) : bisect_right(kept, last)]
-            if last < scope.stop and not inside:
+            kept_inside = kept[bisect_left(kept, first) : bisect_right(kept, last)]
+            if last < scope.stop and not kept_inside:
                 yield block
-            elif first < scope.stop:
-                entries = [entry for entry in block.entries() if entry[0] < scope.stop and entry[0] not in scope.kept]
-                entries += [
-                    entry for at in inside if at in self._remainders for entry in self._remainders[at].entries()
-                ]
-                if entries:
-                    yield Block.of(sorted(entries))
+            elif first < scope.stop and (hidden := self._hidden_part(block, kept_inside)):
+                yield hidden
 
     def document(self, position: int) -> bytes:
         if position in self._remainders:
             return self._remainders[position].document(position)
-        if self._held and position <= self._held[-1].positions[-1]:
-            index = bisect_right(self._held, position, key=lambda block: block.positions[0])
-            return self._held[index - 1].document(position)
-        return next(prepare([(position, document(self._history.messages([position])[position]))])).document(position)
+        blocks = self._prepared.blocks
+        if blocks and position <= blocks[-1].positions[-1]:
+            index = bisect_right(blocks, position, key=lambda block: block.positions[0])
+            return blocks[index - 1].document(position)
+        return next(prepare(self._documents([position]).items())).document(position)
+
+    def texts(self, positions: Iterable[int]) -> dict[int, str]:
+        return {position: text for position, (text, _) in self._documents(positions).items()}
+
+    def vocabulary(self) -> Sequence[NewWords]:
+        return self._prepared.vocabulary
+
+    def keep_vocabulary(self, vocabulary: Sequence[NewWords]) -> None:
+        self._keep(self._prepared._replace(vocabulary=tuple(vocabulary)))
+
+    def _documents(self, positions: Iterable[int]) -> dict[int, Document]:
+        hidden_part = self._history.scope.hidden_part
+        messages = self._history.messages(positions)
+        return {position: document(hidden_part(position, message)) for position, message in messages.items()}
+
+    def _hidden_part(self, block: Block, kept_inside: list[int]) -> Block | None:
+        scope = self._history.scope
+        entries = [entry for entry in block.entries() if entry[0] < scope.stop and entry[0] not in scope.kept]
+        remainders = [self._remainders[position] for position in kept_inside if position in self._remainders]
+        entries += [entry for remainder in remainders for entry in remainder.entries()]
+        camel_starts = b" ".join(one.camel_starts for one in (block, *remainders))
+        return Block.of(sorted(entries), camel_starts) if entries else None
+
+    def _from_cache(self) -> _Prepared:
+        cached: _Prepared | None = self._cache.get(self._chat_id, CACHED_AS)
+        if cached and cached.stamp == self._history.stamp(cached.stop):
+            return cached
+        self._cache.discard(self._chat_id, CACHED_AS)
+        return _Prepared()
 
     def _whole_messages(self) -> Iterator[Block]:
-        history, stop = self._history, self._history.scope.stop
-        stamp, start, cached = self._cache.get(self._chat_id, "text") or (None, 0, ())
-        if stamp is None or stamp != history.stamp(start):
-            self._cache.discard(self._chat_id, "text")
-            start, cached = 0, ()
-        self._held = held = list(cached)
-        del cached
-        if start < stop and held and held[-1].size < BLOCK_BYTES // 2:
+        start, stop = self._prepared.stop, self._history.scope.stop
+        held = list(self._prepared.blocks)
+        if start >= stop:
+            yield from held
+            return
+        if held and held[-1].size < BLOCK_BYTES // 2:
             start = held.pop().positions[0]  # Or a sliding window would add a tiny block on every turn.
         yield from list(held)
-        if start >= stop:
-            return
         # Of a chat larger than the cache, the beginning is kept and the rest is streamed.
-        size, covered = sum(block.size for block in held), stop
-        for block in prepare(enumerate(history.documents(start, stop), start)):
-            if covered == stop and size + block.size <= self._cache.limit:
+        room = self._cache.room - sum(block.size for block in held)
+        covered = stop
+        for block in prepare(enumerate(self._history.documents(start, stop), start)):
+            room -= block.size
+            if room >= 0:
                 held.append(block)
-                size += block.size
             else:
                 covered = min(covered, block.positions[0])
             yield block
-        if held and (stamp := history.stamp(covered)) is not None:
-            self._cache.put(self._chat_id, "text", (stamp, covered, tuple(held)), size, erasures=self._erasures)
+        self._keep(_Prepared(self._history.stamp(covered), covered, tuple(held), self._prepared.vocabulary))
+
+    def _keep(self, prepared: _Prepared) -> None:
+        size = sum(part.size for part in (*prepared.blocks, *prepared.vocabulary))
+        if size > self._cache.room and prepared.vocabulary:
+            self._keep(prepared._replace(vocabulary=()))
+            return
+        self._prepared = prepared
+        if prepared.blocks and prepared.stamp is not None:
+            self._cache.put(self._chat_id, CACHED_AS, prepared, size, erasures=self._erasures)

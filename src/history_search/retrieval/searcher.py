@@ -46,7 +46,7 @@ class Searcher:
             corpus = self._corpus(selection)
             ranking = self._by_words(corpus, query, search, selection, limit)
             if suggest and ranking.missing:
-                suggestions = near.suggest(corpus, ranking.missing)
+                suggestions = near.suggest(corpus, ranking.missing, query.text)
         else:
             ranking = self._listing(search, selection, limit)
         is_listing = not query.terms

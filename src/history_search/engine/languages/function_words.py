@@ -1,4 +1,7 @@
-"""Words that carry grammar and not content, by Snowball's name for the language."""
+"""Words that carry grammar and not content, by Snowball's name for the language.
+
+The last line for English and for Russian has the verbs by which a query speaks of the chat itself: "what did I say".
+"""
 
 LATIN = {
     "english": """
@@ -10,7 +13,8 @@ LATIN = {
         should shouldn since so some something such than that the their theirs them themselves then there these they
         this those though through to too toward towards under until up upon us very via was wasn we were weren what
         whatever when where whether which while who whom whose why will with within without would wouldn yet you your
-        yours yourself e.g i.e etc""",
+        yours yourself e.g i.e etc
+        say said tell told mention mentioned remind remember""",
     "german": """
         aber alle als also am an andere anderen auch auf aus bei beim bin bis bist da damit dann das dass dem den denen
         denn der deren des dessen die dies diese diesem diesen dieser dieses doch du durch ein eine einem einen einer
@@ -70,7 +74,8 @@ OTHER_SCRIPTS = {
         чем чему через что чтобы чье чьи чья эта эти этим этих это этого этой этом этот эту я будет будут является
         являются т.е т.д мог могла могли могло могу могут можем может можете можешь можно должен должна должно должны
         надо нужно много многие многих более очень каждый каждая каждое другой другая другое другие других некоторые
-        некоторых против около среди пока хотя снова опять однако""",
+        некоторых против около среди пока хотя снова опять однако
+        говорил говорила говорили сказал сказала сказали упоминал упоминала упоминали напомни напомните помнишь помните""",
     "ukrainian": """
         або але від вона вони він де для коли котрий скільки хто це цей ці ця чи чому що як яка який які є і її""",
     "greek": """

@@ -118,9 +118,6 @@ class Term:
     days: tuple[Day, ...] = ()
     """For a date, the days that it may mean: 03/04/2026 has two."""
 
-    def holds(self, views: Views) -> bool:
-        return next(self.matches(views, 0, 0), None) is not None
-
     def matches(self, views: Views, number: int, spacing: int) -> Iterator[Match]:
         """Where one document holds it. Of a word that fills a log, one match in every `spacing` bytes is enough."""
         for needle in self.needles:

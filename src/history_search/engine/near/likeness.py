@@ -1,0 +1,172 @@
+"""How near a word of the corpus is to a missing one. A cost of 0 is the same word in another spelling."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from .. import alphabet
+from .sounds import sounds, stems
+from .vocabulary import NewWords
+
+TYPO, OTHER_FORM, LONGER_NAME, PART = 1.0, 1.5, 2.0, 3.0
+"""The costs, in the order of how likely it is that the model meant this word."""
+
+_ONE_TYPO_LETTERS, _TWO_TYPOS_LETTERS = 4, 8
+"""From these lengths on. One letter away from a shorter word, there is always another word."""
+_MIN_STEM = 4
+_MIN_INSIDE = 4
+"""Shorter words are inside too many others. A Korean syllable counts as two letters."""
+_MIN_PART = 5
+
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)*")
+_Text = TypeVar("_Text", str, bytes)
+
+
+class Word(NamedTuple):
+    text: str
+    sound: str
+    stem: str
+
+    @classmethod
+    def of(cls, text: str) -> Word:
+        sound = sounds(text)
+        return cls(text, sound, stems(sound))
+
+
+class Listed:
+    """One block's new words as lists, made when first needed."""
+
+    def __init__(self, new: NewWords) -> None:
+        self.new = new
+
+    @cached_property
+    def words(self) -> list[bytes]:
+        return self.new.words.split()
+
+    @cached_property
+    def sounds(self) -> list[str]:
+        return self.new.sounds.split(" ") if self.new.words else []
+
+    @cached_property
+    def stems(self) -> list[str]:
+        return self.new.stems.split(" ") if self.new.words else []
+
+    @cached_property
+    def codes(self) -> list[bytes]:
+        return self.new.codes.split()
+
+    def word(self, index: int) -> Word:
+        return Word(alphabet.decode(self.words[index]), self.sounds[index], self.stems[index])
+
+
+class Missing:
+    """A word that the corpus lacks. `retyped` are the words that its keys give in the other keyboard layout."""
+
+    def __init__(self, folded: bytes, retyped: Sequence[str]) -> None:
+        self._folded = folded
+        self._word = Word.of(alphabet.decode(folded))
+        self._retyped = [Word.of(text) for text in retyped]
+        self._numbers = _NUMBER.findall(self._word.text)
+        letters = sum(char.isalpha() for char in self._word.text)
+        self._typos = sum(1 for length in (_ONE_TYPO_LETTERS, _TWO_TYPOS_LETTERS) if letters >= length)
+        syllables = len(re.findall("[가-힣]", self._word.text))
+        self._may_be_inside = letters + syllables >= _MIN_INSIDE or not self._word.text.isalpha()
+
+    def candidates(self, listed: Listed) -> Iterator[tuple[float, bytes]]:
+        """The near words of one block, with their costs. A word may come twice."""
+        yield from self._longer_names(listed.new)
+        if self._numbers:
+            yield from self._misspelled_codes(listed)
+            return
+        indexes = {*_within(self._word.sound, listed.sounds, self._typos)}
+        indexes.update(_within(self._word.stem, listed.stems, min(self._typos, 1)))
+        for index in indexes:
+            cost = self._cost(listed.word(index))
+            if cost is not None:
+                yield cost, listed.words[index]
+        for word in self._retyped:
+            for index in _within(word.stem, listed.stems, 0):
+                other = listed.word(index)
+                if other.text == word.text:
+                    yield 0.0, listed.words[index]
+                elif len(word.stem) >= _MIN_STEM and other.text[:_MIN_STEM] == word.text[:_MIN_STEM]:
+                    yield OTHER_FORM, listed.words[index]
+        yield from self._parts(listed)
+
+    def _cost(self, other: Word) -> float | None:
+        word = self._word
+        by_sound = OSA.distance(word.sound, other.sound)
+        if by_sound == 0:
+            return 0.0
+        if word.text.isascii() != other.text.isascii() and word.text[0] != other.text[0]:
+            distance = by_sound  # Another script: Гитхаб for GitHub.
+            starts_alike = word.sound[:2] == other.sound[:2]
+        else:
+            starts_alike = word.text[:2] == other.text[:2]
+            distance = OSA.distance(word.text, other.text)
+            if starts_alike and by_sound == 1:
+                distance = 1  # Києві for Київ.
+        # A short word is one letter away from many, and a typo is seldom in the first letter.
+        if distance <= self._typos and (len(word.text) > _ONE_TYPO_LETTERS or word.sound[:1] == other.sound[:1]):
+            return TYPO * distance
+        if starts_alike and len(word.stem) >= _MIN_STEM:
+            by_stem = OSA.distance(word.stem, other.stem)
+            if by_stem == 0 or (by_stem == 1 and len(word.stem) > _MIN_STEM):
+                return OTHER_FORM + TYPO * by_stem
+        return None
+
+    def _longer_names(self, new: NewWords) -> Iterator[tuple[float, bytes]]:
+        """Stromrechnung for Rechnung, .env.local for .env, 3.12.4 for 3.12. The shorter, the nearer."""
+        if not self._may_be_inside:
+            return
+        lists = [new.words] if self._word.text.isalpha() else [new.words, new.codes]
+        for name in (name for joined in lists for name in _holding(self._folded, joined)):
+            if not self._numbers or self._has_same_numbers(alphabet.decode(name)):
+                yield LONGER_NAME - len(self._folded) / len(name), name
+
+    def _has_same_numbers(self, name: str) -> bool:
+        """Or a longer version: 3.12.4 has the numbers of 3.12, but 3.120 and 13.12 don't, nor has 417.5 those of 417."""
+        numbers = _NUMBER.findall(name)
+        if numbers == self._numbers:
+            return True
+        *firsts, last = self._numbers
+        return not self._word.text.isdigit() and numbers[:-1] == firsts and numbers[-1].startswith(f"{last}.")
+
+    def _misspelled_codes(self, listed: Listed) -> Iterator[tuple[float, bytes]]:
+        """reprot_v2.pdf for report_v2.pdf, and never report_v3.pdf."""
+        for index in _within(self._folded, listed.codes, self._typos) if self._typos else ():
+            code = listed.codes[index]
+            if _NUMBER.findall(alphabet.decode(code)) == self._numbers:
+                yield TYPO * OSA.distance(self._folded, code), code
+
+    def _parts(self, listed: Listed) -> Iterator[tuple[float, bytes]]:
+        """Rechnung for Stromrechnung: a word that is at least half of the missing one, at either end."""
+        text = self._word.text
+        for length in range(max(_MIN_PART, len(text) // 2), len(text) - 1):
+            for part in map(alphabet.fold, (text[:length], text[-length:])):
+                if part in listed.new.words and part in listed.words:
+                    yield PART - length / len(text), part
+
+
+def _within(text: _Text, choices: Sequence[_Text], distance: int) -> list[int]:
+    """The indexes of the choices that are so many edits away, or fewer. A swap of two neighbours is one edit."""
+    if not text:
+        return []
+    return [index for _, _, index in process.extract(text, choices, scorer=OSA.distance, score_cutoff=distance, limit=None)]
+
+
+def _holding(part: bytes, joined: bytes) -> Iterator[bytes]:
+    """Of words joined by spaces, those that hold this part."""
+    at = joined.find(part)
+    while at >= 0:
+        stop = joined.find(b" ", at)
+        if stop < 0:
+            stop = len(joined)
+        yield joined[joined.rfind(b" ", 0, at) + 1 : stop]
+        at = joined.find(part, stop)

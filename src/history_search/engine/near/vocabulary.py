@@ -1,0 +1,94 @@
+"""The distinct words of a corpus, block by block."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..._util.cancellation import check_cancelled
+from ..._util.fast_bytes import translate
+from .. import alphabet
+from ..blocks import BLOCK_BYTES, Block
+from .sounds import sounds, stems
+
+MAX_WORD_CHARS = 80
+"""Anything longer is no word that a model could have misspelled."""
+
+_NAME_MARKS = b"._@-"
+_CHUNKS = bytes(
+    plain if plain in _NAME_MARKS else word for plain, word in zip(alphabet.PLAIN, alphabet.WORDS, strict=True)
+)
+"""A table like WORDS that keeps the punctuation inside names."""
+_LONGEST = 3 * MAX_WORD_CHARS
+_ALNUM = f"[0-9{alphabet.LETTER}]"
+_LETTERS = alphabet.regex(f"[{alphabet.LETTER}]{{2,}}")
+_NAME = alphabet.regex(rf"(?:(?<![^ ])(?:\.|--?))?{_ALNUM}++(?:[._@-]++{_ALNUM}++)*+")  # .env.local, --dry-run, lh0456
+_WITHOUT_DIGITS = alphabet.regex(f"(?<![^ ])[^ 0-9]{{2,{_LONGEST}}}+(?![^ ])")
+# A name with digits that is no plain number, amount or date: it has a letter, or is a version such as 3.12.4.
+_CODE = alphabet.regex(rf"(?<![^ ])(?=[^ 0-9]*+[0-9])(?![0-9_-]++(?:\.[0-9]++)?(?![^ ]))[^ ]{{2,{_LONGEST}}}+(?![^ ])")
+_OBJECT_BYTES = 400
+
+
+@dataclass(frozen=True, slots=True)
+class NewWords:
+    """The words of one block that no block before it has. Each field is a list, joined by spaces to save memory."""
+
+    block: int
+    """The block's `identity`."""
+    words: bytes
+    """In lower case: runs of letters, and names such as wi-fi or .env.local."""
+    sounds: str
+    stems: str
+    codes: bytes
+    """The names that have digits: lh0456, 3.12.4."""
+
+    @property
+    def size(self) -> int:
+        return len(self.words) + len(self.sounds) + len(self.stems) + len(self.codes) + _OBJECT_BYTES
+
+
+def walk(blocks: Iterable[Block], known: Sequence[NewWords]) -> Iterator[tuple[Block, NewWords]]:
+    """Each block with its new words.
+
+    `known` is from an earlier walk. It is used only as far as the blocks are the same from the first on, so every word
+    is in the block that it comes with, and none is from text that has left the scope.
+    """
+    reader = None
+    for number, block in enumerate(blocks):
+        check_cancelled()
+        if reader is None and number < len(known) and known[number].block == block.identity:
+            yield block, known[number]
+        else:
+            reader = reader or _Reader(known[:number])
+            yield block, reader.new_words(block)
+
+
+class _Reader:
+    def __init__(self, earlier: Sequence[NewWords]) -> None:
+        self._chunks: set[bytes] = set()
+        self._words = {word for new in earlier for word in (*new.words.split(), *new.codes.split())}
+
+    def new_words(self, block: Block) -> NewWords:
+        # Splitting is many times faster than a regular expression, which is left only the chunks not met before.
+        chunks: set[bytes] = set()
+        for piece in _pieces(translate(block.text, _CHUNKS)):
+            check_cancelled()
+            chunks.update(piece.split())
+        chunks -= self._chunks
+        self._chunks |= chunks
+        text = b" ".join(chunks)
+        found = {*_LETTERS.findall(text), *_NAME.findall(text)} - self._words
+        self._words |= found
+        listed = b" ".join(found)
+        words = b" ".join(_WITHOUT_DIGITS.findall(listed))
+        heard = sounds(alphabet.decode(words))
+        return NewWords(block.identity, words, heard, stems(heard), b" ".join(_CODE.findall(listed)))
+
+
+def _pieces(text: bytes) -> Iterator[bytes]:
+    """Cut between words, so that a huge document is never a list of all its words at once."""
+    start = 0
+    while start < len(text):
+        stop = text.find(b" ", start + BLOCK_BYTES) + 1 or len(text)
+        yield text[start:stop]
+        start = stop
