@@ -29,6 +29,8 @@ _ESCAPED = re.compile(f"[{chr(_ESCAPES.start)}-\xff]{{3}}")
 
 LOOK_ALIKES = dict(zip("авекмнорстух", "abekmhopctyx", strict=True))
 """Russian letters, and the Latin ones that they look like, at least as capitals."""
+TWINS = LOOK_ALIKES | {latin: russian for russian, latin in LOOK_ALIKES.items()}
+"""The same, both ways."""
 
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai and Lao, Burmese, Khmer

@@ -49,7 +49,7 @@ class Block:
     """Eight bytes each, equal for identical documents."""
     traits: bytes
     camel_starts: bytes
-    """At least how the inner parts of its names start, such as "Inv" of loadInvoice. Other words need no pass for them."""
+    """How the inner parts of its names start, such as "Inv" of loadInvoice. Most words then need no pass for them."""
 
     @classmethod
     def of(cls, entries: Sequence[Entry], camel_starts: bytes | None = None) -> Block:

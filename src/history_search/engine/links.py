@@ -31,14 +31,14 @@ def decode(text: str) -> str:
 
 def original_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
     """For offsets into `decode(text)`, the offsets into the text."""
-    escapes = _escapes(text)
-    escape = next(escapes, None)
+    pending = escapes(text)
+    escape = next(pending, None)
     shift = 0
     found = {}
     for offset in sorted(offsets):
         while escape and escape.start() < offset + shift:
             shift += len(escape[0]) - 1
-            escape = next(escapes, None)
+            escape = next(pending, None)
         found[offset] = offset + shift
     return found
 
@@ -47,7 +47,7 @@ def _has_escapes(text: str) -> bool:
     return "%" in text and _ANY_ESCAPE.search(text) is not None
 
 
-def _escapes(text: str) -> Iterator[re.Match[str]]:
+def escapes(text: str) -> Iterator[re.Match[str]]:
     if _has_escapes(text):
         for link in _LINK.finditer(text):
             yield from _ESCAPED_CHARACTER.finditer(text, *link.span())

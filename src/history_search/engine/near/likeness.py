@@ -20,6 +20,7 @@ TYPO, OTHER_FORM, LONGER_NAME, PART = 1.0, 1.5, 2.0, 3.0
 _ONE_TYPO_LETTERS, _TWO_TYPOS_LETTERS = 4, 8
 """From these lengths on. One letter away from a shorter word, there is always another word."""
 _MIN_STEM = 4
+_ENDING = 2
 _MIN_INSIDE = 4
 """Shorter words are inside too many others. A Korean syllable counts as two letters."""
 _MIN_PART = 5
@@ -66,12 +67,12 @@ class Listed:
 
 
 class Missing:
-    """A word that the corpus lacks. `retyped` are the words that its keys give in the other keyboard layout."""
+    """A word that the corpus lacks. `retyped` is how it would stand if typed in the other keyboard layout."""
 
     def __init__(self, folded: bytes, retyped: Sequence[str]) -> None:
         self._folded = folded
         self._word = Word.of(alphabet.decode(folded))
-        self._retyped = [Word.of(text) for text in retyped]
+        self._retyped = retyped
         self._numbers = _NUMBER.findall(self._word.text)
         letters = sum(char.isalpha() for char in self._word.text)
         self._typos = sum(1 for length in (_ONE_TYPO_LETTERS, _TWO_TYPOS_LETTERS) if letters >= length)
@@ -84,19 +85,14 @@ class Missing:
         if self._numbers:
             yield from self._misspelled_codes(listed)
             return
-        indexes = {*_within(self._word.sound, listed.sounds, self._typos)}
+        indexes = set(_within(self._folded, listed.words, self._typos))
+        indexes.update(_within(self._word.sound, listed.sounds, self._typos))
         indexes.update(_within(self._word.stem, listed.stems, min(self._typos, 1)))
         for index in indexes:
             cost = self._cost(listed.word(index))
             if cost is not None:
                 yield cost, listed.words[index]
-        for word in self._retyped:
-            for index in _within(word.stem, listed.stems, 0):
-                other = listed.word(index)
-                if other.text == word.text:
-                    yield 0.0, listed.words[index]
-                elif len(word.stem) >= _MIN_STEM and other.text[:_MIN_STEM] == word.text[:_MIN_STEM]:
-                    yield OTHER_FORM, listed.words[index]
+        yield from self._retyped_forms(listed.new)
         yield from self._parts(listed)
 
     def _cost(self, other: Word) -> float | None:
@@ -117,21 +113,35 @@ class Missing:
             return TYPO * distance
         if starts_alike and len(word.stem) >= _MIN_STEM:
             by_stem = OSA.distance(word.stem, other.stem)
-            if by_stem == 0 or (by_stem == 1 and len(word.stem) > _MIN_STEM):
+            if by_stem == 0 or (by_stem == 1 and max(len(word.stem), len(other.stem)) > _MIN_STEM):
                 return OTHER_FORM + TYPO * by_stem
         return None
+
+    def _retyped_forms(self, new: NewWords) -> Iterator[tuple[float, bytes]]:
+        """Договор and договора for ljujdjh. The layout garbles endings too, so any last two letters may differ."""
+        for text in self._retyped:
+            start = text[: max(len(text) - _ENDING, _MIN_STEM)]
+            for word in _holding(alphabet.fold(start), new.words):
+                other = alphabet.decode(word)
+                if other == text:
+                    yield 0.0, word
+                elif len(text) > _MIN_STEM and other.startswith(start) and len(other) <= len(text) + _ENDING:
+                    yield OTHER_FORM, word
 
     def _longer_names(self, new: NewWords) -> Iterator[tuple[float, bytes]]:
         """Stromrechnung for Rechnung, .env.local for .env, 3.12.4 for 3.12. The shorter, the nearer."""
         if not self._may_be_inside:
             return
-        lists = [new.words] if self._word.text.isalpha() else [new.words, new.codes]
+        if self._word.text.isalpha():
+            cost, lists = LONGER_NAME, [new.words]
+        else:  # With punctuation or digits, it is not inside another name by chance.
+            cost, lists = TYPO, [new.words, new.codes]
         for name in (name for joined in lists for name in _holding(self._folded, joined)):
             if not self._numbers or self._has_same_numbers(alphabet.decode(name)):
-                yield LONGER_NAME - len(self._folded) / len(name), name
+                yield cost - len(self._folded) / len(name), name
 
     def _has_same_numbers(self, name: str) -> bool:
-        """Or a longer version: 3.12.4 has the numbers of 3.12, but 3.120 and 13.12 don't, nor has 417.5 those of 417."""
+        """Or a longer version: 3.12.4 for 3.12, but neither 3.120 nor 13.12, and not 417.5 for 417."""
         numbers = _NUMBER.findall(name)
         if numbers == self._numbers:
             return True
@@ -158,7 +168,9 @@ def _within(text: _Text, choices: Sequence[_Text], distance: int) -> list[int]:
     """The indexes of the choices that are so many edits away, or fewer. A swap of two neighbours is one edit."""
     if not text:
         return []
-    return [index for _, _, index in process.extract(text, choices, scorer=OSA.distance, score_cutoff=distance, limit=None)]
+    return [
+        index for _, _, index in process.extract(text, choices, scorer=OSA.distance, score_cutoff=distance, limit=None)
+    ]
 
 
 def _holding(part: bytes, joined: bytes) -> Iterator[bytes]:

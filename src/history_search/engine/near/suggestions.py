@@ -46,6 +46,11 @@ class _Found(NamedTuple):
     span: Span
     """In the encoded document."""
 
+    def is_part_of(self, other: _Found) -> bool:
+        """As "env" is of .env.local, where that is its first place. The whole name says more."""
+        is_inside = other.span[0] <= self.span[0] and self.span[1] <= other.span[1]
+        return self.position == other.position and is_inside and self.span != other.span
+
 
 def suggest(corpus: Corpus, missing: Iterable[str], query: str = "") -> dict[str, list[str]]:
     """For the label of each missing term, up to three near words in their own spelling, if there are any."""
@@ -104,7 +109,8 @@ class _Seeker:
 
     def best(self) -> list[_Found]:
         nearest = sorted(self._nearest.values())[:_PER_WORD]
-        return [found for found in nearest if found.cost <= nearest[0].cost + _COST_SPREAD]
+        nearest = [found for found in nearest if found.cost <= nearest[0].cost + _COST_SPREAD]
+        return [found for found in nearest if not any(map(found.is_part_of, nearest))]
 
     def _pairs(self, listed: Listed) -> Iterator[bytes]:
         """The word as two, such as "health check" or I/O, where the first is a letter or a word that has been met."""
@@ -130,8 +136,11 @@ class _Seeker:
 def _retyped(label: str, query: str) -> list[str]:
     """What the same keys give in the other layout. Some Russian letters are on punctuation keys: hf,jnf is «работа»."""
     typed = [label, *(chunk for chunk in query.split() if label in re.split(r"[\[\];',.`]", chunk))][:2]
-    retyped = (alphabet.decode(alphabet.bare(text.lower().translate(_OTHER_LAYOUT))) for text in typed)
-    return [word for word in dict.fromkeys(retyped) if len(word) > 2 and word != alphabet.decode(alphabet.bare(label))]
+    retyped = [text.lower().translate(_OTHER_LAYOUT) for text in typed]
+    if label.isupper() and all(char in alphabet.TWINS for char in label.lower()):
+        retyped.append(label.lower().translate(str.maketrans(alphabet.TWINS)))  # CTO, and СТО in Russian letters.
+    words = dict.fromkeys(alphabet.decode(alphabet.bare(text)) for text in retyped)
+    return [word for word in words if len(word) > 2 and word != alphabet.decode(alphabet.bare(label))]
 
 
 def _place_of(word: bytes, views: Views) -> Span | None:

@@ -27,7 +27,7 @@ _LONGEST_DATE = len("14th of September, 2026 года")
 _LONGEST_TIME = len("12:05:33.123456789 p.m.")
 
 # In a query, a date or a time is not a part of a name such as report-2026-03-14.pdf.
-_ALONE_BEFORE = r"(?<![\w.@/\\])(?<!\w-)"
+_ALONE_BEFORE = r"(?<![\w@/\\])(?<!\w[.-])"
 _ALONE_AFTER = r"(?:(?:t|-)(?=[0-9]+[:.-][0-9])|(?![0-9a-z_]|[.@/\\-][0-9a-z]))"  # But 9:00-18:00 is two times.
 _YEAR_WORD = r"(?: ?г(?:ода|\.)?(?![а-я]))?"  # 2026 г.
 _ZONE = r"(?:z|(?<=:[0-9]{2}:[0-9]{2})-[0-9]{2}:?[0-9]{2}|\+[0-9]{2}:?[0-9]{2})?"  # 14:05:33+03:00
@@ -75,8 +75,8 @@ def split(text: str, word: Callable[[str], Term | None]) -> Iterator[str | Term]
 
 
 def short_date_needles(token: str) -> list[Needle]:
-    """For 14.03, which may be a number or a date: the needles for that day."""
-    if not re.fullmatch("[0-9]{1,2}[./][0-9]{2}", token):
+    """For 14.03 or 20260314, which may be a number or a date: the needles for that day."""
+    if not re.fullmatch("[0-9]{1,2}[./][0-9]{2}|[0-9]{8}", token):
         return []
     readings = (re.fullmatch(pattern, token) for pattern in notations.patterns("short date", **_DATE_GROUPS))
     days = {_day(reading) for reading in readings if reading}

@@ -37,7 +37,6 @@ def _thousands(mark: str) -> str:
 NOTATIONS = {
     "date": {
         "2026-03-14": r"(?<![0-9])$year[-./]$month[-./]$day(?![0-9])",
-        "20260314": r"(?<![0-9])$year$month2$day2(?![0-9])",
         "14.03.2026": r"$date_start$day[-./]$month[-./]$year(?![0-9])",
         "14.03.26": r"$date_start$day2[./]$month2[./]$year2$date_end",
         "3/14/2026": r"$date_start$month[-/]$day[-/]$year(?![0-9])",
@@ -47,6 +46,7 @@ NOTATIONS = {
     },
     # These may be numbers as well, so a query that has one is not taken to name a day.
     "short date": {
+        "20260314": r"(?<![0-9])$year$month2$day2(?![0-9])",
         "14.03": r"$date_start(?<![$$v])$day2[./]$month2$date_end(?!%)",
         "3/14": r"$date_start$month/$day2$date_end",
     },
@@ -82,8 +82,9 @@ NOTATIONS = {
     },
 }
 
-_TWINS = alphabet.LOOK_ALIKES | {latin: russian for russian, latin in alphabet.LOOK_ALIKES.items()}
-_LOOK_ALIKE = re.compile(rf"\\x..|\\.|([{''.join(_TWINS)}])", re.DOTALL)  # A letter, but not the x or the a of \xea.
+_LOOK_ALIKE = re.compile(
+    rf"\\x..|\\.|([{''.join(alphabet.TWINS)}])", re.DOTALL
+)  # A letter, but not the x or the a of \xea.
 
 
 def patterns(kind: str, **fields: str) -> list[str]:
@@ -104,5 +105,5 @@ def either(*alternatives: str) -> str:
 def literal(folded: bytes) -> str:
     """A pattern for these bytes, in which a Latin letter and its Russian look-alike are the same: 1C and 1С."""
     return _LOOK_ALIKE.sub(
-        lambda found: f"[{found[1]}{_TWINS[found[1]]}]" if found[1] else found[0], alphabet.escape(folded)
+        lambda found: f"[{found[1]}{alphabet.TWINS[found[1]]}]" if found[1] else found[0], alphabet.escape(folded)
     )

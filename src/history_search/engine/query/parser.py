@@ -103,7 +103,8 @@ def _joined_neighbours(found: list[_Word]) -> list[_Word]:
         first, second = previous.term.label, word.term.label
         pair = f"{first}\n{second}"
         can_join = _NUMBER_THEN_WORD.fullmatch(pair) or _WORD_THEN_NUMBER.fullmatch(pair)
-        if can_join and not previous.is_function_word and len(result) <= MAX_QUERY_WORDS:
+        may_be_code = first.isupper() or not previous.is_function_word  # A 320, but not "in 2026".
+        if can_join and may_be_code and len(result) <= MAX_QUERY_WORDS:
             word = _with_glued_needle(word, first, second, finds_first=False)
             if len(first) == 1 and first.isalpha():  # One letter is not found as the start of a word.
                 result[-1] = _with_glued_needle(previous, first, second, finds_first=True)
@@ -168,5 +169,7 @@ def _value(token: str, language: languages.Language) -> Term | None:
     if term is None:
         return words.name(token) if _CODE.fullmatch(token) else None
     if _ABBREVIATED.fullmatch(token):
-        return replace(term, pieces=tuple(numbers.number(part) or words.word(part, language) for part in token.split(".")))
+        return replace(
+            term, pieces=tuple(numbers.number(part) or words.word(part, language) for part in token.split("."))
+        )
     return replace(term, needles=(*term.needles, *dates.short_date_needles(token)))

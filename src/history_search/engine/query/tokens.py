@@ -4,21 +4,21 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from .. import alphabet
+from .. import alphabet, links
 from ..languages import korean, russian
 
 # It runs on a masked copy, which keeps it readable and quick to compile: § stands for an unspaced letter, ¶ for an
-# emoji, ¦ for what joins or colours emoji, and x for any other combining mark.
+# emoji, ¤ for half a flag, ¦ for what colours an emoji, and x for a combining mark or a link's percent escape.
 _TOKEN = re.compile(
     r"""(?<![\w.:/@-]) (?: \+?\d+ | \(\+?\d+\) )
         (?: (?: \ ?-\ ? | \ ?\( | \)[ -]? | (?<=\)) | \ ) \d+ )+ (?:[.,]\d\d?)?
         (?! \w | [.:/@,-]\w )                                               # +7 (900) 555-01-42, 1 250,50
       | [\w-]*+§[\w§-]*+ (?:\.\w++)*? \.[a-z][a-z0-9]{1,3}\b (?:\.\w++)*    # 报告.pdf
       | §+                                                                  # 发票
-      | [¤]{1,2} | ¶ (?: ¦* \u200d ¶ )*                                     # 🇩🇪, 🚀
+      | ¤{1,2} | ¶ (?: ¦* \u200d ¶ )*                                     # 🇩🇪, 🚀
       | (?<![\w)\]-]) --? [a-zA-Z] [a-zA-Z0-9]* (?:-[a-zA-Z0-9]+)* (?![\w@/]|\.\w)     # --dry-run
-      | (?: (?<![\w./]) [./] )? (?: \w | %[0-9A-F]{2} )+
-        (?: (?: [.@/\\:'+-] | /\. | (?<=\d),(?=\d) ) (?: \w | %[0-9A-F]{2} )+ )*
+      | (?<!\w) \+ \d{7,} \b                                                # +12025550143
+      | (?: (?<![\w./]) [./] )? \w+ (?: (?: [.@/\\:'+-] | /\. | (?<=\d),(?=\d) ) \w+ )*
         (?: \+\+ | (?<=\b[a-zA-ZсС])\# )?                                   # words, names, paths, C++ and C#
     """,
     re.VERBOSE,
@@ -33,8 +33,10 @@ _WINDOWS_PATH = re.compile(r"\W?(?:[a-zA-Z]:|\\|\.{1,2}|~|%\w+%)\\")  # C:\data,
 _REGEX_SIGN = re.compile(r"^\W*\\b|\\[bdswBDSW](?!\w)|\\[.(\[]|\(\?|\[\^?\w-\w")  # \bword, \d+, 10\.0, (?i), [a-z]
 _REGEX_SYNTAX = re.compile(r"(?:\\[bdswntBDSW]|\[\^?(?:\w-\w)+[^\]]*\])(?:\{[0-9,]+\})?|\(\?(?:[aimsx]+|P?<\w+>)")
 
-# A Latin name or a number, and then an ending in another script or after an apostrophe: Dockerом, 8080입니다, main.py's.
-_GLUED = re.compile(r"(?P<value>.*[0-9A-Za-z])(?P<mark>['-]?)(?P<tail>(?:[^\W\x00-\u024f\u1e00-\u1eff]+|(?<=')[^\W\d]+))")
+# A Latin name or a number with an ending in another script or after an apostrophe: Dockerом, 8080입니다, main.py's.
+_GLUED = re.compile(
+    r"(?P<value>.*[0-9A-Za-z])(?P<mark>['-]?)(?P<tail>(?:[^\W\x00-\u024f\u1e00-\u1eff]+|(?<=')[^\W\d]+))"
+)
 _NUMERAL_ENDINGS = frozenset("го му ом ой ый ая ое ые ых ми ти й я е х ю".split())  # 5го, 1990х
 _LONGEST_UNIT = 3
 """More letters after a number are a word of their own: 1500руб is a quantity, 1500рублей a number and a word."""
@@ -43,7 +45,7 @@ _UNSPACED_STOP = re.compile(r"[а-яё]+(?:\.(?!(?:рф|рус|бел|укр)$)(
 
 
 def clean(text: str) -> str:
-    """Composed, with ASCII punctuation and digits, and without what only a regular expression or a link's scheme adds."""
+    """Composed, with ASCII punctuation and digits, and without a regular expression's syntax or a link's scheme."""
     text = _JSON_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
     text = "".join(map(_plain, unicodedata.normalize("NFC", text)))
     if text.lstrip().startswith(('{"', '["')):
@@ -52,7 +54,10 @@ def clean(text: str) -> str:
 
 
 def split(text: str) -> Iterator[str]:
-    for found in _TOKEN.finditer("".join(map(_mask, text))):
+    masked = list(map(_mask, text))
+    for escape in links.escapes(text):
+        masked[escape.start() : escape.end()] = "x" * len(escape[0])
+    for found in _TOKEN.finditer("".join(masked)):
         token = text[found.start() : found.end()]
         if not alphabet.bare(token):
             continue

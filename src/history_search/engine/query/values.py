@@ -28,7 +28,7 @@ _FILE_EXTENSIONS = frozenset(
     yaml yml zip
     """.split()
 )
-"""What tells a file from a host or a dotted name: api.example.org holds example.org, but old.report.pdf is another file."""
+"""They tell a file from a host: api.example.org holds example.org, but old.report.pdf doesn't hold report.pdf."""
 _MAX_VARIED_JOINTS = 3
 """Each place where a code may be joined or apart doubles the passes. A code with more is tried in three spellings."""
 

@@ -158,7 +158,7 @@ def compounds(text: str, language: languages.Language) -> list[Term]:
 
 
 def _needle(text: bytes) -> Needle:
-    """For text as the WORDS view has it. It also finds a word that mixes in look-alikes, such as «cчет» with a Latin c."""
+    """For text as the WORDS view has it. It also finds a word with look-alikes in it: «cчет» with a Latin c."""
     in_own_script = _script_check(text)
     if in_own_script is None:
         return Needle(loose(text))

@@ -1,0 +1,211 @@
+"""One value in another notation is the same value, and nothing else is."""
+
+import pytest
+
+from history_search.engine import matched_spans, parse
+from history_search.engine.query.notations import NOTATIONS
+from history_search.engine.query.terms import Day
+from tests.helpers import compacted
+
+# Notations of one value, each of which finds all the others; and texts that none of them finds.
+SAME = [
+    (
+        "2026-03-14 | 2026/03/14 | 14.03.2026 | 14.3.2026 | 14.03.26 | 14/03/2026 | 3/14/2026 | 03/14/26 | March 14"
+        " | Mar 14, 2026 | Mar. 14 | March 14th | 14 March 2026 | 14th of March | 14-Mar-2026 | 14/Mar/2026 | 14 марта"
+        " | 14-го марта 2026 года | 14 мар. 2026 г. | 14 МАРТА 2026г",
+        "2026-03-15 | 2026-04-14 | 2026-13-14 | 114.03.2026 | 10.14.03.7 | $14.03 | 14.03% | 14 markets"
+        " | 3.14 | 14 мая",
+    ),
+    ("2027-06-09 | 9.6.2027 | 09.06.2027 | June 9, 2027 | June 09 2027 | 9 июня 2027", "2026-06-09 | 19.06.2027 | 06.09.2027"),
+    ("5 апреля | 05.04.2026 | 2026-04-05 | April 5 | Apr  5 | 05 апреля", "15.04.2026 | 04.05.2026 | 2026-05-04 | 5.04"),
+    ("1 мая | May 1st | 01.05.2026", "1 марта | 2026-05-11"),
+    ("14:05 | 2:05 pm | 2:05PM | 02:05 p.m. | 14:05:00", "114:05 | 14:050 | 14:50 | 10:14:05 | 2:05 am | 14.05 | 14 05"),
+    ("9:30 | 09:30 | 9:30 am", "19:30 | 9:300 | 10:09:30 | 12:00+09:30"),
+    ("15:00 | 3 pm | 3PM | 3:00 pm", "3 am | 13 pm | 3 people | 3:30 pm | 15:30"),
+    ("00:15 | 0:15 | 12:15 am", "12:15 pm | 10:15"),
+    (
+        "+7 (900) 555-01-42 | +79005550142 | 8 900 555 01 42 | 89005550142 | 8(900)555-01-42 | 9005550142"
+" | 900 555-01-42",
+        "+7 (901) 555-01-42 | 69005550142 | 890055501421 | 555-01-43 | 9 005 550 142 000",
+    ),
+    ("+12025550143 | +1 202 555 0143 | (202) 555-0143 | 202.555.0143 | 1-202-555-0143", "992025550143 | 203-555-0143"),
+    ("+44 20 7946 0958 | 020 7946 0958 | +44 (0)20 7946 0958 | 0044 20 7946 0958", "+44 21 7946 0958"),
+    ("+375 29 123-45-67 | +375291234567 | 291234567", "+375 33 123-45-67"),
+    ("7.5 | 7,5", "17.5 | 7.55 | 7.5.1 | 1.7.5 | 75 | 7:5"),
+    ("0.125 | 0,125", "10.125 | 0.1250"),
+    ("1250.5 | 1 250,5 | 1,250.5 | 1250,5 | 1.250,5", "11250.5 | 1250.55"),
+    ("512MB | 512 mb | 512-MB", "1512 | 5120"),
+    ("7.5kg | 7,5kg | 7.5 kg", "17.5"),
+    ("1500руб | 1 500 руб | 1500 руб", "15000"),
+    ("gpt4o | GPT-4o | gpt_4o | GPT 4o", "4"),
+    ("SU1234 | SU 1234 | su-1234", "12345"),
+    ("A320 | A-320 | А320", "A3200"),
+    ("1С | 1C", "11C | 1D"),
+    ("М123ВС77 | M123BC77 | m123вc77", "M123BC777 | M124BC77"),
+    ("счет | cчет | cчeт", "расчет"),
+    ("password | pаssword | раssword", "passage"),
+    ("C++ | С++", "C#"),
+    ("отчет_2024.xlsx | oтчет_2024.xlsx | отчет_2024.хlsx", "отчет_2025.xlsx"),
+    ("Київ | Киiв", "Кий"),
+    (
+        "https://wiki.example.com/start | http://wiki.example.com/start | wiki.example.com/start",
+        "https://wiki.example.com/stop | https://example.org",
+    ),
+    ("example.com/a | https://www.example.com/a", "my-example.com/a"),
+    ("example.org/wiki/Отпуск | example.org/wiki/%D0%9E%D1%82%D0%BF%D1%83%D1%81%D0%BA", "example.org/wiki/%D0%9E"),
+    ("отпуск | %D0%9E%D1%82%D0%BF%D1%83%D1%81%D0%BA | %d0%be%d1%82%d0%bf%d1%83%d1%81%d0%ba", "%D0%9E"),
+    ("8080 | 8080입니다 | 8080에서는 | 8080-го | 8080'de", "18080 | 80801 | 8080abcd | 8080x2"),
+    ("config.yaml | config.yaml을 | config.yamlом | config.yaml-а | config.yaml's", "config.yamlx | config.yaml.bak"),
+    ("10.0.0.7 | 10.0.0.7이에요", "10.0.0.70"),
+    ("Docker | Dockerом | Docker'ом", "Doctor"),
+    ("⚠ | ⚠️", "⚡"),
+    ("👍 | 👍🏽", "👎"),
+]
+# query: (texts that hold it, texts that don't)
+ONE_WAY = {
+    "March 14": (["2026-03-14T10:00", "20260314", "до 14.03", "on 3/14", "Mar 14 14:05:33",
+"log_2025-03-14.txt"], ["March 4"]),
+    "March 14, 2026": (["March 14"], ["March 14, 2025", "14 марта 2025", "14.03.2025"]),
+    "20260314": (["14 марта 2026", "20,260,314"], ["202603141"]),
+    "14.03": (["14.03.2026", "14 марта", "14,03"], ["14.031"]),
+    "10.11": (["v10.11"], ["10.11.12"]),
+    "03/04/2026": (["March 4, 2026", "3 April 2026"], ["2026-03-05"]),
+    "14:05": (["2026-02-01T14:05:33Z", "14:05:59.120", "[01/Feb/2026:14:05:33 +0000]", "13:00-14:05"], []),
+    "14:05:33": (["2026-02-01T14:05:33.5Z", "2:05:33 PM"], ["14:05", "14:05:34"]),
+    "+1 202 555 0188": (["(202) 555-0188"], ["+44 202 555 0188", "+442025550188", "+7 (202) 555-0188"]),
+    "1250000000": (["1 250 000 000"], ["81250000000", "11250000000"]),
+    "7.5": (["7,5%", "v7.5", "7.5kg"], ["1,7,5,2", "7,500"]),
+    "v7.5": (["7.5"], ["7,5"]),
+    "5": (["f(7,5)", "7,5\n8,6", "5кг"], ["ставка 7,5%", "7.5", "5,5 кг"]),
+    "1500": (["1500рублей", "1500dollars", "포트1500", "1500,00 руб"], ["LH1500", "1500cafe", "15001"]),
+    "1500рублей": (["1500 ₽", "1500рублей"], ["15000"]),
+    "5GB": (["5 GB", "5gb"], ["2.5GB", "2,5 GB", "15 GB", "5 MB"]),
+    "5m": (["5 m", "5m"], ["5 months"]),
+    "10min": (["10 minutes"], ["110 min"]),
+    "B12": (["В12", "B-12"], ["в 12 часов"]),
+    "SU1234": (["SU 1234", "SU1234을"], ["SU 12345", "SU12345", "ASU1234"]),
+    "example.org": (
+        ["api.example.org", "https://a.b.example.org:8443/x", "ops@example.org", "*.example.org"],
+        ["myexample.org", "my-example.org", "example.org.uk", "example.organic"],
+    ),
+    "пример.рф": (["www.пример.рф"], ["другой.рф"]),
+    "www.example.com": (["example.com", "www.example.com"], ["api.example.com"]),
+    "datasource.url": (["spring.datasource.url=x"], ["spring.mydatasource.url"]),
+    "0.5": (["0,5"], ["10.0.0.5", "1.0.5"]),
+    "report.pdf": (["/a/report.pdf"], ["old.report.pdf"]),
+    "response.json": (["self.response.json()"], ["old.response.json"]),
+    "example.org/a%20b.pdf": (["example.org/a%20b.pdf", "example.org/a b.pdf"], ["example.org/a"]),
+    "leave": (["/wiki/annual%20leave", "annual%20leave.pdf"], ["%2leave"]),
+    "2024": (["LIKE '%2024%'", "/report%202024.pdf"], ["/a%2024"]),
+    "bot": (["bots", "bоt"], ["вот"]),
+    "сор": (["сор"], ["copy", "cop"]),
+    "--force": (["push --force", "'--force'", "--force=yes"], ["force", "--force-with-lease", "brute--force", "-force"]),
+    "--dry-run": (["x --dry-run"], ["dry run"]),
+    "-rf": (["rm -rf /"], ["rf", "x-rf", "--rf", "-rfv"]),
+    "-j": (["make -j4", "make -j 4"], ["-jar", "j"]),
+    "--all": (["npm outdated --all"], ["all", "--allow"]),
+    "🚀": (["out🚀", "🚀🚀"], ["🔥"]),
+    "🇩🇪": (["🇩🇪"], ["🇩🇰"]),
+    "👩‍💻": (["👩🏽‍💻", "👩‍💻"], ["👩", "💻"]),
+    "책을": (["책 두 권", "책이"], ["책상"]),
+    r"\btoken\b": (["the token"], ["b"]),
+    r"10\.0\.0\.5": (["10.0.0.5"], ["10 0 5"]),
+    r"(?i)error\s+[0-9]{3}": (["Error 500"], ["i", "s", "9", "3"]),
+    r"C:\data\build": ([r"C:\data\build"], ["ata uild"]),
+    "ул.Садовая": (["ул. Садовая", "ул.Садовая"], ["Лесная"]),
+    '"do not delete"': (["Do not delete.", "do not\n    delete"], ["do not", "undo not"]),
+}
+
+
+def split(notations):
+    return notations.split(" | ")
+
+
+def found_among(texts, query):
+    result = compacted(*(f"x {text} y" for text in texts), max_results=40).search("c", query)
+    return [texts[position - 1] for position in sorted(hit.position for hit in result.hits)]
+
+
+@pytest.mark.parametrize(("same", "others"), SAME, ids=lambda value: ascii(value)[:24])
+def test_each_notation_finds_all_the_others(same, others):
+    found = {query: found_among(split(same) + split(others), query) for query in split(same)}
+    assert {query: set(texts) ^ set(split(same)) for query, texts in found.items() if texts != split(same)} == {}
+
+
+@pytest.mark.parametrize(("query", "texts"), ONE_WAY.items(), ids=lambda value: ascii(value)[:24])
+def test_query_finds_exactly(query, texts):
+    holders, others = texts
+    assert found_among(holders + others, query) == holders
+
+
+@pytest.mark.parametrize("example", [example for notations in NOTATIONS.values() for example in notations])
+def test_each_example_of_the_table_is_read_as_one_value(example):
+    assert matched_spans(f"x {example} y", example.replace(" MB", "MB")) == [(2, 2 + len(example))]
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("512 MB", "512MB"),
+        ("1 500 руб", "1500руб"),
+        ("LH 0456", "LH0456"),
+        ("A 320", "A320"),
+        ("python 3.11", "python3.11"),
+        ("2026-02-01T14:05:33+03:00", "1 февраля в 14:05:33"),
+        ("9:00-18:00", "from 9 am to 6 pm"),
+        ("--max-count=5", "--max-count 5"),
+        ("🚀🔥", "🔥 and 🚀"),
+    ],
+)
+def test_every_word_of_the_query_is_found(query, text):
+    result = compacted(text).search("c", query)
+    assert result.status == "found" and "Not in the earlier" not in result.text
+
+
+@pytest.mark.parametrize(
+    ("query", "days"),
+    [
+        ("due March 14", [Day(None, 3, 14)]),
+        ("5 апреля 2026 года", [Day(2026, 4, 5)]),
+        ("03/04/2026", [Day(2026, 4, 3), Day(2026, 3, 4)]),
+        ("2026-03-01..2026-03-05", [Day(2026, 3, 1), Day(2026, 3, 5)]),
+        ("report-2026-03-14.pdf 14.03 20260314 2026-02-30 10.0.0.5", []),
+    ],
+)
+def test_the_days_that_a_query_names(query, days):
+    assert [day for term in parse(query).terms for day in term.days] == days
+
+
+@pytest.mark.parametrize(
+    ("phrase", "holders", "others"),
+    [
+        ("sign in", ["Sign in,", "sign-in", "sign\n  in"], ["sign into", "sign. In", "design in", "in sign"]),
+        ("всё и сразу", ["«Все и сразу»"], ["всё сразу", "всё и сразуже"]),
+        ("Done. Next", ["done. next"], ["done"]),
+        ("port 80", ["port: 80"], ["port 8080", "port 80.5"]),
+        ("report.pdf", ["report.pdf"], ["old_report.pdf"]),
+        ("cat", ["a cat"], ["cats"]),
+    ],
+)
+def test_a_phrase_is_one_more_term_that_is_matched_exactly(phrase, holders, others):
+    def holds(text):
+        return f'"{phrase}"' not in compacted(text, "x").search("c", f'"{phrase}"').text
+
+    assert parse("", [phrase]).terms[-1].label == f'"{phrase}"'
+    assert list(filter(holds, holders + others)) == holders
+
+
+def test_a_phrase_does_not_run_from_one_message_into_the_next():
+    assert '"sign in"' in compacted("please sign", "in time").search("c", '"sign in"').text
+
+
+def test_a_link_is_quoted_as_it_was_written():
+    link = "https://example.org/%D0%9E%D1%82%D0%BF%D1%83%D1%81%D0%BA"
+    text = f"{link}?a=%20 filler " * 200 + f"{link}/kiwi%20fruit"
+    assert f"{link}/kiwi%20fruit" in compacted(text).search("c", "kiwi").hits[0].snippet
+    assert [text[start:stop] for start, stop in matched_spans(text, "kiwi fruit")] == ["kiwi", "fruit"]
+
+
+@pytest.mark.parametrize("name", ["Müller", "Nuñez", "van der Waals", "de la Cruz", "Erdoğan", "in München", "Wałęsa"])
+def test_one_foreign_name_does_not_change_how_the_other_words_are_read(name):
+    assert compacted("We deployed on Friday").search("c", f"deploying {name}").status == "found"
