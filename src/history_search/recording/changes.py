@@ -45,7 +45,12 @@ _STUB_OPENINGS = (
 # Could stand for a masked value: "[REDACTED]", "[removed]", "<EMAIL_1>", "****", "XXXX".
 _MASK = re.compile(r"\[[^\[\]\n]{1,40}\]|<[^<>\n]{1,40}>|[*•█]{2,}|[xX#]{3,}|\bREDACTED\b")
 # Surely speaks of masking.
-_MASKING = re.compile(r"redact|\bmasked|\bsensitive|\bPII\b|\[removed\]|[*•█]{4,}|XXXX|скрыт", re.IGNORECASE)
+_MASKING = re.compile(
+    r"redact|\b(?:masked|sensitive|withheld|PII)\b|[\[<(](?:removed|hidden|blocked|secret|filtered)|[*•█]{4}|XXXX|скрыт",
+    re.IGNORECASE,
+)
+# "[see above]", "(old output)", "<gone>". One in capitals, such as "<PERSON>", is a mask.
+_BRACKETED = re.compile(r"[\[(<](?=.*[a-zа-я])[^\[\]()<>{}\"]{1,200}[\])>]")
 
 _LEAST_PROSE_KEPT = 40
 """Characters. Two answers may well open with the same few words, but not with a whole sentence cut off by "…"."""
@@ -68,6 +73,16 @@ def is_shortened(copy: Sequence[PartKey], original: Sequence[PartKey], *, was_an
 
 def is_placeholder(text: str) -> bool:
     return _PLACEHOLDER.fullmatch(text) is not None and not _MASKING.search(text)
+
+
+def is_bracketed(text: str) -> bool:
+    return _BRACKETED.fullmatch(text) is not None
+
+
+def is_start_or_end(text: str, original: str) -> bool:
+    """Whether more than a value, that is more than three words, was cut off one end."""
+    rest = original.removeprefix(text) if original.startswith(text) else original.removesuffix(text)
+    return (rest != original or not text) and len(rest.split(maxsplit=3)) > 3
 
 
 def is_stub(keys: Sequence[PartKey]) -> bool:
@@ -148,8 +163,7 @@ def _is_cut_at_an_ellipsis(new: PartKey, old: PartKey) -> bool:
     kept = new.content.removesuffix("…").removesuffix("...")
     if kept == new.content or not old.content.startswith(kept.rstrip()):
         return False
-    cut = old.content[len(kept) :]
-    if len(cut) < len(kept) or len(cut.split(maxsplit=3)) <= 3:
+    if 2 * len(kept) > len(old.content) or not is_start_or_end(kept.rstrip(), old.content):
         return False
     return new.kind == "result" or len(kept) >= _LEAST_PROSE_KEPT
 

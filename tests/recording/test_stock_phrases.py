@@ -1,13 +1,13 @@
-"""Lists in which the same few words come again and again, and lists that are only the end of a history."""
+"""Lists in which the same few words come again and again."""
 
+import os
 import random
 
 import pytest
 
-from history_search.chat.messages import SUMMARY
-from history_search.recording import EARLIER
+from history_search.host import SUMMARY
 
-from .test_lineup import Chat, bot, summary, user, words
+from .support import Chat, bot, summary, user, words
 
 
 def prompts(messages):
@@ -25,30 +25,36 @@ COMPACTIONS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORY_SEARCH_SEEDS", 8))))
 @pytest.mark.parametrize("keeps", COMPACTIONS)
 @pytest.mark.parametrize("same_summary", [False, True])
-def test_go_on_and_ok_do_not_blur_the_branch(keeps, same_summary, seed):
-    """A summary that never changes needs the host's word on where the list goes on from, as frameworks give it."""
+def test_with_after_go_on_and_ok_do_not_blur_the_branch(keeps, same_summary, seed):
     rng, chat = random.Random(seed), Chat()
-    states = [([], [])]
-    truth, held = states[0]
+    truth = held = [user("the task"), bot("ok")]
+    head = chat.send(*held)
+    states = [(truth, held, head)]
     for turn in range(24):
-        if not same_summary and rng.random() < 0.15:
-            truth, held = rng.choice(states)
+        if rng.random() < 0.15:
+            truth, held, head = rng.choice(states)
         question = user("go on" if rng.random() < 0.4 else f"question{turn}x")
         truth, held = [*truth, question], [*held, question]
-        chat.send(*held)
-        assert chat.branch == words(truth)
+        head = chat.send(*held, after=head)
         if len(held) > 9 and all(message.role != SUMMARY for message in held[-7:]):
             held = COMPACTIONS[keeps](held, summary("So far" if same_summary else f"So far {turn}"))
-            chat.send(*held, after=chat.tool.head_id if same_summary else None)
-            assert chat.branch == words(truth)
+            head = chat.send(*held, after=head)
         answer = bot("ok" if rng.random() < 0.8 else f"answer{turn}x")
         truth, held = [*truth, answer], [*held, answer]
-        if same_summary:
-            chat.send(*held, after=chat.tool.head_id)
-        states.append((truth, held))
+        head = chat.send(*held, after=head)
+        assert chat.branch == words(truth)
+        states.append((truth, held, head))
+
+
+def test_a_tail_of_stock_phrases_goes_on_from_the_head_and_not_from_an_older_place():
+    chat = Chat()
+    held = [user("continue"), bot("apple"), user("banana"), bot("ok"), user("cherry"), bot("damson"), user("continue")]
+    chat.send(*held)
+    chat.send(summary("s"), user("continue"), bot("ok"), user("next"))
+    assert chat.branch == [*words(held), "ok", "next"]
 
 
 def test_an_edit_early_in_a_long_run_of_the_same_answer():
@@ -65,13 +71,3 @@ def test_prompts_kept_by_a_summary_that_we_missed_follow_the_head():
     chat.send(user("cherry"), summary("So far"), user("damson"))
     assert chat.branch == ["apple", "banana", "cherry", "damson"]
     assert chat.finds("banana") and not chat.finds("cherry")
-
-
-def test_the_end_of_a_list_is_recorded_only_if_it_continues_the_record():
-    chat = Chat()
-    held = [message for n in range(20) for message in (user(f"question{n}x"), bot(f"answer{n}x"))]
-    chat.send(*held[:20])
-    chat.send(EARLIER, *held[24:])
-    assert (chat.tool.head_id, chat.stored) == (None, 20)
-    chat.send(EARLIER, *held[10:])
-    assert chat.branch == words(held)

@@ -1,0 +1,191 @@
+"""Which stored messages a list holds. These are the first four rules of docs/recording.md."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from ..stores.tree import ROOT
+from .comparison import Comparison
+from .reading import NEARBY, Reading, read_back
+
+_ENDS_TRIED = 32
+"""Of a list's last known entries. So many stock phrases in a row cannot be placed by trying more of them."""
+
+
+def match(comparison: Comparison) -> Reading:
+    """The best reading of the list. It is empty if the list shares nothing with the chat."""
+    continued = max(_continuations(comparison), key=lambda reading: _merit(comparison, reading), default=None)
+    if continued and _is_the_last_list_and_more(comparison, continued):
+        return continued
+
+    others = list(_other_readings(comparison))
+    if comparison.is_told:
+        on_branch = [reading for reading in others if comparison.is_on_last_branch(reading.seq)]
+        if on_branch or continued:
+            others = on_branch
+    if continued:
+        others = [reading for reading in others if _beats(comparison, reading, continued)]
+    return max(others, key=lambda reading: _merit(comparison, reading), default=continued or Reading())
+
+
+# Readings in which the list holds the last turn's last message
+
+
+def _continuations(comparison: Comparison) -> Iterator[Reading]:
+    ends = (at for at in reversed(comparison.messages) if comparison.stands_for(at, comparison.last_turn))
+    for at in islice(ends, _ENDS_TRIED):
+        reading = read_back(comparison, at, comparison.last_turn)
+        if reading and reading.tail_evidence:
+            yield reading
+            if not reading.surprises:
+                return
+        elif reading and _opens_the_list(comparison, reading):
+            is_behind_the_summary = (
+                comparison.last_turn in _summary_places(comparison) and comparison.summaries[-1] < at
+            )
+            if not is_behind_the_summary and not _may_be_a_new_chat(comparison):
+                yield reading
+
+
+def _may_be_a_new_chat(comparison: Comparison) -> bool:
+    """A list that is only "go on", in a chat where that was said before."""
+    if comparison.is_told or len(comparison.entries) > 1:
+        return False
+    return len(comparison.copies(0)) > 1
+
+
+def _is_the_last_list_and_more(comparison: Comparison, reading: Reading) -> bool:
+    if reading.surprises or _tail_position(comparison, reading) > comparison.last_scope.stop:
+        return False
+    if comparison.is_told:
+        return True
+    # A distinct message among the new ones may belong to another branch that has the same start.
+    is_sure = reading.tail_evidence > 0 or _tail_position(comparison, reading) == 0
+    return is_sure and not any(map(comparison.is_distinct, comparison.messages_after(reading.end)))
+
+
+# Readings that end elsewhere: after an edit, a regeneration, a resumed history or a change of tab
+
+
+def _other_readings(comparison: Comparison) -> Iterator[Reading]:
+    covered: set[tuple[int, int]] = set()
+    for end in _ends_to_try(comparison):
+        reading = None if end in covered else read_back(comparison, *end)
+        if reading and (reading.tail_evidence or _is_in_a_likely_place(comparison, reading)):
+            if not reading.surprises:
+                covered.update(place for place in reading.places.items() if place[0] >= reading.tail_start)
+            yield reading
+
+
+def _ends_to_try(comparison: Comparison) -> Iterator[tuple[int, int]]:
+    known = (at for at in reversed(comparison.messages) if comparison.copies(at))
+    for at in islice(known, _ENDS_TRIED):
+        yield from ((at, seq) for seq in comparison.copies(at))
+    # Old copies of stock phrases are not looked up, so also walk on from where lists have begun.
+    last_start = comparison.tree.ancestor(comparison.last_turn, comparison.last_scope.stop)
+    for start in {ROOT, last_start, *_summary_places(comparison)}:
+        for first in comparison.messages[:NEARBY]:
+            yield from _walk_on(comparison, first, start)
+
+
+def _walk_on(comparison: Comparison, first: int, start: int) -> Iterator[tuple[int, int]]:
+    """The last entry, if any, that is reached by following the list from `first` through the children of `start`."""
+    end = None
+    for at in comparison.messages_after(first - 1):
+        children = [seq for seq in comparison.children(start) if comparison.stands_for(at, seq)]
+        if not children:
+            break
+        start = max(children, key=comparison.is_on_last_branch)
+        end = at, start
+    if end:
+        yield end
+
+
+def _is_in_a_likely_place(comparison: Comparison, reading: Reading) -> bool:
+    """Stock phrases are found all over a chat, so a tail of nothing else counts only where a list may well begin."""
+    if not _opens_the_list(comparison, reading) or comparison.is_acknowledgement(reading.end):
+        return False
+    start = comparison.tree.parent(reading.places[reading.tail_start])
+    if comparison.summaries and comparison.summaries[-1] > reading.end:  # They were kept before the summary.
+        return comparison.is_on_last_branch(reading.seq)
+    if start == ROOT:
+        return reading.tail_start == comparison.messages[0]
+    if places := _summary_places(comparison):
+        return start in places
+    if reading.end > reading.tail_start:
+        return True
+    if comparison.summaries or _may_be_a_new_chat(comparison):
+        return False
+    return comparison.a_window_began_after(start, reading.seq)
+
+
+def _summary_places(comparison: Comparison) -> list[int]:
+    """Where the list's last summary has stood. If the host names its turn, only where it stood in that turn."""
+    links = comparison.links(comparison.summaries[-1]) if comparison.summaries else []
+    on_branch = [seq for seq in links if comparison.tree.leads_to(seq, comparison.last_turn)]
+    return on_branch[:1] if comparison.is_told and on_branch else links
+
+
+def _opens_the_list(comparison: Comparison, reading: Reading) -> bool:
+    """Whether all that stands before the tail is what hosts put there: a preamble, or prompts that they kept."""
+    for at in comparison.messages:
+        if at >= reading.tail_start:
+            break
+        if comparison.is_acknowledgement(at) or not comparison.copies(at) or comparison.looks_masked(at):
+            continue
+        if not comparison.entries[at].is_prompt or at not in reading.places:
+            return False
+        if not comparison.summaries and comparison.tree.parent(reading.places[at]) != ROOT:
+            return False  # With no summary, hosts keep only the first prompt.
+    return True
+
+
+# Choosing
+
+
+def _beats(comparison: Comparison, other: Reading, continued: Reading) -> bool:
+    """Whether another reading is better than going on from the last turn."""
+    if other.evidence != continued.evidence:
+        return other.evidence > continued.evidence and len(other.places) > len(continued.places)
+    if other.surprises != continued.surprises:
+        return other.surprises < continued.surprises
+    if len(other.places) < len(continued.places):
+        return False
+    if not comparison.is_told and _anchors(comparison, other) > _anchors(comparison, continued):
+        return True
+    return _is_a_cut(comparison, other) and bool(comparison.messages_after(continued.end))
+
+
+def _anchors(comparison: Comparison, reading: Reading) -> tuple[int, bool]:
+    """What ties the tail to its place: its own distinct messages, or a summary that is known to stand before it."""
+    start = comparison.tree.parent(reading.places[reading.tail_start])
+    return reading.tail_evidence, start in _summary_places(comparison)
+
+
+def _is_a_cut(comparison: Comparison, reading: Reading) -> bool:
+    """Whether this is the last list with its end cut off, and at most a new prompt in its place."""
+    if reading.seq == comparison.last_turn or not comparison.tree.leads_to(reading.seq, comparison.last_turn):
+        return False
+    is_new_prompt = all(comparison.entries[at].is_prompt for at in comparison.messages_after(reading.end))
+    return is_new_prompt and _begins_as_before(comparison, reading)
+
+
+def _begins_as_before(comparison: Comparison, reading: Reading) -> bool:
+    if any(not comparison.links(at) for at in comparison.summaries):
+        return False
+    return _tail_position(comparison, reading) in (0, comparison.last_scope.stop)
+
+
+def _merit(comparison: Comparison, reading: Reading) -> tuple[int, int, tuple[int, bool], bool, int, bool, int]:
+    return (
+        reading.evidence,
+        -reading.surprises,
+        _anchors(comparison, reading),
+        _begins_as_before(comparison, reading),
+        len(reading.places),
+        comparison.is_on_last_branch(reading.seq),
+        reading.seq,
+    )
+
+
+def _tail_position(comparison: Comparison, reading: Reading) -> int:
+    return comparison.tree.depth(reading.places[reading.tail_start]) - 1

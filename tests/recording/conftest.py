@@ -1,0 +1,8 @@
+import pytest
+
+from .support import Chat
+
+
+@pytest.fixture
+def chat():
+    return Chat()

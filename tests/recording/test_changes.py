@@ -1,0 +1,189 @@
+"""A changed message: a shortened copy hides its original, and any other replaces it."""
+
+import pytest
+
+from history_search import Attachment, HistorySearch, Message, Text, ToolResult
+
+from .support import PAST, bot, call, result, summary, user, words
+
+
+@pytest.mark.parametrize("stub", ["[cleared]", "[Old tool result content cleared]", "tracking co… (truncated)"])
+def test_a_cleared_result_stays_as_the_hidden_original(chat, stub):
+    start = (user("apple"), call("1"), result("1", "tracking code QX-4471"))
+    chat.send(*start)
+    chat.send(*start[:2], result("1", stub), bot("banana"), user("cherry"))
+    assert chat.finds("QX-4471") and not chat.finds("apple")
+    chat.send(*start[:2], result("1", stub), bot("banana"), user("cherry"), bot("damson"), user("elder"))
+    assert chat.finds("QX-4471") and chat.stored == 7
+
+
+def test_one_of_two_results_in_a_message_is_hidden(chat):
+    def both(first):
+        return Message("", "user", [ToolResult("a", first, call_id="1"), ToolResult("b", "plum", call_id="2")])
+
+    chat.send(user("apple"), call("1"), both("pear"))
+    chat.send(user("apple"), call("1"), both("[cleared]"))
+    assert chat.finds("pear") and not chat.finds("plum")
+
+
+def test_a_call_run_again_abandons_its_first_result(chat):
+    chat.send(user("apple"), call("1"), result("1", "timeout on node seven"))
+    chat.send(user("apple"), call("1"), result("1", "ok"))
+    assert chat.branch == ["apple", "call", "ok"]
+
+
+def test_content_replaced_under_its_id_wins_and_keeps_cleared_originals(chat):
+    tail = (bot("banana", "b"), user("cherry", "c"))
+    chat.send(user("apple", "a"), call("1"), result("1", "pear"), *tail)
+    chat.send(user("apricot", "a"), call("1"), result("1", "[cleared]"), *tail)
+    assert chat.branch == ["apricot", "call", "pear", "banana", "cherry"]
+    assert chat.finds("pear")
+
+
+def test_what_was_sent_is_compared_and_not_recorded(chat):
+    held = (user("apple"), Message("", "assistant", [Text("banana"), Text("cherry")]), user("damson"))
+    chat.send(*held, sent=[user("injected"), bot("cherry"), user("damson")])
+    assert [word for word in words(held) if chat.finds(word)] == ["apple", "banana"]
+    assert chat.stored == 3
+
+
+def test_recording_a_forgotten_message_does_not_bring_it_back(chat):
+    messages = [user("apple", "a"), bot("secret", "b"), user("cherry", "c")]
+    chat.send(*messages)
+    chat.store.forget_message("c", "b")
+    chat.send(*messages)
+    chat.send(user("apricot", "a"), *messages[1:])
+    assert "secret" not in str(list(chat.store.export_chat("c")))
+    assert [message.role for message in chat.store.branch("c").messages] == ["user", "forgotten", "user"]
+
+
+def test_redact_runs_before_storing_and_before_comparing():
+    search = HistorySearch("memory:", redact=lambda text: text.replace("4111", "####"))
+    held = [user("card 4111"), call("1", 4111), result("1", {"4111": ["4111"]}), user("again card 4111")]
+    tool = search.track("c", held, sent=held[1:])
+    assert "4111" not in str([record.get("parts") for record in search.store.export_chat("c")])
+    assert "> card ####" in tool("card") and "again" not in tool("card")
+
+
+ORIGINAL = "I kept the firewall rule and then moved the service to port 1111, as the notes from last week had asked."
+START = (user("apple"), call("1"))
+REST = (bot("banana"), user("cherry"))
+
+
+@pytest.mark.parametrize(
+    "stub",
+    [
+        "[tool result pruned]",
+        "<output omitted>",
+        "Tool output cleared to save space",
+        "[104 characters of this tool result were removed by compaction. Call the tool again if you need them.]",
+        "[результат очищен]",
+        "[Trimmed: look output — 104 chars → 5 char preview]\nI kep...",
+        "Tool result too large, the result of this tool call 1 was saved in the filesystem at this path: /a",
+        "I kept the…",
+        "I kept\n[clamped: removed 90 of 104 characters]\nasked.",
+        "I kept...\n\n... [truncated: 90 chars removed] ...\n\n...asked.",
+        "I kept…90 chars truncated…asked.",
+        "I kept ... (90 more characters)",
+        "[truncated] had asked.",
+    ],
+)
+def test_a_result_with_a_sign_of_shortening_hides_its_original(chat, stub):
+    chat.send(*START, result("1", ORIGINAL))
+    chat.send(*START, result("1", stub), *REST)
+    assert chat.finds("1111") and chat.stored == 5
+
+
+@pytest.mark.parametrize("make", [bot, user, lambda text: result("1", text)], ids=["answer", "prompt", "result"])
+@pytest.mark.parametrize("rest", [(), REST], ids=["last", "in place"])
+@pytest.mark.parametrize(
+    "new",
+    [
+        "I removed the rule for port 2222.",
+        "I kept the firewall rule... 2222 was truncated, as the notes from last week had asked.",
+        "Scanning... port 2222 is open [truncated]",
+        "I kept the firewall rule and then moved",
+        "3 files removed",
+        "[REDACTED]",
+        "[removed]",
+        *(ORIGINAL.replace("1111", mask) for mask in ("[removed]", "[omitted]", "****", "<PORT>", "2222", "…", "")),
+    ],
+)
+def test_any_other_change_replaces_the_original(chat, make, rest, new):
+    chat.send(*START, make(ORIGINAL), *rest)
+    chat.send(*START, make(new), *rest)
+    assert chat.branch == ["apple", "call", new, *words(rest)]
+    chat.send(summary("s"))
+    assert not chat.finds("1111")
+
+
+def test_a_few_words_and_an_ellipsis_are_a_new_answer(chat):
+    chat.send(user("apple"), bot(ORIGINAL))
+    chat.send(user("apple"), bot("I kept…"))
+    assert chat.branch == ["apple", "I kept…"]
+
+
+def test_a_message_with_another_id_is_never_a_shortened_copy(chat):
+    chat.send(user("apple"), bot(ORIGINAL, "first"))
+    chat.send(user("apple"), bot("I kept [truncated]", "second"))
+    assert not chat.finds("1111")
+
+
+@pytest.mark.parametrize("opening", [(), (summary("s"),), PAST[:1]], ids=["window", "summary", "pinned"])
+def test_a_mask_at_the_edge_of_a_window_replaces_the_original(chat, opening):
+    chat.send(*PAST[:4], user("card 4111 ok"), bot("Noted card 1."), user("fig"))
+    chat.send(*opening, user("card **** ok"), bot("Noted card 1."), user("fig"))
+    assert chat.finds("damson") and not chat.finds("4111")
+
+
+def test_a_mask_of_the_only_known_message_replaces_it(chat):
+    head = chat.send(user("card 4111 ok"))
+    chat.send(user("card **** ok"), bot("banana"), after=head)
+    assert chat.branch == ["card **** ok", "banana"]
+
+
+@pytest.mark.parametrize("was_stored", [False, True])
+@pytest.mark.parametrize("mask", ["[REDACTED] has a walrus", "someone has a walrus", "Nothing to see"])
+@pytest.mark.parametrize("make", [user, lambda text: result("1", text)], ids=["prompt", "result"])
+def test_a_mask_in_the_request_alone_is_never_undone(chat, make, mask, was_stored):
+    held = (*START, make("Okonkwo has a walrus"), *REST)
+    if was_stored:
+        chat.send(*held)
+    chat.send(*held, sent=(*START, make(mask), *REST))
+    assert not chat.finds("Okonkwo")
+    chat.send(*held, sent=REST)
+    assert chat.finds(mask) and "Okonkwo" not in str(list(chat.store.export_chat("c")))
+
+
+@pytest.mark.parametrize("stub", ["[see the archive]", "I kept the", ""])
+def test_a_result_that_is_cut_in_the_request_alone_is_hidden(chat, stub):
+    chat.send(*START, result("1", ORIGINAL), *REST, sent=(*START, result("1", stub), *REST))
+    assert chat.finds("1111")
+
+
+def test_a_prompt_that_gains_a_reminder_in_the_request_is_in_view(chat):
+    chat.send(*PAST, sent=(*PAST[2:4], user("elder\n\nIt is 10:00")))
+    assert (chat.hidden("apple elder"), chat.branch) == ("apple", words(PAST))
+
+
+def test_a_placeholder_that_was_first_seen_as_one_is_not_searched(chat):
+    chat.send(*START, result("1", "[cleared]"), *REST)
+    chat.send(*REST)
+    assert chat.finds("apple") and not chat.finds("cleared")
+
+
+def test_the_words_of_a_forgotten_message_may_be_said_again(chat):
+    held = (user("apple"), bot("banana"), user("code 4417"), bot("cherry"))
+    chat.send(*held)
+    chat.store.forget_message("c", chat.store.branch("c").messages[2].id)
+    chat.send(*held, user("code 4417"))
+    assert [message.role for message in chat.store.branch("c").messages][2:] == ["forgotten", "assistant", "user"]
+    chat.send(*held[:2], user("code 9999"), bot("damson"))
+    assert chat.branch == ["apple", "banana", "code 9999", "damson"]
+
+
+def test_an_image_is_noted_with_the_words_that_it_came_with(chat):
+    image = Message("", "user", [Attachment("image/png")])
+    chat.send(user("apple"), image, bot("banana"), image, bot("cherry"))
+    parts = [message.parts for message in chat.store.branch("c").messages]
+    assert (parts[0], parts[2]) == ((Text("apple"), *image.parts), image.parts)

@@ -1,0 +1,267 @@
+"""Where a list goes on from."""
+
+import logging
+
+import pytest
+
+from history_search import (
+    HistorySearch,
+    InvalidInput,
+    Message,
+    ToolCall,
+)
+from history_search.host import EARLIER
+
+from .support import PAST, Chat, bot, call, result, summary, user, words
+
+
+def test_a_growing_list_is_stored_once_and_nothing_is_hidden(address):
+    chat = Chat(address)
+    for stop in (1, 3, 3, 5):
+        chat.send(*PAST[:stop])
+    assert (chat.branch, chat.stored) == (words(PAST), 5)
+    assert "not been compacted" in chat.tool("apple")
+    chat.send(summary("s"), *PAST[4:], bot("fig"), user("grape"))
+    assert chat.finds("damson") and not chat.finds("elder")
+    chat.store.close()
+
+
+@pytest.mark.parametrize(
+    ("now", "hidden"),
+    [
+        (PAST[2:], "apple banana"),
+        (PAST[4:], "apple banana cherry damson"),
+        ((PAST[0], *PAST[3:]), "banana cherry"),
+        ((PAST[0], PAST[4]), "banana cherry damson"),
+        ((summary("s"), *PAST[3:]), "apple banana cherry"),
+        ((summary("s"),), "apple banana cherry damson elder"),
+        ((PAST[0], summary("s")), "banana cherry damson elder"),
+        ((PAST[0], PAST[2], PAST[4], summary("s")), "banana damson"),
+        ((user("Summary: fruit"), PAST[4]), "apple banana cherry damson"),
+        ((user("Summary: fruit"), bot("Understood"), *PAST[3:]), "apple banana cherry"),
+    ],
+)
+def test_what_the_list_left_out_is_hidden(chat, now, hidden):
+    chat.send(*PAST)
+    for messages in (now, now, (*now, bot("fig"), user("grape"))):
+        chat.send(*messages)
+        assert [word for word in words(PAST) if chat.finds(word)] == hidden.split()
+    assert (chat.branch, chat.stored) == ([*words(PAST), "fig", "grape"], 7)
+
+
+def test_a_list_that_shares_nothing_is_a_fresh_start_with_one_warning(chat, caplog):
+    chat.send(*PAST)
+    with caplog.at_level(logging.WARNING):
+        chat.send(user("cherry"))
+        chat.send(user("cherry"), bot("fig"), user("grape"))
+    assert chat.branch == ["cherry", "fig", "grape"]
+    assert len(caplog.records) == 1 and "summary=" in caplog.text
+
+
+@pytest.mark.parametrize("marker", [summary("s"), user("Summary: fruit")])
+def test_an_edit_straight_after_a_summary_keeps_what_it_replaced(chat, marker):
+    chat.send(*PAST)
+    chat.send(marker, PAST[4], bot("fig"), user("grape"))
+    chat.send(marker, user("hazel"))
+    assert chat.branch == [*words(PAST[:4]), "hazel"]
+
+
+def test_an_edit_to_words_said_later_does_not_bring_the_abandoned_branch(chat):
+    chat.send(*PAST)
+    chat.send(*PAST[:2], user("elder"))
+    assert chat.branch == ["apple", "banana", "elder"]
+
+
+def test_the_same_words_after_a_summary_are_a_new_message(chat):
+    chat.send(*PAST, bot("fig"))
+    chat.send(summary("s"), user("cherry"))
+    assert chat.branch == [*words(PAST), "fig", "cherry"]
+
+
+def test_a_result_put_before_a_recorded_one_is_not_lost(chat):
+    chat.send(user("apple"), call("1"), result("2", "plum"))
+    chat.send(user("apple"), call("1"), result("1", "pear"), result("2", "plum"), bot("banana"))
+    assert chat.branch == ["apple", "call", "pear", "plum", "banana"]
+
+
+def test_an_apps_source_is_compared_with_the_view_and_not_written(chat):
+    chat.store.append("c", [Message(str(at), m.role, m.parts) for at, m in enumerate(PAST)])
+
+    class Source:
+        branch = chat.store.branch
+
+    chat.search = HistorySearch(Source())
+    chat.send(PAST[0], PAST[3])
+    assert [word for word in words(PAST) if chat.finds(word)] == ["banana", "cherry"]
+    assert chat.stored == 5
+
+
+FRUIT = "apple banana cherry damson elder fig grape"
+
+
+@pytest.mark.parametrize("acknowledgement", ["Ok.", "Got it. Thanks for the additional context!"])
+@pytest.mark.parametrize("tail", [0, 2])
+def test_a_fixed_acknowledgement_does_not_take_the_list_back_to_an_earlier_summary(chat, acknowledgement, tail):
+    held, text = [], None
+    for n in range(5):
+        held += [user(f"code{n}x"), bot(f"Noted as entry {n}.")]
+        chat.send(*held, summary=text)
+        text = f"Summary {n}"
+        held = [user(text), bot(acknowledgement), *held[len(held) - tail :], user(f"Question {n}?"), bot(f"Answer {n}")]
+        chat.send(*held, summary=text)
+    assert [n for n in range(5) if chat.finds(f"code{n}x")] == list(range(4 if tail else 5))
+
+
+@pytest.mark.parametrize(
+    "joined",
+    ["{}\n\nfig", "So far: {} fig", "<summary>\n{}\n</summary>\nfig", "fig\n\n## Summary\n{}", "fig\n[So far: {}]"],
+)
+def test_a_prompt_that_shares_a_message_with_the_summary_is_recorded(chat, joined):
+    chat.send(*PAST[:4])
+    chat.send(user(joined.format("About fruit.")), bot("grape"), summary="About fruit.")
+    assert chat.branch == [*words(PAST[:4]), "fig", "grape"]
+    assert chat.hidden(FRUIT) == "apple banana cherry damson"
+
+
+@pytest.mark.parametrize("named", [["one", "two"], "two"])
+def test_summaries_may_pile_up(chat, named):
+    chat.send(*PAST[:2])
+    chat.send(bot("one"), *PAST[2:4], summary="one")
+    chat.send(bot("one"), bot("two"), PAST[4], summary=named)
+    assert chat.branch == words(PAST)
+
+
+def test_a_summary_that_is_not_text_is_refused(chat):
+    with pytest.raises(InvalidInput, match="summary must be"):
+        chat.send(*PAST, summary={"text": "So far"})
+
+
+def test_after_names_the_tab_whose_chat_a_summary_stands_for(chat):
+    first_tab = chat.send(*PAST[:2], user("fig"))
+    chat.send(*PAST[:2], user("grape"))
+    chat.send(summary("s"), user("next"), after=first_tab)
+    assert chat.hidden(FRUIT) == "apple banana fig"
+
+
+def test_without_after_neither_of_two_waiting_tabs_is_shown(chat):
+    chat.send(*PAST[:2], user("fig"))
+    chat.send(*PAST[:2], user("grape"))
+    chat.send(summary("s"), user("next"))
+    assert chat.hidden(FRUIT) == "apple banana"
+
+
+def test_a_summary_after_a_regeneration_stands_for_the_new_answer(chat):
+    chat.send(*PAST[:2])
+    chat.send(PAST[0], bot("fig"))
+    chat.send(summary("s"), user("next"))
+    assert chat.hidden(FRUIT) == "apple fig"
+
+
+@pytest.mark.parametrize("names", ["the last turn", "the turn before the edit"])
+@pytest.mark.parametrize("pinned", [(), PAST[:1]])
+def test_after_places_an_edit_of_the_oldest_prompt_in_a_window(chat, names, pinned):
+    heads = {"the turn before the edit": chat.send(*PAST[:2])}
+    chat.send(*PAST[:4])
+    heads["the last turn"] = chat.send(*pinned, *PAST[2:4])
+    chat.send(*pinned, user("fig"), after=heads[names])
+    assert chat.branch == ["apple", "banana", "fig"]
+
+
+def test_after_joins_a_list_that_shares_nothing(chat):
+    chat.send(user("fig"), bot("grape"), after=chat.send(*PAST[:4]))
+    assert chat.hidden(FRUIT) == "apple banana cherry damson"
+
+
+def test_an_after_that_the_chat_lacks_is_ignored(chat):
+    chat.send(*PAST)
+    chat.send(*PAST[2:], after="of another chat")
+    assert chat.hidden(FRUIT) == "apple banana"
+
+
+def test_ids_tell_two_branches_with_the_same_last_words_apart(chat):
+    def ending(run):
+        return bot("ok", run), user("go on", run)
+
+    chat.send(user("apple", "1"), *ending("1"))
+    for run in range(2, 14):
+        chat.send(user("banana", str(run)), *ending(str(run)))
+    chat.send(summary("s"), *ending("1"))
+    assert chat.hidden(FRUIT) == "apple"
+
+
+def test_the_same_words_under_a_new_id_are_a_new_message(chat):
+    chat.send(user("apple", "a"), bot("ok", "b"), user("go on", "c"))
+    chat.send(summary("s"), user("go on", "d"))
+    assert chat.branch == ["apple", "ok", "go on", "go on"]
+
+
+def test_ids_that_change_with_each_list_are_not_trusted(chat):
+    texts = [f"This is message {n}" for n in range(12)]
+    for stop in range(3, 13, 2):
+        chat.send(*((bot if n % 2 else user)(texts[n], f"{stop}-{n}") for n in range(max(stop - 6, 0), stop)))
+    assert (chat.branch, chat.stored) == (texts[:11], 11)
+
+
+def test_messages_that_were_appended_under_the_hosts_ids_are_known(chat):
+    appended = [user("apple", "a"), Message("b", "assistant", [ToolCall("look", '{"q":"x"}', call_id="1")])]
+    chat.store.append("c", appended)
+    chat.send(*appended, result("1", "banana"))
+    assert chat.stored == 3
+
+
+@pytest.mark.parametrize("window", [3, 9, 1000])
+@pytest.mark.parametrize("place", ["first", "first, acknowledged", "before the prompt", "last"])
+def test_a_clock_that_the_host_adds_to_each_request_does_not_restart_or_double_the_chat(chat, place, window):
+    held = []
+    for n in range(30):
+        held.append(user(f"question{n}x"))
+        clock, recent = user(f"It is now 10:{n:02}"), held[-window:]
+        lists = {
+            "first": [clock, *recent],
+            "first, acknowledged": [clock, bot("Understood."), *recent],
+            "before the prompt": [*recent[:-1], clock, recent[-1]],
+            "last": [*recent, clock],
+        }
+        chat.send(*lists[place])
+        held.append(bot(f"answer{n}x"))
+    assert [word for word in chat.branch if word.endswith("x")] == words(held[:-1])
+    assert chat.stored - len(chat.branch) <= 10
+    assert chat.finds("question0x") == (window < 1000)
+
+
+def test_the_end_of_a_list_is_recorded_only_if_it_continues_the_record(chat):
+    held = [message for n in range(20) for message in (user(f"question{n}x"), bot(f"answer{n}x"))]
+    chat.send(*held[:20])
+    assert (chat.send(EARLIER, *held[24:]), chat.stored) == (None, 20)
+    chat.send(EARLIER, *held[10:])
+    assert chat.branch == words(held)
+
+
+def test_a_summary_of_messages_that_were_never_recorded_is_said_to_be_one(chat):
+    for held in ([summary("s")], [summary("s"), *PAST[:2]], [summary("t"), *PAST[1:3]]):
+        chat.send(*held)
+        assert "not recorded" in chat.tool("zebra")
+    assert chat.search.search("c", "zebra").status == "no_match"
+    assert "not recorded" in chat.search.search("c", "apple").text
+    chat.send(user("fig"))
+    assert chat.search.search("c", "zebra").status == "not_compacted"
+
+
+def test_old_messages_that_are_loaded_late_fill_in_what_was_not_recorded(chat):
+    past = [Message(f"m{at}", message.role, message.parts) for at, message in enumerate(PAST)]
+    head = chat.send(summary("s"), *past[3:])
+    chat.send(*past)
+    chat.send(summary("s"), *past[3:], bot("fig", "m5"), after=head)
+    assert chat.hidden(FRUIT) == "apple banana cherry"
+    assert "not recorded" not in chat.tool("apple")
+
+
+def test_a_chat_with_many_forks_is_read_right_after_each_change(address):
+    chat, held = Chat(address), []
+    for n in range(120):
+        held.append(user(f"question{n}x"))
+        chat.send(*held[-5:], bot(f"abandoned{n}x"))
+        held.append(bot(f"answer{n}x"))
+        chat.send(*held[-5:])
+    assert chat.branch == words(held)
+    chat.store.close()
