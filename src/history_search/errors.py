@@ -9,7 +9,7 @@ HistorySearchError
 
 
 class HistorySearchError(Exception):
-    """The base of the family. Its message names the cause and, where there is one, the cure."""
+    """The base of the family. Its message names the cause and what to do about it."""
 
 
 class InvalidInput(HistorySearchError, ValueError):

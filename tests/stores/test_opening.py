@@ -52,6 +52,116 @@ def test_postgresql_has_several_spellings(postgres, postgres_address):
             assert len(path(store)) == number + 1
 
 
+@pytest.mark.parametrize(
+    "address",
+    [
+        "sqlite:///a.db?timeout=30",
+        "sqlite+aiosqlite:///{home}/a.db?check_same_thread=false&timeout=5",
+        "sqlite:///file:a.db?mode=rwc&uri=true",
+        "file:a.db",
+        "file:a.db?mode=rwc&cache=shared",
+        "file:%61.db#fragment",
+        "file://{home}/a.db",
+        "file://localhost{home}/a.db",
+    ],
+)
+def test_sqlites_and_sqlalchemys_addresses_name_the_file(home, monkeypatch, address):
+    monkeypatch.chdir(home)
+    with open_store(address.format(home=home)) as store:
+        store.append("c", said("walrus"))
+    assert is_database(address)
+    assert os.listdir() == ["a.db"]
+
+
+def test_an_addresss_mode_is_obeyed(home):
+    for mode in ("ro", "rw"):
+        with pytest.raises(InvalidInput, match="no such file"):
+            open_store(f"file:{home}/a.db?mode={mode}")
+    open_store(home / "a.db").close()
+    with open_store(f"file:{home}/a.db?mode=ro") as store, pytest.raises(StoreUnavailable, match="read-only"):
+        store.append("c", said("walrus"))
+
+
+@pytest.mark.parametrize(
+    ("address", "advice"),
+    [
+        ("a.db?timeout=30", "no options"),
+        ("./a.db?mode=rwc", "no options"),
+        ("sqlite:a.db", "plain file path"),
+        ("jdbc:sqlite:a.db", "plain file path"),
+        ("Data Source=a.db", "plain file path"),
+        ("Server=db;Database=app", "plain file path"),
+        ("DATABASE_URL=a.db", "plain file path"),
+        ("db.internal:5432", "postgresql://"),
+        ("'a.db'", "quotes"),
+        ("${DATABASE}", "plain file path"),
+        ("a.db\n", "plain file path"),
+        ("memory:chats", "memory:"),
+        (":memory", "memory:"),
+        ("file::memory:?cache=shared", "memory:"),
+        ("file:a?mode=memory", "memory:"),
+        ("sqlite://", "names no file"),
+        ("file:a.db?mode=new", "ro, rw or rwc"),
+        ("file:a.db?vfs=unix-none", "'vfs' is not supported"),
+        ("file://server/share/a.db", "another machine"),
+        ("sqlite+libsql://server", "no store for sqlite.libsql"),
+        ("postgresql+asyncpg://db/app?command_timeout=5", "no option 'command_timeout'"),
+        ("postgresql://db/app?schema=app", "search_path"),
+    ],
+)
+def test_what_is_no_plain_path_is_refused_and_makes_no_file(home, monkeypatch, address, advice):
+    monkeypatch.chdir(home)
+    with pytest.raises(InvalidInput, match=advice):
+        HistorySearch(address)
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize(
+    "name", ["./tenant:7.db", "year=2026/a.db", "chats-2026-01-01T10:00.db", "why?.db", "user 1.db"]
+)
+def test_an_unusual_path_is_still_a_path(home, monkeypatch, name):
+    monkeypatch.chdir(home)
+    os.mkdir("year=2026")
+    open_store(name).close()
+    assert os.path.isfile(name)
+
+
+@pytest.mark.parametrize("address", ["service=mydb", "file:a.db?mode=rwc", "sqlite:///a.db?timeout=30"])
+def test_a_file_that_version_1_0_named_after_its_address_is_still_opened(home, monkeypatch, caplog, address):
+    monkeypatch.chdir(home)
+    with open_store(Path(address.removeprefix("sqlite:///"))) as store:
+        store.append("c", said("walrus"))
+    with open_store(address) as store:
+        assert path(store) == ["walrus"]
+    assert "rename it" in caplog.text
+
+
+def test_a_path_that_starts_as_a_unc_path_does(tmp_path, monkeypatch):
+    """On Windows, `realpath` keeps the two slashes. Here it must be told to."""
+    monkeypatch.setattr(os.path, "realpath", str)
+    with open_store(f"/{tmp_path}/a.db") as store:
+        store.append("c", said("walrus"))
+    assert is_database(f"/{tmp_path}/a.db")
+
+
+def test_a_service_name_and_other_drivers_options(postgres, postgres_address, home, monkeypatch):
+    monkeypatch.chdir(home)
+    schema = postgres_address.rpartition("%3D")[2]
+    service = f"[mydb]\nhost=127.0.0.1\nport={postgres.port}\nuser=postgres\noptions=-csearch_path={schema}\n"
+    (home / "services").write_text(service)
+    monkeypatch.setenv("PGSERVICEFILE", str(home / "services"))
+    with open_store("service=mydb") as store:
+        store.append("c", said("walrus"))
+    asyncpg = postgres_address.replace("postgresql:", "postgresql+asyncpg:")
+    for options in ("ssl=disable", "ssl=False&timeout=3", "ssl=prefer&prepared_statement_cache_size=0"):
+        with open_store(f"{asyncpg}&{options}") as store:
+            assert path(store) == ["walrus"]
+    for required in ("require", "true"):  # This server has no certificate.
+        with pytest.raises(StoreUnavailable, match="SSL was required"):
+            open_store(f"{asyncpg}&ssl={required}")
+    assert os.listdir() == ["services"]
+
+
 @pytest.mark.parametrize("address", ["", " ", None, 5, "mysql://host/db", "postgresql://host:port/db", "nul\0.db"])
 def test_a_wrong_address_is_an_error_at_once(address):
     with pytest.raises(InvalidInput):
@@ -78,6 +188,8 @@ def test_no_error_log_or_repr_shows_a_password(postgres, caplog, tmp_path, monke
         f"postgresql://ann:{word}/x@{down}/db",
         f"postgresql://ann:12/{word}@{down}/db",
         f"postgresql://ann:{word}@{down}/db?nonsense=1",
+        f"postgresql://ann:x/y?{word}=z@{down}/db",
+        f"sqlite:///a.db?password={word}",
         f"postgresql:/ann:{word}@{down}/db",
         f"postgresql//ann:{word}@{down}/db",
         f"ann:{word}@{down}/db",
@@ -168,7 +280,15 @@ def test_the_apps_own_pool_is_used_and_given_back_as_it_was(postgres_address, op
     assert execute(postgres_address, "SELECT count(*) FROM history_search_messages") == [(3,)]
 
 
-def test_an_async_pool_is_refused_with_the_cure(postgres_address):
+def test_the_apps_connection_is_unchanged_even_while_it_is_used(postgres_address):
+    with ConnectionPool(postgres_address, min_size=1, open=True) as pool, open_store(pool) as store:
+        with pool.connection() as connection:
+            before = set(vars(connection))
+        with store._chat("c"):
+            assert set(vars(connection)) == before
+
+
+def test_an_async_pool_is_refused_with_advice(postgres_address):
     with pytest.raises(InvalidInput, match="not async, or the address"):
         HistorySearch(AsyncConnectionPool(postgres_address, open=False))
 

@@ -8,8 +8,7 @@ from uuid import UUID, uuid4
 
 import pytest
 
-from history_search import HistorySearch, InvalidInput, Message, open_store
-from history_search.chat.ids import make_chat_id
+from history_search import HistorySearch, InvalidInput, Message, make_chat_id, open_store
 from history_search.stores import links
 from history_search.stores.schema import TABLES
 from tests.stores.support import exported, found, hide, path, said
@@ -54,6 +53,7 @@ def test_forgetting_a_user_takes_all_their_chats_and_no_other(store):
     for chat in left:
         store.append(chat, said("walrus"))
     for user, own in chats.items():
+        assert [info.id for info in store.chats(user_id=user)] == sorted(own)
         assert store.forget_user(user) == 3
         left -= {*own}
         assert {*store.chat_ids()} == left

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from types import EllipsisType
 from typing import Any, Self
@@ -14,34 +12,20 @@ from typing import Any, Self
 from .._util.cache import erase_everywhere
 from .._util.threads import threaded
 from ..chat.ids import user_prefixes
-from ..chat.messages import Branch, Id, Message
+from ..chat.messages import Branch, Id, Message, id_text
 from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound
-from . import codec, exchange, links
+from . import codec, exchange, links, listing
 from .backends.base import Database, prefix_range
 from .chat import Chat
+from .listing import ChatInfo
 from .tree import ROOT
-
-VERSION_MARK = "~"
-"""A recorded message's id is the host's own id, this mark and 16 hex digits, since hosts reuse theirs."""
-
-_RECORDED = re.compile(rf"(?:(.*){VERSION_MARK})?[0-9a-f]{{16}}", re.DOTALL)
-
-
-@dataclass(frozen=True, slots=True)
-class ChatInfo:
-    """A chat's current branch: how many messages it has, and how many of them are hidden in whole or in part."""
-
-    id: str
-    messages: int
-    hidden: int
-    updated_at: datetime
 
 
 class Store:
     """Chats as trees of messages. Get one from `open_store`; share it between threads, and across `fork()`.
 
-    Each method is one transaction. Those with an `a` in front are the same for async code.
+    A change to a chat is one transaction. Methods with an `a` in front are the same for async code.
     """
 
     def __init__(self, database: Database) -> None:
@@ -56,7 +40,12 @@ class Store:
             raise InvalidInput(f"append takes a list of messages, not {type(messages).__name__}")
         rows = [codec.to_row(message) for message in messages]
         with self._chat(chat_id, write=True) as chat:
-            parent = None if parent_id is ... else ROOT if parent_id is None else chat.seq_of(parent_id)
+            if parent_id is ...:
+                parent = None
+            elif parent_id is None:
+                parent = ROOT
+            else:
+                parent = chat.seq_of(parent_id)
             last_before = chat.last_seq
             last = chat.add(rows, parent)
             if chat.last_seq > last_before:
@@ -84,20 +73,22 @@ class Store:
             return chat.scope(head).as_branch([messages[seq] for seq in path])
 
     def chat_ids(self) -> list[str]:
+        """Every chat's id, in order."""
         with self._database.transaction(write=False) as transaction:
-            return sorted(
-                codec.from_column(key) for (key,) in transaction.run("SELECT chat_id FROM history_search_chats")
-            )
+            rows = transaction.run("SELECT chat_id FROM history_search_chats")
+        return sorted(codec.from_column(key) for (key,) in rows)
 
-    def chats(self) -> list[ChatInfo]:
-        """Every chat, in the order of their ids."""
-        infos = []
-        for chat_id in self.chat_ids():
-            with self._chat(chat_id) as chat:
-                if chat.last_seq:
-                    length, hidden = chat.tree.depth(chat.head), chat.scope(chat.head).hidden_count()
-                    infos.append(ChatInfo(chat_id, length, hidden, datetime.fromtimestamp(chat.updated_at, UTC)))
-        return infos
+    def chats(self, *, after: Id | None = None, limit: int | None = None, user_id: Id | None = None) -> list[ChatInfo]:
+        """The chats in the order of their ids: all of them, or at most `limit` that come after the id `after`.
+
+        For the next page, pass the last id of this one. With `user_id`, only chats named `make_chat_id(user_id, …)`.
+        """
+        if limit is not None and (type(limit) is not int or limit < 1):
+            raise InvalidInput(f"limit must be a whole number from 1, or None for all chats, not {limit!r}")
+        start = "" if after in (None, "") else id_text(after, "after")
+        prefixes = None if user_id is None else user_prefixes(user_id)
+        with self._database.transaction(write=False) as transaction:
+            return listing.page(transaction, prefixes, start, limit)
 
     def forget_message(self, chat_id: Id, message_id: Id) -> None:
         """Erase one message for good, leaving a marker in its place. A host's own id erases every recorded version."""
@@ -202,22 +193,24 @@ class Store:
 
 
 def _versions(chat: Chat, message_id: Id) -> set[int]:
-    """Every stored message that this id stands for."""
-    key = codec.id_column(message_id, "a message id")
-    found = chat.find([key])
-    for other, seq in chat.find_by_prefix(codec.to_column(f"{message_id}{VERSION_MARK}")).items():
-        if (match := _RECORDED.fullmatch(codec.from_column(other))) and match[1] == str(message_id):
-            found[other] = seq
-    seqs = set(found.values()) or {chat.seq_of(message_id)}
-    # When a host edits a message, recording copies those after it to the new branch.
-    recorded = {seq: digest for seq, (id, _, digest) in chat.headers(seqs).items() if _is_recorded(id)}
-    copies = chat.with_digests("messages", recorded.values(), chat.last_seq)
-    for seq, digest in recorded.items():
-        for copy, (id, _, _) in chat.headers(copies[digest]).items():
-            if _is_recorded(id) and not chat.tree.leads_to(min(seq, copy), max(seq, copy)):
-                seqs.add(copy)
-    return seqs
+    """Every stored message that this id stands for, and the copies that recording made of them."""
+    seqs = set(chat.find_versions(id_text(message_id, "a message id"))) or {chat.seq_of(message_id)}
+    return seqs | {copy for seq in seqs for copy in _copies(chat, seq)}
 
 
-def _is_recorded(key: str) -> bool:
-    return _RECORDED.fullmatch(codec.from_column(key)) is not None
+def _copies(chat: Chat, seq: int) -> Iterator[int]:
+    """When a host edits a message, recording copies those after it to the new branch."""
+    original = chat.rows([seq])[seq]
+    if not codec.is_recorded_id(codec.from_column(original.id)):
+        return
+    same_content = chat.with_digests("messages", [original.digest], chat.last_seq)[original.digest]
+    for other, row in chat.rows(same_content).items():
+        on_one_branch = chat.tree.leads_to(min(seq, other), max(seq, other))
+        if not on_one_branch and _origin(row) == _origin(original):
+            yield other
+
+
+def _origin(row: codec.MessageRow) -> tuple[bool, str | None]:
+    """What tells a copy from the same words said again: the host's id or, without one, the time."""
+    id = codec.from_column(row.id)
+    return codec.is_recorded_id(id), codec.host_id_of(id) or row.created_at

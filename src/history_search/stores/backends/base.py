@@ -11,6 +11,15 @@ WAIT_SECONDS = 10.0
 """How long a call waits for a lock or a free connection before it is "unavailable"."""
 
 
+MAX_PARAMETERS = 500
+"""Values in one `IN (…)`. SQLite before 3.32 takes at most 999 parameters."""
+
+
+def placeholders(values: Sequence[object]) -> str:
+    """`?, ?, ?` for three values."""
+    return ", ".join("?" * len(values))
+
+
 def prefix_range(prefix: str) -> tuple[str, str]:
     """The bounds for `key >= ? AND key < ?` that select the keys with this prefix through an index."""
     return prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)

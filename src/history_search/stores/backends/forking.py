@@ -15,6 +15,8 @@ class Pool(Protocol):
 
 
 class _Gate:
+    """Threads use SQLite inside `no_fork()`. A fork shuts the gate, waits for them to leave and closes idle files."""
+
     def __init__(self) -> None:
         self._reset()
         self._pools: WeakSet[Pool] = WeakSet()
@@ -30,7 +32,8 @@ class _Gate:
         thread = threading.get_ident()
         with self._changed:
             self._changed.wait_for(lambda: not self._forks or thread in self._inside)
-            (inside := self._inside).append(thread)
+            inside = self._inside  # If this very thread forks, the child gets a new list.
+            inside.append(thread)
         try:
             yield
         finally:

@@ -25,7 +25,7 @@ class MemoryDatabase(Database):
     def transaction(self, *, write: bool) -> Iterator[SQLiteTransaction]:
         with gate.no_fork(), self._lock, explained(self.name):
             if self._closed:
-                raise StoreUnavailable(f"{self.name} the store is closed")
+                raise StoreUnavailable("the store in memory is closed")
             if self._connection.in_transaction and not write:  # An import's records may come from this very store.
                 yield SQLiteTransaction(self._connection)
                 return

@@ -1,28 +1,25 @@
 """PostgreSQL through psycopg 3 and its pool: getting a live connection, or failing fast with the cause."""
 
-import inspect
 import os
 import time
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import ConnectionTimeout
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from ...errors import InvalidInput, StoreUnavailable
+from ...errors import StoreUnavailable
 from .base import WAIT_SECONDS, Database
-from .postgres_transaction import PostgresTransaction, Silence
-
-Target: TypeAlias = dict[str, Any] | ConnectionPool[Any]
-"""The settings for a pool of our own, or the app's pool."""
+from .postgres_address import Target
+from .postgres_transaction import PostgresTransaction
+from .postgres_watch import ServerSilent
 
 _MAX_CONNECTIONS = 10
-_CURES = {
+_ADVICE = {  # By SQLSTATE.
     "25006": "write to the primary, with a role that may",
     "42501": "grant the role access to the history_search_ tables",
     "53100": "free some space and repeat the call",
@@ -39,9 +36,9 @@ class PostgresDatabase(Database):
         self._read_only = read_only
         self._closed = False
         self._pools: dict[int, ConnectionPool[Any]] = {}
-        self._suspect = True
-        """The server may be down: nothing has connected yet, or a connection was lost."""
-        self._silent = False
+        self._maybe_down = True
+        """Nothing has connected yet, or a connection was lost."""
+        self._timed_out = False
         """The last call ran out of time, so the next ones wait only briefly, while the pool keeps trying."""
         if isinstance(target, dict):
             where = ":".join(str(target[key]) for key in ("host", "port") if key in target)
@@ -60,7 +57,7 @@ class PostgresDatabase(Database):
             with ExitStack() as stack:
                 yield self._begin(stack, write)
         except psycopg.Error as error:
-            self._silent = isinstance(error, Silence | PoolTimeout | ConnectionTimeout)
+            self._timed_out = isinstance(error, ServerSilent | PoolTimeout | ConnectionTimeout)
             raise StoreUnavailable(f"{self.name}: {self._explain(error)}") from None
 
     def erase(self) -> None:
@@ -71,34 +68,40 @@ class PostgresDatabase(Database):
         _close_own(self._pools)
 
     def _begin(self, stack: ExitStack, write: bool) -> PostgresTransaction:
-        """No statement has run yet, so trying again is safe for a write too."""
-        moment = WAIT_SECONDS / 10
-        patience = moment if self._silent else WAIT_SECONDS
-        deadline = time.monotonic() + patience
+        """Begin a transaction that ends with `stack`. No statement has run yet, so even a write may try again."""
+        one_try = WAIT_SECONDS / 10
+        timeout = one_try if self._timed_out else WAIT_SECONDS
+        deadline = time.monotonic() + timeout
         while True:
-            if self._suspect and not self._silent and isinstance(self._target, dict) and not self._has_idle():
-                # A pool can only time out. A plain connection fails at once, and says why.
-                psycopg.connect(**self._target).close()
+            if self._maybe_down and not self._timed_out:
+                self._check_server()
             connection = None
             try:
                 with ExitStack() as attempt:
-                    connection = attempt.enter_context(self._pool().connection(moment))
-                    transaction = attempt.enter_context(PostgresTransaction(connection, write=write, patience=patience))
+                    connection = attempt.enter_context(self._pool().connection(one_try))
+                    transaction = attempt.enter_context(PostgresTransaction(connection, write=write, timeout=timeout))
                     stack.push(attempt.pop_all())
-                    self._suspect = self._silent = False
+                    self._maybe_down = self._timed_out = False
                     return transaction
+            except ServerSilent:
+                if isinstance(self._target, dict):
+                    self._pool().drain()  # After a failover, the other connections lead nowhere too.
+                raise
             except psycopg.OperationalError as error:
                 # After a restart, every pooled connection is dead and fails at once.
-                was_stale = connection is not None and connection.closed
-                if not (was_stale or isinstance(error, PoolTimeout)) or time.monotonic() >= deadline:
-                    if isinstance(error, Silence) and isinstance(self._target, dict):
-                        self._pool().drain()  # After a failover, the others lead nowhere too.
+                was_dead = connection is not None and connection.closed
+                worth_retrying = was_dead or isinstance(error, PoolTimeout)
+                if not worth_retrying or time.monotonic() >= deadline:
                     raise
-                self._suspect = True
+                self._maybe_down = True
 
-    def _has_idle(self) -> bool:
+    def _check_server(self) -> None:
+        """A pool that cannot connect only times out. A plain connection fails at once, and says why."""
+        if not isinstance(self._target, dict):
+            return
         pool = self._pools.get(os.getpid())
-        return pool is not None and pool.get_stats()["pool_available"] > 0
+        if pool is None or not pool.get_stats()["pool_available"]:
+            psycopg.connect(**self._target).close()
 
     def _pool(self) -> ConnectionPool[Any]:
         if not isinstance(self._target, dict):
@@ -126,37 +129,7 @@ class PostgresDatabase(Database):
             return "no connection came in time (check that the server is running, and the pool is large enough)"
         if isinstance(error, psycopg.OperationalError) and not error.sqlstate:
             return f"{cause} (check the address, and that the server is running)"
-        return f"{cause} ({_CURES[error.sqlstate]})" if error.sqlstate in _CURES else cause
-
-
-def checked(address: str | ConnectionPool[Any]) -> Target:
-    if not isinstance(address, str):
-        if inspect.iscoroutinefunction(address.getconn) or not hasattr(address, "connection"):
-            raise InvalidInput(
-                "pass a psycopg 3 ConnectionPool that is not async, or the address; async calls use it from a thread"
-            )
-        return address
-    try:
-        settings = conninfo_to_dict(address)
-    except (psycopg.Error, UnicodeError):
-        settings = None
-    # With a bare @ or / in the password, libpq takes pieces of it for the host, port or database, and quotes them.
-    if (
-        settings is None
-        or any("@" in str(settings.get(key, "")) for key in ("host", "dbname"))
-        or str(settings.get("port", "")).strip("0123456789,")
-    ):
-        raise InvalidInput(
-            "the PostgreSQL address cannot be read: write postgresql://user:password@host:5432/database, "
-            "with special characters percent-encoded"
-        )
-    defaults = {
-        "client_encoding": "utf8",
-        "connect_timeout": round(WAIT_SECONDS / 2),
-        "fallback_application_name": "history-search",
-        "keepalives_idle": 30,  # So that no firewall drops an idle connection unannounced.
-    }
-    return {**defaults, **settings}
+        return f"{cause} ({_ADVICE[error.sqlstate]})" if error.sqlstate in _ADVICE else cause
 
 
 def _close_own(pools: dict[int, ConnectionPool[Any]]) -> None:

@@ -1,51 +1,55 @@
 """A transaction on a psycopg connection. Nothing outlives it, so PgBouncer may stand in between."""
 
-import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import psycopg
 from psycopg.rows import tuple_row
 
-from .base import WAIT_SECONDS, Row
+from .base import WAIT_SECONDS, Row, placeholders
+from .postgres_watch import WatchedConnection
 
-_SCHEMA_LOCK = 0x68697374_73726368
+_SCHEMA_LOCK = int.from_bytes(b"histsrch")
+"""The key of our advisory lock: any number that the app is unlikely to use."""
+
 _STATEMENT_SECONDS = 120
-_INSERT_ROWS, _INSERT_BYTES, _DELETE_ROWS = 200, 32 * 2**20, 10_000
-"""Each statement stays short, so that a busy server is not taken for a silent one."""
+
+# Each statement stays short, so that a busy server is not taken for a silent one.
+_INSERT_ROWS = 200
+_INSERT_BYTES = 32 * 2**20
+_DELETE_ROWS = 10_000
+
+_STREAM_ROWS = 64
+"""Rows fetched at a time, where libpq can: far quicker than one by one, and still little memory."""
 
 # Every statement has one right index, named by its ORDER BY. For a chat that the statistics have not seen, the
 # planner would take any other that starts with the chat, and read the whole chat each time.
 _PLANS = "".join(f"; SET LOCAL {name} = off" for name in ("enable_seqscan", "enable_bitmapscan", "enable_sort", "jit"))
 
 
-class Silence(psycopg.OperationalError):
-    """The server, or the way to it, has stopped without closing the connection."""
-
-
 class PostgresTransaction:
     for_update = " FOR UPDATE"
 
-    def __init__(self, connection: psycopg.Connection[Any], *, write: bool, patience: float) -> None:
-        self._connection, self._write, self._patience = connection, write, patience
-        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
+    def __init__(self, connection: psycopg.Connection[Any], *, write: bool, timeout: float) -> None:
+        """`timeout` is how long the server may take to begin the transaction."""
+        self._write = write
+        self._watched = WatchedConnection(connection, timeout)
+        self._connection = cast("psycopg.Connection[Any]", self._watched)
+        self._cursor = psycopg.Cursor(self._connection, row_factory=tuple_row)
 
     def __enter__(self) -> Self:
         # Writers queue on the chat's row, and must then see what the one before them wrote.
         isolation = "READ COMMITTED" if self._write else "REPEATABLE READ, READ ONLY"
         with ExitStack() as stack:
-            # psycopg has no timeout for an answer, and TCP's don't fire while the server's kernel is alive.
-            vars(self._connection)["wait"] = self._wait
-            stack.callback(vars(self._connection).pop, "wait")
-            stack.enter_context(self._connection.transaction())
+            stack.enter_context(psycopg.Transaction(self._connection))
             self._cursor.execute(
                 f"SET TRANSACTION ISOLATION LEVEL {isolation}; SET LOCAL lock_timeout = '{WAIT_SECONDS:g}s'; "
                 f"SET LOCAL statement_timeout = '{_STATEMENT_SECONDS}s'{_PLANS}",
                 prepare=False,
             )
             self._stack = stack.pop_all()
-        self._patience = WAIT_SECONDS * 1.2  # Longer than the wait for a lock, so that the server can report that.
+        self._watched.timeout = WAIT_SECONDS * 1.2  # Longer than the wait for a lock, so that the server reports that.
         return self
 
     def __exit__(self, *failure: Any) -> None:
@@ -56,7 +60,7 @@ class PostgresTransaction:
         return self._cursor.fetchall() if self._cursor.description else []
 
     def stream(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
-        size = 64 if psycopg.capabilities.has_stream_chunked() else 1
+        size = _STREAM_ROWS if psycopg.capabilities.has_stream_chunked() else 1
         rows = self._cursor.stream(sql.replace("?", "%s"), parameters, binary=True, size=size)
         # An unfinished stream holds the connection's lock, and the rollback would wait for it for ever.
         self._stack.callback(rows.close)  # type: ignore[attr-defined]
@@ -80,42 +84,23 @@ class PostgresTransaction:
         return self.run(sql, (list(digests), chat, limit))
 
     def select_messages(self, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
-        sql = f"""SELECT found.* FROM unnest(?::{"text" if by == "id" else "bigint"}[]) wanted, LATERAL (
+        kind = "text" if by == "id" else "bigint"
+        sql = f"""SELECT found.* FROM unnest(?::{kind}[]) wanted, LATERAL (
                   SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND {by} BETWEEN wanted AND wanted
                   ORDER BY {by} LIMIT 1) found"""
         return self.run(sql, (list(values), chat))
 
     def insert_messages(self, columns: str, rows: Sequence[Row]) -> None:
         # Not `executemany`, which prepares its statement on the server.
-        marks = f"({', '.join('?' * len(rows[0]))})"
         for batch in _batches(rows):
-            sql = f"INSERT INTO history_search_messages ({columns}) VALUES {', '.join([marks] * len(batch))}"
+            values = ", ".join(f"({placeholders(row)})" for row in batch)
+            sql = f"INSERT INTO history_search_messages ({columns}) VALUES {values}"
             self.run(sql, [field for row in batch for field in row])
 
     def delete_messages(self, chat: str, first: int, last: int) -> None:
         sql = "DELETE FROM history_search_messages WHERE chat_id = ? AND seq BETWEEN ? AND ?"
         for start in range(first, last + 1, _DELETE_ROWS):
             self.run(sql, (chat, start, min(start + _DELETE_ROWS - 1, last)))
-
-    def _wait(self, steps: Generator[Any, Any, Any], *args: Any, **kwargs: Any) -> Any:
-        try:
-            return type(self._connection).wait(self._connection, self._watched(steps), *args, **kwargs)
-        except Silence:
-            self._connection.pgconn.finish()
-            raise
-
-    def _watched(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """psycopg's own steps of I/O, cut off when no byte has moved for too long."""
-        try:
-            wanted, heard = next(steps), time.monotonic()
-            while True:
-                if ready := (yield wanted):
-                    heard = time.monotonic()
-                elif time.monotonic() - heard > self._patience:
-                    raise Silence("the server does not answer")
-                wanted = steps.send(ready)
-        except StopIteration as done:
-            return done.value
 
 
 def _batches(rows: Sequence[Row]) -> Iterator[list[Row]]:
@@ -126,5 +111,5 @@ def _batches(rows: Sequence[Row]) -> Iterator[list[Row]]:
             yield batch
             batch, size = [], 0
         batch.append(row)
-        size += len(row[-1])
+        size += len(row[-1])  # The body.
     yield batch

@@ -12,6 +12,8 @@ from .forking import gate
 from .sqlite_transaction import TYPES, SQLiteTransaction, error_code, explained, transact
 
 _MAX_IDLE = 8
+"""Connections kept open between calls. Each holds three files and a page cache."""
+
 _LOG_BYTES = 64 * 2**20
 """What the log shrinks back to after a large import."""
 
@@ -50,9 +52,9 @@ class SQLiteDatabase(Database):
             transaction.reclaim_space()
         with self._connection() as connection:
             # In short tries: a checkpoint keeps writers out while it waits, and won't wait for another checkpoint.
-            connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 100:.0f}")
-            done = _keep_trying(lambda: not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0])
-            connection.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000:.0f}")
+            _set_timeout(connection, WAIT_SECONDS / 10)
+            done = _keep_trying(lambda: _empty_log(connection))
+            _set_timeout(connection, WAIT_SECONDS)
         if not done:
             raise ErasureIncomplete(
                 f"{self.name}: the text is forgotten, but an open reader keeps its bytes in the file or its log; "
@@ -98,27 +100,30 @@ class SQLiteDatabase(Database):
             if connection is None:
                 has_log = os.path.exists(f"{self._path}-wal")
                 if not has_log and not self._is_writable():
-                    yield from self._frozen()
+                    yield from self._without_locks()
                     return
                 # Where there was no log, only a connection that may write removes the one that it makes.
                 connection = _connect(self._path, "mode=ro" if self._read_only and has_log else "mode=rw")
             try:
                 yield connection
-            except BaseException as error:
-                if not isinstance(error, InvalidInput):
-                    connection.close()
-                    connection = None
+            except InvalidInput:  # The caller's mistake: the connection is sound.
+                self._give_back(connection)
                 raise
-            finally:
-                if connection:
-                    self._idle.append(connection)
-                if (self._closed or len(self._idle) > _MAX_IDLE) and (spare := self._take_idle()):
-                    spare.close()
+            except BaseException:
+                connection.close()
+                raise
+            self._give_back(connection)
+
+    def _give_back(self, connection: sqlite3.Connection) -> None:
+        self._idle.append(connection)  # Before the check, so that a `close` in another thread cannot miss it.
+        is_spare = self._closed or len(self._idle) > _MAX_IDLE
+        if is_spare and (spare := self._take_idle()):
+            spare.close()
 
     def _is_writable(self) -> bool:
         return os.access(self._path, os.W_OK) and os.access(os.path.dirname(self._path), os.W_OK)
 
-    def _frozen(self) -> Iterator[sqlite3.Connection]:
+    def _without_locks(self) -> Iterator[sqlite3.Connection]:
         """Read without the side files: we can't make them, or would make ones that lock the file's owner out."""
         before = _stamp(self._path)
         with closing(_connect(self._path, "immutable=1")) as connection:
@@ -138,13 +143,19 @@ def is_sqlite_file(path: str) -> bool:
 
 
 def _connect(path: str, option: str) -> sqlite3.Connection:
-    escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
     connection = sqlite3.connect(
-        f"file:{escaped}?{option}", uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        f"{_uri(path)}?{option}", uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
     )
     connection.execute("PRAGMA secure_delete = ON")
     connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
     return connection
+
+
+def _uri(path: str) -> str:
+    escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+    if escaped.startswith("//"):  # A Windows UNC path. SQLite would take its server for the URI's host, and refuse it.
+        return f"file://{escaped}"
+    return f"file:{escaped}"
 
 
 def _use_wal(connection: sqlite3.Connection) -> bool:
@@ -155,6 +166,15 @@ def _use_wal(connection: sqlite3.Connection) -> bool:
             raise
         return False
     return True
+
+
+def _set_timeout(connection: sqlite3.Connection, seconds: float) -> None:
+    connection.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+
+
+def _empty_log(connection: sqlite3.Connection) -> bool:
+    [(blocked, _, _)] = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    return not blocked
 
 
 def _keep_trying(attempt: Callable[[], bool]) -> bool:
@@ -172,5 +192,6 @@ def _touch(path: str) -> None:
 
 def _stamp(path: str) -> tuple[int, int] | None:
     with suppress(OSError):
-        return (status := os.stat(path)).st_mtime_ns, status.st_size
+        status = os.stat(path)
+        return status.st_mtime_ns, status.st_size
     return None

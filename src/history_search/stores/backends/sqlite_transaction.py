@@ -6,12 +6,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...errors import StoreUnavailable
-from .base import Row
+from .base import MAX_PARAMETERS, Row, placeholders
 
 TYPES = {"key": "TEXT", "bytes": "BLOB"}
 
-_MAX_PARAMETERS = 500
-_CURES = {
+_ADVICE = {
     "SQLITE_BUSY": "another connection holds its lock; try again",
     "SQLITE_CANTOPEN": "check the path and its permissions",
     "SQLITE_CORRUPT": "restore it from a backup",
@@ -33,7 +32,8 @@ class SQLiteTransaction:
         return self._connection.execute(sql, parameters).fetchall()
 
     def stream(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
-        self._streams.append(rows := self._connection.execute(sql, parameters))
+        rows = self._connection.execute(sql, parameters)
+        self._streams.append(rows)
         return rows
 
     def has_table(self, name: str) -> bool:
@@ -48,16 +48,15 @@ class SQLiteTransaction:
 
     def select_messages(self, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
         rows = []
-        for start in range(0, len(values), _MAX_PARAMETERS):
-            batch = values[start : start + _MAX_PARAMETERS]
-            marks = ", ".join("?" * len(batch))
-            sql = f"SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND {by} IN ({marks})"
+        for start in range(0, len(values), MAX_PARAMETERS):
+            batch = values[start : start + MAX_PARAMETERS]
+            sql = f"SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND {by} IN ({placeholders(batch)})"
             rows += self.run(sql, (chat, *batch))
         return rows
 
     def insert_messages(self, columns: str, rows: Sequence[Row]) -> None:
-        marks = ", ".join("?" * len(rows[0]))
-        self._connection.executemany(f"INSERT INTO history_search_messages ({columns}) VALUES ({marks})", rows)
+        sql = f"INSERT INTO history_search_messages ({columns}) VALUES ({placeholders(rows[0])})"
+        self._connection.executemany(sql, rows)
 
     def delete_messages(self, chat: str, first: int, last: int) -> None:
         # Deleting or growing a row makes SQLite move its neighbours to other pages, and `secure_delete` misses the
@@ -109,8 +108,9 @@ def explained(name: str) -> Iterator[None]:
     except sqlite3.Error as error:
         # Python's own error about a damaged TEXT value has no code, and quotes the value.
         cause = str(error).partition(" with text ")[0]
-        cure = _CURES.get(error_code(error))
-        raise StoreUnavailable(f"{name}: {cause}" + (f" ({cure})" if cure else "")) from None
+        if advice := _ADVICE.get(error_code(error)):
+            cause += f" ({advice})"
+        raise StoreUnavailable(f"{name}: {cause}") from None
 
 
 def error_code(error: sqlite3.Error) -> str:
