@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from history_search import Message, Store, StoreUnavailable, open_store
+from history_search import Message, Store, StoreUnavailable, make_chat_id, open_store
 from tests.formats.samples import OPENAI, user
 
 
@@ -85,6 +85,31 @@ def test_status(run, refused, counts):
     assert len(json.loads(run("status", "chats.db", "--chat", "b", "--json").stdout)) == 1
     assert "no chat 'c'" in refused("status", "chats.db", "--chat", "c")
     assert "--chat" in refused("search", "chats.db", "ticket")
+
+
+def test_status_pages_a_database_and_a_file(run, refused, database):
+    chats = [make_chat_id(user, thread) for user in ("ann", "bob") for thread in (1, 2)]
+    for chat in chats:
+        run("import", "chat.json", database, "--chat", chat)
+    run("export", database, "-o", "all.jsonl")
+    for source in database, "all.jsonl":
+        first = run("status", source, "--limit", "3", "--json")
+        last = run("status", source, "--limit", "1", "--after", chats[2], "--json")
+        assert [chat["id"] for page in (first, last) for chat in json.loads(page.stdout)] == chats
+        assert (first.stderr.partition("--after ")[2], last.stderr) == (f"'{chats[2]}'\n", "")
+        assert [chat["id"] for chat in json.loads(run("status", source, "--user", "bob", "--json").stdout)] == chats[2:]
+        assert "no more" in run("status", source, "--after", chats[3]).stdout
+        assert "leave out" in refused("status", source, "--chat", chats[0], "--after", chats[0])
+
+
+def test_forget_a_user(run, refused, counts, database):
+    chats = [make_chat_id(user, thread) for user in ("Аня", "bob") for thread in (1, 2)]
+    for chat in chats:
+        run("import", "chat.json", database, "--chat", chat)
+    assert "say what to forget" in refused("forget", database, "--user", "bob", "--chat", chats[0])
+    assert "user id" in refused("forget", database, "--user", "")
+    assert run("forget", database, "--user", "Аня").stdout == "Forgot 2 chats of user 'Аня'.\n"
+    assert list(counts(database)) == chats[2:]
 
 
 def test_an_export_can_be_searched_and_imported(run, refused, found, database):

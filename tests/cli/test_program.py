@@ -26,7 +26,7 @@ def on_a_terminal(*arguments, **environment):
             while chunk := os.read(ours, 4096):
                 shown += chunk
     os.close(ours)
-    return shown.decode()
+    return shown.decode(environment.get("PYTHONIOENCODING", "utf-8"))
 
 
 def test_version_and_help(run, refused):
@@ -83,14 +83,20 @@ def test_chat_text_and_ids_stay_text(run):
         assert not set(shown) & set("\x1b\x07\x9b\u202e\x08")
 
 
-@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
-def test_a_terminal_that_is_not_utf_8(run, encoding):
-    def printed(*flags):
-        command = [*PROGRAM, "search", "chat.json", "сервер", "--all", *flags]
-        return subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": encoding})
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp1251", "cp866"])
+def test_a_pipe_gets_utf_8_under_any_code_page(run, encoding):
+    def piped(*arguments):
+        done = subprocess.run(
+            [*PROGRAM, *arguments], env={**os.environ, "PYTHONIOENCODING": encoding}, capture_output=True
+        )
+        return (done.stdout + done.stderr).decode()
 
-    assert b"earlier_conversation" in printed("--lang", "ru")
-    assert "сервер" in json.loads(printed("--json"))["hits"][0]["snippet"]
+    assert "Проверь" in piped("search", "chat.json", "сервер", "--all", "--lang", "ru")
+    assert "нет.json" in piped("status", "нет.json")
+
+
+def test_a_terminal_keeps_its_own_encoding(run):
+    assert "\\u041f" in on_a_terminal("search", "chat.json", "сервер", "--all", PYTHONIOENCODING="cp1252")
 
 
 @pytest.mark.parametrize("arguments", [("search", "chats.db", "ticket"), ("export", "chats.db")])

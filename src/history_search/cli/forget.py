@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from .terminal import counted, printable
+from .terminal import as_typed, counted, printable
 
 
 def _date(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
@@ -18,22 +18,36 @@ def _date(context: click.Context, option: click.Parameter, text: str | None) -> 
 @click.argument("database")
 @click.option("--chat", metavar="ID", help="Forget this chat; with --message, only that message of it.")
 @click.option("--message", metavar="ID", help="Forget this message. `search --json` shows the ids.")
+@click.option("--user", metavar="ID", type=as_typed, help="Forget every chat whose id is make_chat_id(ID, ...).")
 @click.option(
     "--idle-since", metavar="DATE", callback=_date, help="Forget every chat unchanged since then (UTC by default)."
 )
 @click.pass_context
 def forget(
-    context: click.Context, database: str, chat: str | None, message: str | None, idle_since: datetime | None
+    context: click.Context,
+    database: str,
+    chat: str | None,
+    message: str | None,
+    user: str | None,
+    idle_since: datetime | None,
 ) -> None:
-    """Erase a chat, a message or idle chats for good."""
+    """Erase a chat, a message, a user's chats or idle chats for good.
+
+    A chat's sub-agent chats go with it.
+    """
     from ..files.source import choose_chat
     from ..stores import open_store
 
-    if (chat is None and message is None) == (idle_since is None):
-        context.fail("say what to forget: either --chat ID (with --message ID for one message) or --idle-since DATE")
+    targets = [chat if message is None else message, user, idle_since]
+    if len([target for target in targets if target is not None]) != 1:
+        context.fail(
+            "say what to forget: --chat ID (with --message ID for one message), --user ID or --idle-since DATE"
+        )
     with open_store(database, create=False) as store:
         if idle_since is not None:
             what = counted(store.forget_idle(idle_since), "idle chat")
+        elif user is not None:
+            what = f"{counted(store.forget_user(user), 'chat')} of user {user!r}"
         elif message is not None:
             chat = choose_chat(store.chat_ids(), chat)
             store.forget_message(chat, message)

@@ -11,19 +11,22 @@ _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 """Control characters, line separators, changes of writing direction and halves of surrogate pairs."""
 
 _PASSWORDS = (
-    (r"(:/+[^\s:/@]*:)(?!\*+@).*@", r"\1***@"),
-    (r":(?![/\s])\S*@", ":***@"),  # A mistyped address is taken for a path, and errors quote paths.
-    (r"(?i)(password\s*=\s*)('(?:\\.|[^'\\])*'|[^\s&]+)", r"\1***"),
+    (r"(:/+[^\s:/@]*:)(?!\*+@).*@", r"\1***@"),  # postgresql://ann:secret@db
+    (r":(?![/\s])\S*@", ":***@"),  # ann:secret@db, which a mistyped address leaves
+    (r"(?i)(password\s*=\s*)('(?:\\.|[^'\\])*'|[^\s&]+)", r"\1***"),  # password=secret, password='top secret'
 )
+"""Each pattern, and what replaces it."""
 
 
 def prepare_streams() -> None:
-    """Write what the terminal cannot show as escapes, and what a closed stream would get to nowhere."""
+    """A pipe or a file gets UTF-8, since a code page may lack the chat's script. A closed stream gets nothing."""
     for name in "stdout", "stderr":
-        if (stream := getattr(sys, name)) is None:
+        stream = getattr(sys, name)
+        if stream is None:
             setattr(sys, name, open(os.devnull, "w", errors="replace"))  # noqa: SIM115
         elif isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def as_typed(argument: str) -> str:
@@ -75,17 +78,22 @@ def echo_json(value: object) -> None:
 def echo_reply(reply: str, query: str) -> None:
     """The tool's reply; on a terminal, with the matches highlighted."""
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    lines = ("\t".join(map(printable, line.split("\t"))) for line in reply.split("\n"))
-    click.echo("\n".join(_highlighted(line, query) if colour and line.startswith("> ") else line for line in lines))
+    for raw_line in reply.split("\n"):
+        line = "\t".join(printable(cell) for cell in raw_line.split("\t"))
+        is_quote = line.startswith("> ")
+        click.echo(_highlighted(line, query) if colour and is_quote else line)
 
 
 def _highlighted(line: str, query: str) -> str:
     from ..engine import matched_spans
+    from ..retrieval.requests import Search
+    from ..tool.syntax import parse
 
+    request = parse(query).request
+    words = " ".join([request.words, *request.phrases]) if isinstance(request, Search) else ""
     pieces: list[str] = []
     done = 0
-    for start, end in sorted(matched_spans(line, query)):
-        if (start := max(start, done)) < end:
-            pieces += line[done:start], click.style(line[start:end], fg="red", bold=True)
-            done = end
+    for start, end in matched_spans(line, words):
+        pieces += [line[done:start], click.style(line[start:end], fg="red", bold=True)]
+        done = end
     return "".join(pieces) + line[done:]
