@@ -12,7 +12,7 @@ from .._util.cancellation import check_cancelled
 from .pages import Candidate, page_by_relevance
 from .query.parser import Query
 from .query.terms import Term
-from .relevance import Corpus, Scorer, rarity, weight
+from .relevance import Corpus, Scorer, absent_weight, weight
 from .scan import FULL_MARK, Scan, scan
 from .shortlist import Shortlist
 
@@ -80,7 +80,7 @@ def rank(
     if page > 1:
         numbers += [number for number in shortlist.by_weight(scorer) if number not in scores]
     candidates = [Candidate(found.positions[n], shortlist.counts[n], scores.get(n, 0.0)) for n in numbers]
-    whole_query = sum(weights.values()) + _absent_words(query, weights) * rarity(1, len(found.positions))
+    whole_query = sum(weights.values()) + absent_weight(query, weights, len(found.positions))
     return replace(ranking, coverage=max(scores.values()) / whole_query).reordered(candidates)
 
 
@@ -97,16 +97,6 @@ def _scored_closely(numbers: Iterable[int], scorer: Scorer, counts: Sequence[int
     kept = set(latest.values())
     best_first = sorted(scores, key=lambda number: (number in kept, scores[number], number), reverse=True)
     return {number: scores[number] if number in kept else 0.0 for number in best_first}
-
-
-def _absent_words(query: Query, found: Container[Term]) -> float:
-    """In an unspaced script, pairs of letters stand in for words, and half of the pairs span two words."""
-    absent = 0.0
-    for term in query.terms:
-        if term.label and term not in found:
-            pairs = term.pieces if term.is_phrase else ()
-            absent += sum(0.5 for pair in pairs if pair not in found) if pairs else 1
-    return absent
 
 
 def _add_holders(found: Scan, term: Term, positions: Collection[int]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import log
@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 
 from . import passages
 from .blocks import ASKS, GAP, OWN_WORDS, Block, rough_length
+from .query.parser import Query
 from .query.terms import Match, Term
 from .scan import FULL_MARK, Scan
 
@@ -57,6 +58,10 @@ _LEAST_RARITY = 0.5
 """In a small chat, BM25 would give a word that most messages hold no weight at all."""
 _GUESSED = 0.5
 """What a compound that we guessed counts for, since its parts are terms too."""
+_ABSENT = 1.5
+"""A word that a long chat lacks says more against it than its rarest word says for it, which may be there by chance."""
+_FEW_DOCUMENTS = 10
+"""A chat of this size lacks most words whatever it is about, so there they count half."""
 _ONE_IF_HELD = bytes([0] + [1] * 255)
 _REST_OF_QUESTION = re.compile(rb"[^.,!?\n]{0,300}+\?(?![a-z=])")
 """What follows "port" in "Which port is it?", but not in "The port is 80, can you check?" nor in "/port?id=1"."""
@@ -90,6 +95,20 @@ def weight(term: Term, found: Scan) -> float:
     result: float = rarity(holders, len(marks)) ** SIGNALS.rarity
     result *= 1 + SIGNALS.topic * taken_up / (holders + 1)
     return result if term.label else _GUESSED * result
+
+
+def absent_weight(query: Query, found: Container[Term], documents: int) -> float:
+    """How much the words that no document holds say that the query is about something else."""
+    words = 0.0
+    for term in query.terms:
+        if term in found or not term.label:
+            continue
+        if term.is_phrase and term.pieces:
+            # In an unspaced script, pairs of letters stand in for words, and half of the pairs span two words.
+            words += sum(0.5 for pair in term.pieces if pair not in found)
+        else:
+            words += 1
+    return words * _ABSENT * rarity(1, documents) * documents / (documents + _FEW_DOCUMENTS)
 
 
 class Scorer:
