@@ -102,11 +102,12 @@ def _walk_on(comparison: Comparison, first: int, start: int) -> Iterator[tuple[i
 
 def _is_in_a_likely_place(comparison: Comparison, reading: Reading) -> bool:
     """Stock phrases are found all over a chat, so a tail of nothing else counts only where a list may well begin."""
+    if comparison.summaries and comparison.summaries[-1] > reading.end:  # They were kept before the summary.
+        places = [*_summary_places(comparison), comparison.last_turn]
+        return any(comparison.tree.leads_to(reading.seq, seq) for seq in places)
     if not _opens_the_list(comparison, reading) or comparison.is_acknowledgement(reading.end):
         return False
     start = comparison.tree.parent(reading.places[reading.tail_start])
-    if comparison.summaries and comparison.summaries[-1] > reading.end:  # They were kept before the summary.
-        return comparison.is_on_last_branch(reading.seq)
     if start == ROOT:
         return reading.tail_start == comparison.messages[0]
     if places := _summary_places(comparison):
