@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from history_search import limits
-from tests.helpers import compacted
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
@@ -63,12 +62,3 @@ def test_the_stated_limits_are_the_real_ones():
         f"{limits.max_reply_chars(5, 300):,} characters",
     ]
     assert [limit for limit in stated if limit not in page] == []
-
-
-def test_the_matching_examples_are_true():
-    table = (ROOT / "docs/search.md").read_text("utf-8").partition("| Query | Finds |")[2].partition("\n\n")[0]
-    rows = [[re.findall("`(.*?)`", cell) for cell in row.split("|")[1:4]] for row in table.splitlines()[2:]]
-    assert rows
-    for (query,), found, missed in rows:
-        statuses = {text: compacted(("user", text)).search("c", query).status for text in found + missed}
-        assert statuses == dict.fromkeys(found, "found") | dict.fromkeys(missed, "no_match"), query

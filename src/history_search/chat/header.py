@@ -1,37 +1,45 @@
 """What a filter asks about a message: who sent it, and on which day."""
 
 from datetime import UTC, date, datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from .messages import UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
 from .own import is_own_tool
 
 
-class Header(NamedTuple):
+class Sender(NamedTuple):
     role: str
     author: str | None
     tools: tuple[str, ...]
-    """The tools whose calls or results it holds."""
-    day: date | None
-    """In UTC."""
+    """The tools whose calls or results the message holds."""
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.role, self.author, *self.tools) if name]
 
 
-def header_of(message: Message) -> Header | None:
+Header: TypeAlias = tuple[Sender | None, date | None]
+"""A message's sender, and its day in UTC."""
+
+
+def header_of(message: Message) -> Header:
+    return sender_of(message), utc_day(message.created_at)
+
+
+def sender_of(message: Message) -> Sender | None:
     """None for a message of which no reply shows anything, such as a system prompt or a call of this very tool."""
-    if message.role in UNSEARCHED_ROLES:
-        return None
     parts = [part for part in message.parts if _is_shown(part)]
-    if not parts:
+    if not parts or message.role in UNSEARCHED_ROLES:
         return None
-    tools = tuple([part.name for part in parts if isinstance(part, (ToolCall, ToolResult))])
-    return Header(message.role, message.author, tools, utc_day(message.created_at))
+    tools = [part.name for part in parts if isinstance(part, (ToolCall, ToolResult))]
+    return Sender(message.role, message.author, tuple(tools))
 
 
 def in_utc(moment: datetime | None) -> datetime | None:
-    """None also in the first and the last year of the calendar, where the same moment in UTC may not exist."""
-    if moment is None or not 1 < moment.year < 9999:
+    try:
+        return moment.astimezone(UTC) if moment else None
+    except OverflowError:  # In the calendar's first or last hours.
         return None
-    return moment.astimezone(UTC)
 
 
 def utc_day(moment: datetime | None) -> date | None:

@@ -19,7 +19,7 @@ class History(Protocol):
 
     def documents(self, start: int, stop: int) -> Iterator[Document]: ...
 
-    def headers(self, start: int, stop: int) -> Iterator[Header | None]: ...
+    def headers(self, start: int, stop: int) -> Iterator[Header]: ...
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]: ...
 
@@ -38,7 +38,7 @@ class BranchHistory:
     def documents(self, start: int, stop: int) -> Iterator[Document]:
         return (document(self._messages[position]) for position in range(start, stop))
 
-    def headers(self, start: int, stop: int) -> Iterator[Header | None]:
+    def headers(self, start: int, stop: int) -> Iterator[Header]:
         return map(header_of, self._messages[start:stop])
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]:

@@ -7,7 +7,7 @@ from datetime import date
 from functools import partial
 from unicodedata import normalize
 
-from ..chat.header import Header
+from ..chat.header import Sender
 from ..chat.messages import Message, Part, Text, ToolCall, ToolResult
 from ..engine import Term
 from .headers import Headers
@@ -23,9 +23,9 @@ class Senders:
 
     folded: frozenset[str]
 
-    def sent(self, header: Header) -> bool:
+    def sent(self, sender: Sender) -> bool:
         """Whether any of the message is theirs."""
-        return self._include(header.role, header.author, *header.tools)
+        return self._include(*sender.names)
 
     def their_parts(self, message: Message) -> Message:
         """A role or an author has the whole message, and a tool its calls and results. Other parts are left empty."""
@@ -53,21 +53,21 @@ class Selection:
 
 def select(headers: Headers, search: Search) -> Selection:
     named = {_folded(name): name for name in search.senders}
-    counts = {} if named.keys() <= _ROLES else headers.counts()
+    counts = {} if named.keys() <= _ROLES else headers.senders()
     known = _by_frequency(counts)
     senders = Senders(frozenset(named.keys() & {*_ROLES, *map(_folded, known)}))
     unknown = tuple(name for folded, name in named.items() if folded not in senders.folded)
-    tools = {_folded(tool) for header in counts for tool in header.tools}
+    tools = {_folded(tool) for sender in counts for tool in sender.tools}
 
-    def has_sender(header: Header) -> bool:
-        return not senders.folded or senders.sent(header)
+    def is_wanted(sender: Sender) -> bool:
+        return not senders.folded or senders.sent(sender)
 
     positions, undated = None, 0
     if search.after or search.before:
-        positions = frozenset(headers.where(lambda header: _is_within(header.day, search) and has_sender(header)))
-        undated = len(headers.where(lambda header: header.day is None and has_sender(header)))
+        positions = headers.where(is_wanted, partial(_is_within, search))
+        undated = len(headers.where(is_wanted, lambda day: day is None))
     elif senders.folded:
-        positions = frozenset(headers.where(has_sender))
+        positions = headers.where(is_wanted)
     return Selection(
         positions=positions,
         by_part=senders if senders.folded & tools else None,
@@ -77,16 +77,16 @@ def select(headers: Headers, search: Search) -> Selection:
     )
 
 
-def sent_on(headers: Headers, dates: Iterable[Term]) -> dict[Term, list[int]]:
+def sent_on(headers: Headers, dates: Iterable[Term]) -> dict[Term, frozenset[int]]:
     """For each term that is a date, the messages sent on that day."""
-    return {term: headers.where(partial(_was_sent_on, term)) for term in dates}
+    return {term: headers.where(day=partial(_is_meant, term)) for term in dates}
 
 
-def _was_sent_on(term: Term, header: Header) -> bool:
-    return header.day is not None and any(day.matches(header.day) for day in term.days)
+def _is_meant(term: Term, day: date | None) -> bool:
+    return day is not None and any(written.matches(day) for written in term.days)
 
 
-def _is_within(day: date | None, search: Search) -> bool:
+def _is_within(search: Search, day: date | None) -> bool:
     if day is None:
         return False
     if search.after and day < search.after:
@@ -94,11 +94,11 @@ def _is_within(day: date | None, search: Search) -> bool:
     return not search.before or day < search.before
 
 
-def _by_frequency(counts: dict[Header, int]) -> tuple[str, ...]:
+def _by_frequency(counts: dict[Sender, int]) -> tuple[str, ...]:
     """Every role, author and tool, the one with the most messages first."""
     messages: Counter[str] = Counter()
-    for header, count in counts.items():
-        for name in filter(None, (header.role, header.author, *header.tools)):
+    for sender, count in counts.items():
+        for name in sender.names:
             messages[name] += count
     return tuple(name for name, _ in messages.most_common())
 

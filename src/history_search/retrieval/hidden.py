@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from math import ceil
 
 from .._util.cancellation import check_cancelled
-from ..chat.header import header_of
+from ..chat.header import sender_of
 from ..chat.history import History
 from ..chat.messages import Message
 from ..chat.readable import message_text
@@ -68,7 +68,7 @@ class HiddenMessages:
             return None
         message, text = self._entry(position)
         pages = _page_count(text)
-        if header_of(message) is None or not 1 <= page <= pages:
+        if sender_of(message) is None or not 1 <= page <= pages:
             return None
         on_page = text[_page_start(text, page) : _page_start(text, page + 1)]
         return Quote(position + 1, message, printable(on_page), page, pages)

@@ -25,14 +25,14 @@ class NarrowedHistory:
         return self._history.stamp(stop)
 
     def documents(self, start: int, stop: int) -> Iterator[Document]:
-        theirs = set(self._headers.where(self._senders.sent))
+        theirs = self._headers.where(self._senders.sent)
         for first in range(start, stop, _BATCH):
             batch = range(first, min(first + _BATCH, stop))
             messages = self.messages(theirs.intersection(batch))
             for position in batch:
                 yield document(messages[position]) if position in messages else ("", False)
 
-    def headers(self, start: int, stop: int) -> Iterator[Header | None]:
+    def headers(self, start: int, stop: int) -> Iterator[Header]:
         return map(header_of, self.messages(range(start, stop)).values())
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]:

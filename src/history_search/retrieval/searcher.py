@@ -81,7 +81,7 @@ class Searcher:
         )
 
     def _listing(self, search: Search, selection: Selection, limit: int) -> engine.Ranking:
-        passing = self._hidden_headers().where(lambda _: True) if selection.positions is None else selection.positions
+        passing = self._hidden_headers().where() if selection.positions is None else selection.positions
         positions = sorted(passing, reverse=search.order != "oldest")
         start = ((search.page or 1) - 1) * limit
         pages = ceil(len(positions) / limit)

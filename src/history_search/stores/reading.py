@@ -1,10 +1,9 @@
 """A stored branch as a search reads it."""
 
-import json
 from collections.abc import Hashable, Iterable, Iterator
-from datetime import datetime
+from datetime import date, datetime
 
-from ..chat.header import Header, header_of, utc_day
+from ..chat.header import Header, Sender, sender_of, utc_day
 from ..chat.messages import Message
 from ..chat.readable import Document, document, plain_document
 from ..chat.scope import Scope
@@ -13,7 +12,7 @@ from .backends.base import Row
 from .chat import Chat
 
 _SOME_TEXT = b'[{"type": "text", "text": "x"}]'
-"""Stands for the body of a message that is one Text: a header doesn't depend on what it says."""
+"""Stands for the body of a message that is one Text: its sender doesn't depend on what it says."""
 
 
 class StoredHistory:
@@ -34,21 +33,21 @@ class StoredHistory:
     def documents(self, start: int, stop: int) -> Iterator[Document]:
         for seq, role, author, is_json, body in self._rows("role, author, is_json, body", start, stop):
             if is_json:
-                yield document(_message(seq, role, author, None, body))
+                yield document(_message(seq, role, author, body))
             else:
                 yield plain_document(role, author and codec.from_column(author), body.decode("utf-8", "surrogatepass"))
 
-    def headers(self, start: int, stop: int) -> Iterator[Header | None]:
-        # Building a message costs more than the rest, so of rows that are alike in all that counts, only one is built.
-        known: dict[Hashable, Header | None] = {}
+    def headers(self, start: int, stop: int) -> Iterator[Header]:
+        from .outline import outline  # Only filters need it, and its JSON library adds to the start-up time.
+
+        # Building a message costs more than all the rest, so it is done for only one of the rows that are alike.
+        senders: dict[Hashable, Sender | None] = {}
         columns = "role, author, created_at, length(body) > 0, CASE WHEN is_json = 1 THEN body END"
         for seq, role, author, created_at, has_text, parts in self._rows(columns, start, stop):
-            day = created_at and utc_day(datetime.fromisoformat(created_at))
-            kind = role, author, day, has_text if parts is None else _outline(parts)
-            if kind not in known:
-                body = parts or (_SOME_TEXT if has_text else b"[]")
-                known[kind] = header_of(_message(seq, role, author, created_at, body))
-            yield known[kind]
+            kind = role, author, has_text if parts is None else outline(parts)
+            if kind not in senders:
+                senders[kind] = sender_of(_message(seq, role, author, parts or (_SOME_TEXT if has_text else b"[]")))
+            yield senders[kind], created_at and _day(created_at)
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]:
         seqs = {position: self._chat.tree.ancestor(self._head, position + 1) for position in positions}
@@ -70,14 +69,12 @@ class StoredHistory:
             raise self._chat.damaged()
 
 
-def _message(seq: int, role: str, author: str | None, created_at: str | None, parts: bytes) -> Message:
-    row = codec.MessageRow(f"number {seq}", None, role, author, created_at, digest=0, is_json=1, body=parts)
+def _message(seq: int, role: str, author: str | None, parts: bytes) -> Message:
+    row = codec.MessageRow(f"number {seq}", None, role, author, created_at=None, digest=0, is_json=1, body=parts)
     return codec.from_row(row)
 
 
-def _outline(parts: bytes) -> Hashable:
-    """Of each stored part, its type, its name, and whether it has text."""
-    try:
-        return tuple([(part["type"], part.get("name"), not part.get("text")) for part in json.loads(parts)])
-    except (AttributeError, KeyError, TypeError, ValueError):
-        return parts  # Damaged, as building the message will report.
+def _day(created_at: str) -> date | None:
+    if created_at.endswith("+00:00"):  # As nearly all are, and then there is nothing to convert.
+        return date.fromisoformat(created_at[:10])
+    return utc_day(datetime.fromisoformat(created_at))
