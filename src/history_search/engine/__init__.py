@@ -1,6 +1,6 @@
 """Text and a query → ranked passages. Knows no chat, store or host.
 
-alphabet → blocks → query → scan → (passages, relevance, pages) → rank → snippet
+alphabet → blocks → query → scan → shortlist → relevance → pages (all three run by rank) → snippet
 """
 
 from .blocks import Block as Block, prepare as prepare

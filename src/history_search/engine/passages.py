@@ -38,14 +38,14 @@ def likely_matches(prepared: bytes, weights: Mapping[Term, float], width: int) -
     to none of them.
     """
     terms = list(weights)
-    if len(prepared) <= max(_READ_WHOLE * width, _READ_WHOLE * _MARGIN):
+    if len(prepared) <= _READ_WHOLE * max(width, _MARGIN):
         return find_matches(prepared, terms, width), list(weights.values())
     cell = max(width // 2, len(prepared) // _MAX_CELLS, 1)
-    marks = _cell_marks(prepared, terms, cell)
-    holders = [len(cells) - cells.count(0) for cells in marks]
+    qualities = _cell_qualities(prepared, terms, cell)
+    holders = [len(cells) - cells.count(0) for cells in qualities]
     local_weights = [weight / (1 + log(count or 1)) for weight, count in zip(weights.values(), holders, strict=True)]
     matches = []
-    for start, stop in _stretches(_likeliest_places(marks, local_weights), cell, width):
+    for start, stop in _stretches(_likeliest_places(qualities, local_weights), cell, width):
         floor = max(start - _MARGIN, 0)
         shift = floor - len(GAP)
         for match in find_matches(GAP + prepared[floor : stop + _MARGIN] + GAP, terms, width):
@@ -84,17 +84,17 @@ def best_passage(matches: Sequence[Match], weights: Sequence[float], width: int)
     return best
 
 
-def _cell_marks(prepared: bytes, terms: Sequence[Term], cell: int) -> list[bytearray]:
+def _cell_qualities(prepared: bytes, terms: Sequence[Term], cell: int) -> list[bytearray]:
     """For each term, how well each cell of the document holds it."""
     ends = [*range(cell, len(prepared), cell), len(prepared)]
     views = Views({None: prepared})
     return [holding(views, ends, term) for term in terms]
 
 
-def _likeliest_places(marks: Sequence[bytearray], weights: Sequence[float]) -> list[int]:
+def _likeliest_places(qualities: Sequence[bytearray], weights: Sequence[float]) -> list[int]:
     """The cells that, together with the one before, hold the most weight. Of equals, the first."""
     scores: dict[int, float] = defaultdict(float)
-    for cells, weight in zip(marks, weights, strict=True):
+    for cells, weight in zip(qualities, weights, strict=True):
         pairs = bytes(map(max, cells, b"\0" + cells))
         for number in compress(range(len(pairs)), pairs):
             scores[number] += weight * pairs[number]

@@ -13,7 +13,7 @@ from .pages import Candidate, page_by_relevance
 from .query.parser import Query
 from .query.terms import Term
 from .relevance import Corpus, Scorer, absent_weight, weight
-from .scan import FULL_MARK, Scan, scan
+from .scan import FULL_QUALITY, Scan, scan
 from .shortlist import Shortlist
 
 Order: TypeAlias = Literal["relevance", "newest", "oldest"]
@@ -100,9 +100,9 @@ def _scored_closely(numbers: Iterable[int], scorer: Scorer, counts: Sequence[int
 
 
 def _add_holders(found: Scan, term: Term, positions: Collection[int]) -> None:
-    marks = found.marks[term]
-    for number in compress(range(len(marks)), map(set(positions).__contains__, found.positions)):
-        marks[number] = FULL_MARK
+    qualities = found.qualities[term]
+    for number in compress(range(len(qualities)), map(set(positions).__contains__, found.positions)):
+        qualities[number] = FULL_QUALITY
 
 
 def _found_and_missing(found: Scan, query: Query) -> tuple[list[Term], list[str]]:

@@ -13,7 +13,7 @@ from . import passages
 from .blocks import ASKS, GAP, OWN_WORDS, Block, rough_length
 from .query.parser import Query
 from .query.terms import Match, Term
-from .scan import FULL_MARK, Scan
+from .scan import FULL_QUALITY, Scan
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,17 +82,17 @@ class Relevance(NamedTuple):
     """The document's best passage, with some text around it."""
 
 
-def rarity(holders: int, documents: int) -> float:
+def _rarity(holders: int, documents: int) -> float:
     """BM25's inverse document frequency."""
     return max(log(1 + (documents - holders + 0.5) / (holders + 0.5)), _LEAST_RARITY)
 
 
 def weight(term: Term, found: Scan) -> float:
-    marks, holders = found.marks[term], found.holders(term)
+    qualities, holders = found.qualities[term], found.holders(term)
     # In each run of documents that hold the term, all but the first take it up.
-    runs = (marks.translate(_ONE_IF_HELD) + b"\0").count(b"\1\0")
+    runs = (qualities.translate(_ONE_IF_HELD) + b"\0").count(b"\1\0")
     taken_up = holders - runs
-    result: float = rarity(holders, len(marks)) ** SIGNALS.rarity
+    result: float = _rarity(holders, len(qualities)) ** SIGNALS.rarity
     result *= 1 + SIGNALS.topic * taken_up / (holders + 1)
     return result if term.label else _GUESSED * result
 
@@ -108,7 +108,7 @@ def absent_weight(query: Query, found: Container[Term], documents: int) -> float
             words += sum(0.5 for pair in term.pieces if pair not in found)
         else:
             words += 1
-    return words * _ABSENT * rarity(1, documents) * documents / (documents + _FEW_DOCUMENTS)
+    return words * _ABSENT * _rarity(1, documents) * documents / (documents + _FEW_DOCUMENTS)
 
 
 class Scorer:
@@ -119,7 +119,7 @@ class Scorer:
 
     def __init__(self, corpus: Corpus, found: Scan, weights: dict[Term, float], width: float) -> None:
         self._corpus, self._found, self._weights = corpus, found, weights
-        self._marks = [(weight, found.marks[term]) for term, weight in weights.items()]
+        self._terms = [(weight, found.qualities[term]) for term, weight in weights.items()]
         self._average_length = found.length / len(found.positions)
         self._passage_bytes = round(_PASSAGE_CHARS * width)
         self._phrase_gap = _PHRASE_GAP_CHARS * width
@@ -130,11 +130,11 @@ class Scorer:
 
     def rough(self, number: int) -> float:
         traits = self._found.traits[number]
-        held = sum([weight * marks[number] for weight, marks in self._marks]) / FULL_MARK
+        held = sum([weight * qualities[number] for weight, qualities in self._terms]) / FULL_QUALITY
         return self._in_context(number, held * self.prior(traits), rough_length(traits))
 
     def close(self, number: int) -> Relevance:
-        held = {term: weight for term, weight in self._weights.items() if self._found.marks[term][number]}
+        held = {term: weight for term, weight in self._weights.items() if self._found.qualities[term][number]}
         text = self._corpus.document(self._found.positions[number])
         matches, _ = passages.likely_matches(text, held, self._passage_bytes)
         if not SIGNALS.word_form:
@@ -144,9 +144,11 @@ class Scorer:
         score = self._words(matches, weights, len(text))
         score += SIGNALS.passage * passage.score
         score += SIGNALS.phrase * self._phrases(matches, weights)
-        # A date also matches by the day that a message was sent, which its text doesn't show.
-        unseen = set(range(len(held))) - {match.term for match in matches}
-        score += (1 + SIGNALS.passage) * sum(weights[term] for term, t in enumerate(held) if term in unseen and t.days)
+        # A date also matches by the day that a message was sent. That counts as a word of its best passage.
+        in_text = {match.term for match in matches}
+        for index, term in enumerate(held):
+            if term.days and index not in in_text:
+                score += (1 + SIGNALS.passage) * weights[index]
         margin = self._passage_bytes // 2
         shown = text[max(passage.start - margin, 0) : passage.stop + margin]
         return Relevance(self._in_context(number, score, len(text)), shown)
@@ -181,11 +183,11 @@ class Scorer:
         before = traits[number - 1] if number else 0
         shortness = min(self._passage_bytes / length, 1)
         is_reply = before & OWN_WORDS and not traits[number] & OWN_WORDS
-        for weight, marks in self._marks:
-            if marks[number]:
+        for weight, qualities in self._terms:
+            if qualities[number]:
                 continue
-            share = SIGNALS.neighbours * _nearness(marks, number)
-            if before & ASKS and marks[number - 1]:
+            share = SIGNALS.neighbours * _nearness(qualities, number)
+            if before & ASKS and qualities[number - 1]:
                 share += SIGNALS.questions
             # A short message leans on those around it; a long one carries its own context.
             score += weight * share * shortness
@@ -207,10 +209,10 @@ def _as_used(weights: list[float], matches: Sequence[Match], text: bytes) -> lis
     return result
 
 
-def _nearness(marks: bytearray, number: int) -> float:
+def _nearness(qualities: bytearray, number: int) -> float:
     """1 if the document before holds the term, less if a further or a later one does, and 0 if none in reach."""
-    if not any(marks[max(number - _REACH, 0) : number + _REACH + 1]):
+    if not any(qualities[max(number - _REACH, 0) : number + _REACH + 1]):
         return 0.0
-    earlier = (1 / away for away in range(1, min(_REACH, number) + 1) if marks[number - away])
-    later = (_LATER / away for away, mark in enumerate(marks[number + 1 : number + _REACH + 1], 1) if mark)
+    earlier = (1 / away for away in range(1, min(_REACH, number) + 1) if qualities[number - away])
+    later = (_LATER / away for away, quality in enumerate(qualities[number + 1 : number + _REACH + 1], 1) if quality)
     return max(next(earlier, 0.0), next(later, 0.0))

@@ -10,15 +10,15 @@ from .._util.fast_bytes import find
 from .blocks import Block
 from .query.terms import Term, Views
 
-FULL_MARK = 20
-"""The mark for a match of quality 1."""
+FULL_QUALITY = 20
+"""A quality of 1, as the whole number that a byte holds."""
 
 
 @dataclass(slots=True)
 class Scan:
     """Documents go by number, from 0 in their order, and each array has an item for each."""
 
-    marks: dict[Term, bytearray]
+    qualities: dict[Term, bytearray]
     """0 where the document doesn't hold the term; else the quality of the needle that found it."""
     positions: "array[int]" = field(default_factory=lambda: array("q"))
     fingerprints: bytearray = field(default_factory=bytearray)
@@ -26,7 +26,7 @@ class Scan:
     length: int = 0
 
     def holders(self, term: Term) -> int:
-        return len(self.positions) - self.marks[term].count(0)
+        return len(self.positions) - self.qualities[term].count(0)
 
 
 def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
@@ -36,13 +36,13 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
     for block in blocks:
         views = Views({None: block.text})
         for term in terms:
-            marks = holding(views, block.ends, term, block.camel_starts)
-            result.marks[term] += marks
-            if term in unfound and any(marks):
+            qualities = holding(views, block.ends, term, block.camel_starts)
+            result.qualities[term] += qualities
+            if term in unfound and any(qualities):
                 unfound.remove(term)
             if term in unfound:
                 for piece in term.pieces:
-                    result.marks[piece] += holding(views, block.ends, piece, block.camel_starts)
+                    result.qualities[piece] += holding(views, block.ends, piece, block.camel_starts)
         result.positions.extend(block.positions)
         result.fingerprints += block.fingerprints
         result.traits += block.traits
@@ -53,21 +53,21 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term]) -> Scan:
 def holding(views: Views, ends: Sequence[int], term: Term, camel_starts: bytes | None = None) -> bytearray:
     """How well each stretch of a text holds the term. The stretches stop at `ends`, and may cut words."""
     check_cancelled()
-    marks = bytearray(len(ends))
+    qualities = bytearray(len(ends))
     for needle in term.needles:
         if camel_starts is not None and needle.camel_start not in camel_starts:
             continue
         text, confirm, view = needle.text, needle.confirm, views[needle.table]
-        mark = round(needle.quality * needle.expected * FULL_MARK)
+        quality = round(needle.quality * needle.expected * FULL_QUALITY)
         number = 0
         at = find(view, text)
         # The hot loop. It turns once for each matching document, however often the document repeats the word.
         while at >= 0:
             number = bisect_right(ends, at, number)
-            if not marks[number]:
+            if not qualities[number]:
                 if confirm and not confirm(views, at):
                     at = find(view, text, at + 1)
                     continue
-                marks[number] = mark
+                qualities[number] = quality
             at = find(view, text, ends[number])
-    return marks
+    return qualities

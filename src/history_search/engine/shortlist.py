@@ -22,10 +22,10 @@ class Shortlist:
         """How many of the terms each document holds."""
         self._weights = held = [0.0] * len(numbers)
         for term, weight in weights.items():
-            marks = found.marks[term]
-            for number in compress(numbers, marks):
+            qualities = found.qualities[term]
+            for number in compress(numbers, qualities):
                 counts[number] += 1
-                held[number] += weight * marks[number]
+                held[number] += weight * qualities[number]
         matching = list(compress(numbers, counts))
         if allowed is not None:
             matching = [number for number in matching if found.positions[number] in allowed]
