@@ -91,14 +91,12 @@ def test_after_the_integration_has_begun(kind, compactions, sqlite, ours):
     assert str(sqlite.branch(chat.id).messages).count("code is quokka") == 1
 
 
-def test_a_thread_that_waits_for_approval_is_left_as_it_is(host, ours, sqlite):
+def test_a_thread_that_waits_for_approval(host, ours, sqlite):
     chat = old_chat(host)
     chat.host = LangChain(sqlite)
     chat.say("Deploy", Call("deploy", {"key": "it"}))
-    with pytest.warns(UserWarning, match="load it again afterwards"):
-        load(ours, chat)
-    chat.go_on(chat.host.approve)
     load(ours, chat)
+    chat.go_on(chat.host.approve)
     assert found(chat, *DETAILS) == DETAILS
 
 
@@ -116,10 +114,8 @@ def test_only_the_threads_own_branch_and_each_message_as_it_last_stood(host, our
     assert copies(sqlite, chat, "north", "ann@example.com", "lighthouse", "Small talk") == {0}
     assert copies(sqlite, chat, "walrus", "[REDACTED_EMAIL]", "harbour") == {1}
 
-    checkpoints = len(list(host.agent.get_state_history(host.config(chat))))
     ours.load_thread(host.agent, other_branch)
     assert copies(sqlite, chat, "walrus", "north") == {1}
-    assert len(list(host.agent.get_state_history(host.config(chat)))) == checkpoints
 
 
 def test_what_the_app_cleared_or_a_guard_refused_is_not_loaded(host, ours, sqlite):

@@ -22,7 +22,7 @@ from ...host import TOOL_NAME, Id, Redact, Searchable, id_text
 from .._common import as_search, report
 from . import checkpoints, protection
 from .dropped import Sighting
-from .messages import is_same_conversation, state_messages, translate_call
+from .messages import is_same_conversation, lasting_ids, state_messages, translate_call
 from .model_call import may_compact, mend_our_calls
 from .position import head_of, update_for
 from .recall import Recall
@@ -110,32 +110,23 @@ class ThreadSearch:
         `config` names the thread, and may name a checkpoint. `chat_id` is needed if you gave a `chat_id=` function.
         Loading again changes nothing. A store that is down raises.
         """
-        chat_id, thread = self._chat_to_load(config, chat_id)
+        chat_id = self._chat_to_load(config, chat_id)
         snapshots = checkpoints.branch(graph, config) if self._may_record(graph.checkpointer) else []
-        count, head = checkpoints.record(self.search, chat_id, snapshots, self._messages_key, self._redact)
-        if head and checkpoints.needs_new_head(graph.get_state(thread), snapshots[-1], head):
-            graph.update_state(thread, {"history_search_head": head})
-        return count
+        return checkpoints.record(self.search, chat_id, snapshots, self._messages_key, self._redact)
 
     async def aload_thread(self, graph: checkpoints.Graph, config: RunnableConfig, *, chat_id: Id | None = None) -> int:
-        chat_id, thread = await asyncio.to_thread(self._chat_to_load, config, chat_id)
+        chat_id = await asyncio.to_thread(self._chat_to_load, config, chat_id)
         snapshots = await checkpoints.abranch(graph, config) if self._may_record(graph.checkpointer) else []
-        count, head = await asyncio.to_thread(
-            checkpoints.record, self.search, chat_id, snapshots, self._messages_key, self._redact
-        )
-        if head and checkpoints.needs_new_head(await graph.aget_state(thread), snapshots[-1], head):
-            await graph.aupdate_state(thread, {"history_search_head": head})
-        return count
+        arguments = (self.search, chat_id, snapshots, self._messages_key, self._redact)
+        return await asyncio.to_thread(checkpoints.record, *arguments)
 
-    def _chat_to_load(self, config: RunnableConfig, chat_id: Id | None) -> tuple[str, RunnableConfig]:
-        """The chat's id, and the config of the thread's latest checkpoint."""
-        if self.search.store is None:
+    def _chat_to_load(self, config: RunnableConfig, chat_id: Id | None) -> str:
+        if self._reads_own_source:
             raise InvalidInput("load_thread needs a store to write to, but the search reads your own source")
         if chat_id is None and self._name_chat:
             raise InvalidInput("pass load_thread the chat_id= that your chat_id function gives for this thread")
-        thread = {key: value for key, value in config.get("configurable", {}).items() if key != "checkpoint_id"}
-        thread_id = id_text(thread.get("thread_id"), "the config's thread_id")
-        return thread_id if chat_id is None else id_text(chat_id, "the chat id"), {"configurable": thread}
+        thread_id = id_text(config.get("configurable", {}).get("thread_id"), "the config's thread_id")
+        return thread_id if chat_id is None else id_text(chat_id, "the chat id")
 
     # Around a model call
 
@@ -188,7 +179,7 @@ class ThreadSearch:
         checkpointer = _checkpointer()
         if not self._may_record(checkpointer):
             return HistorySearch(_NothingRecorded(), language=self.search.language).tool(chat_id)
-        messages, view = translate_call(held, sent, is_checkpointed=bool(checkpointer))
+        messages, view = translate_call(held, sent, lasting_ids(held, is_checkpointed=bool(checkpointer)))
         return self.search.track(
             chat_id,
             messages,

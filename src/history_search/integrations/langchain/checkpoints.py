@@ -16,10 +16,9 @@ from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
 from ... import HistorySearch, InvalidInput, Message, StoreUnavailable
-from ...host import Id, Redact
-from .._common import report
+from ...host import Redact
 from . import offloaded
-from .messages import is_summary, since_last_response, state_messages, translate, translate_call
+from .messages import is_summary, since_last_response, state_messages, translate
 from .position import head_of
 
 Graph: TypeAlias = Pregel[Any, Any, Any, Any]
@@ -46,10 +45,10 @@ async def abranch(graph: Graph, config: RunnableConfig) -> list[StateSnapshot]:
 
 def record(
     search: HistorySearch, chat_id: str, snapshots: Sequence[StateSnapshot], key: str, redact: Redact | None
-) -> tuple[int, Id | None]:
-    """Record the branch, then note what its state still holds. Return the number of originals, and the head."""
+) -> int:
+    """Record the branch, then note what its state still holds. Return the number of originals."""
     if not snapshots:
-        return 0, None
+        return 0
     if snapshots[-1].values and key not in snapshots[-1].values:
         raise InvalidInput(f"the graph's state has no {key!r}: name the key of its messages with messages_key=")
     originals = _Originals()
@@ -58,25 +57,16 @@ def record(
     if snapshots[-1].next:  # The run is unfinished, so a guard may yet mask or refuse the newest messages.
         originals.drop_unanswered()
     if not originals.messages:
-        return 0, None
+        return 0
 
     head = head_of(snapshots[-1].values)
-    held, _ = translate_call(originals.held, None, is_checkpointed=True)
+    held = [translated for message in originals.held for translated in translate(message)]
     for messages in (originals.dated(), held):
         if messages:
             head = search.track(chat_id, messages, sent=held, after=head, redact=redact).head_id
             if head is None:
                 raise StoreUnavailable(f"chat {chat_id!r} was not loaded: the store cannot be written to")
-    return sum(not is_summary(message) for message in originals.messages.values()), head
-
-
-def needs_new_head(latest: StateSnapshot, loaded: StateSnapshot, head: Id) -> bool:
-    """Whether recording began before the load, so that the thread's state points to a branch that lacks its past."""
-    if head_of(loaded.values) in (None, head) or latest.config != loaded.config:
-        return False
-    if latest.next:
-        report("this thread is in the middle of a run, and cannot search what was loaded: load it again afterwards")
-    return not latest.next
+    return sum(not is_summary(message) for message in originals.messages.values())
 
 
 def _is_by_app(previous: StateSnapshot | None, snapshot: StateSnapshot) -> bool:
@@ -126,7 +116,7 @@ class _Originals:
         return [
             replace(translated, created_at=translated.created_at or self._times[id])
             for id, message in self.messages.items()
-            for translated in translate(self._offloaded.get(id, message), keep_generated_id=True)
+            for translated in translate(self._offloaded.get(id, message))
         ]
 
     def _discarded(self, before: Sequence[BaseMessage], by_app: bool) -> list[BaseMessage]:

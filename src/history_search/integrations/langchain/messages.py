@@ -1,7 +1,7 @@
 """Reading, labelling and translating the messages in a graph's state."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -46,8 +46,7 @@ def since_last_response(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage
     return messages
 
 
-def translate(message: BaseMessage, *, keep_generated_id: bool) -> list[Message]:
-    """A generated id is good only if a checkpointer keeps it. A history that is passed anew gets others each turn."""
+def translate(message: BaseMessage, *, keep_generated_id: bool = True) -> list[Message]:
     id = message.id or ""
     if not keep_generated_id and _GENERATED_ID.fullmatch(id):
         id = ""
@@ -55,10 +54,13 @@ def translate(message: BaseMessage, *, keep_generated_id: bool) -> list[Message]
 
 
 def translate_call(
-    held: Sequence[BaseMessage], sent: Sequence[BaseMessage] | None, *, is_checkpointed: bool
+    held: Sequence[BaseMessage], sent: Sequence[BaseMessage] | None, lasting_ids: Collection[str | None]
 ) -> tuple[list[Message], list[Message] | None]:
-    """The `messages` and `sent` for `track`. A message that both lists hold is translated once."""
-    translations = [translate(message, keep_generated_id=is_checkpointed) for message in held]
+    """The `messages` and `sent` for `track`. A message that both lists hold is translated once.
+
+    A generated id is left out unless it is among `lasting_ids`, or a message that was built anew would count as new.
+    """
+    translations = [translate(message, keep_generated_id=message.id in lasting_ids) for message in held]
     messages = list(chain.from_iterable(translations))
     if sent is None or is_same_conversation(sent, held):
         return messages, None
@@ -66,11 +68,18 @@ def translate_call(
     view = []
     for message in sent:
         original, translated = by_id.get(message.id, (None, []))
-        if message != original:
-            # A copy that was built anew has a new id, which must not make it another message.
-            translated = translate(message, keep_generated_id=is_checkpointed and original is not None)
-        view += translated
+        view += translated if message == original else translate(message, keep_generated_id=message.id in lasting_ids)
     return messages, view
+
+
+def lasting_ids(held: Sequence[BaseMessage], *, is_checkpointed: bool) -> set[str | None]:
+    """With no checkpointer, the app may build its history anew each turn, and so give old messages new ids.
+
+    The ids of what is new in this request still help: they tell a prompt from an earlier one in the same words.
+    """
+    if is_checkpointed:
+        return {message.id for message in held}
+    return {message.id for message in (*filter(is_summary, held), *since_last_response(held))}
 
 
 def is_same_conversation(one: Sequence[BaseMessage], other: Sequence[BaseMessage]) -> bool:
