@@ -28,7 +28,8 @@ def test_scores_that_say_nothing_or_are_not_scores_give_the_ordinary_reply(score
     )
 
 
-def test_reranked_pages_neither_repeat_nor_skip_a_match():
-    search = compacted(*CHAT, rerank=lambda query, passages: list(map(len, passages)))
-    shown = [one for page in range(1, 10) for one in ids(search.search("c", f"otter kelp page:{page}"))]
+@pytest.mark.parametrize("size", [1, 5])
+def test_reranked_pages_neither_repeat_nor_skip_a_match(size):
+    search = compacted(*CHAT, max_results=size, rerank=lambda query, passages: list(map(len, passages)))
+    shown = [one for page in range(1, 42 // size + 2) for one in ids(search.search("c", f"otter kelp page:{page}"))]
     assert sorted(map(int, shown)) == list(range(1, 43))

@@ -35,14 +35,16 @@ class Ranking:
     coverage: float = 0.0
     """The best score for each unit of the query's weight, missing words too. All in one passage gives about 2."""
     candidates: Sequence[Candidate] = field(default=(), repr=False)
-    """Most relevant first, and enough to fill the pages up to this one. Empty in an order by place."""
+    """Those that were read closely, most relevant first: the same for every page. None in an order by place."""
+    unread: Sequence[Candidate] = field(default=(), repr=False)
+    """The other matches, in a rough order. The first page has no need of them."""
     limit: int = 0
     page: int = 1
 
     def reordered(self, candidates: Sequence[Candidate]) -> Ranking:
         """The same page, if the candidates' order of relevance were this one."""
-        positions = [candidate.position for candidate in page_by_relevance(candidates, self.limit, self.page)]
-        return replace(self, positions=positions, candidates=candidates)
+        on_page = page_by_relevance([*candidates, *self.unread], self.limit, self.page)
+        return replace(self, positions=[candidate.position for candidate in on_page], candidates=candidates)
 
 
 def rank(
@@ -76,12 +78,14 @@ def rank(
 
     scorer = Scorer(corpus, found, weights, query.width)
     scores = _scored_closely(shortlist.likeliest(scorer, limit), scorer, shortlist.counts)
-    numbers = list(scores)
-    if page > 1:
-        numbers += [number for number in shortlist.by_weight(scorer) if number not in scores]
-    candidates = [Candidate(found.positions[n], shortlist.counts[n], scores.get(n, 0.0)) for n in numbers]
+
+    def candidate(number: int) -> Candidate:
+        return Candidate(found.positions[number], shortlist.counts[number], scores.get(number, 0.0))
+
+    unread = [candidate(number) for number in shortlist.by_weight(scorer) if number not in scores] if page > 1 else []
     whole_query = sum(weights.values()) + absent_weight(query, weights, len(found.positions))
-    return replace(ranking, coverage=max(scores.values()) / whole_query).reordered(candidates)
+    ranking = replace(ranking, unread=unread, coverage=max(scores.values()) / whole_query)
+    return ranking.reordered([candidate(number) for number in scores])
 
 
 def _scored_closely(numbers: Iterable[int], scorer: Scorer, counts: Sequence[int]) -> dict[int, float]:
