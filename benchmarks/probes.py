@@ -1,20 +1,26 @@
 """Single measurements for `benchmarks.speed`, each in a process of its own. Times are in seconds."""
 
+import gc
 import json
 import resource
 import sqlite3
 import statistics
 import sys
 import time
+import tracemalloc
 from pathlib import Path
 
-from history_search import HistorySearch, open_store
+from history_search import HistorySearch, Message, open_store
+
+FILTERS = ["from:user", "after:2026-01-05", "from:assistant before:2026-01-10", "sort:newest", "page:2"]
+
+clock = time.perf_counter
 
 
 def timed(function, *arguments):
-    start = time.perf_counter()
+    start = clock()
     function(*arguments)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def peak_bytes():
@@ -23,35 +29,122 @@ def peak_bytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def ours(address, queries, size, tail):
-    """Cold: the first search of the chat. Warm: the median of later ones, each with a query not seen before."""
+def searcher(store):
+    search = HistorySearch(store)
+
+    def find(query):
+        assert search.search("chat", query).status in ("found", "no_match")
+
+    return find
+
+
+def first_search(address, query):
     with open_store(address) as store:
-        store.compact("chat", through_id=size - tail - 1)
-        search = HistorySearch(store)
+        return timed(searcher(store), query)
 
-        def find(query):
-            assert search.search("chat", query).status in ("found", "no_match")
 
+def later_searches(address, queries, misspelled, size, tail):
+    """After the first search, the median of later ones. Each has a query not seen before."""
+    with open_store(address) as store:
+        find = searcher(store)
         before = peak_bytes()
-        cold = timed(find, queries[0])
-        warm = statistics.median(timed(find, query) for query in queries[1:])
-        compacted = []
+        find(queries[0])
+        find(f"{FILTERS[1]} {queries[0]}")
+        find(misspelled[0])
+        times = {"warm": [], "warm_filtered": [], "warm_missing": []}
+        for number in range(1, len(queries)):
+            times["warm"].append(timed(find, queries[number]))
+            times["warm_filtered"].append(timed(find, f"{FILTERS[number % len(FILTERS)]} {queries[number]}"))
+            times["warm_missing"].append(timed(find, misspelled[number]))
+        medians = {name: statistics.median(seconds) for name, seconds in times.items()}
+        slowdowns = []
         for step in range(1, 4):
             store.compact("chat", through_id=size - tail - 1 + step * tail // 3)
-            compacted.append(timed(find, queries[step]) / timed(find, queries[step]))
+            slowdowns.append(timed(find, queries[step]) / timed(find, queries[step]))
         memory = peak_bytes() - before
-    return {"cold": cold, "warm": warm, "compacted": warm * statistics.median(compacted), "memory": memory}
+    return medians | {"compacted": medians["warm"] * statistics.median(slowdowns), "memory": memory}
 
 
-def select(address, queries, size, tail):
-    sql = f"SELECT * FROM history_search_messages WHERE chat_id = 'chat' AND seq <= {size - tail} ORDER BY seq"
+def select(address, hidden):
+    sql = f"SELECT * FROM history_search_messages WHERE chat_id = 'chat' AND seq <= {hidden} ORDER BY seq"
     if address.startswith("postgresql:"):
         import psycopg
 
         cursor = psycopg.connect(address).cursor(binary=True)
     else:
         cursor = sqlite3.connect(address).cursor()
-    return {"select": timed(lambda: cursor.execute(sql).fetchall())}
+    return timed(lambda: cursor.execute(sql).fetchall())
+
+
+def fts5(address, language, queries, hidden):
+    from snowballstemmer import stemmer
+
+    from benchmarks.peers import Fts5
+    from history_search.engine.languages.function_words import LATIN, OTHER_SCRIPTS
+
+    texts = [message["text"] for message in _messages(address, hidden)]
+    drop = frozenset((LATIN["english"] if language == "en" else OTHER_SCRIPTS["russian"]).split())
+    start = clock()
+    index = Fts5(texts, drop=drop, stem=None if language == "en" else stemmer("russian").stemWord)
+    build = clock() - start
+    warm = min(statistics.median(timed(index.search, query) for query in queries[1:]) for _ in range(3))
+    return {"fts5": warm, "fts5_build": build}
+
+
+def harness(address, query, hidden):
+    from benchmarks.peers import Harness
+
+    return timed(Harness(_messages(address, hidden)).search, query)
+
+
+def utf8_against_alphabet(address, queries, hidden):
+    """The time and the bytes to scan Russian for word starts as UTF-8, over the same in the one-byte alphabet.
+
+    The UTF-8 is folded beforehand, as a cache would hold it, and its original is not counted.
+    """
+    from history_search._util.fast_bytes import count, translate
+    from history_search.engine import alphabet
+    from history_search.engine.blocks import BLOCK_BYTES
+
+    text = " ".join(message["text"] for message in _messages(address, hidden))
+    stems = [[f" {word[:5]}" for word in query.lower().split() if len(word) > 4] for query in queries]
+
+    def scan(encoded, encode, table):
+        blocks = [encoded[start : start + BLOCK_BYTES] for start in range(0, len(encoded), BLOCK_BYTES)]
+
+        def one_query(needles):
+            for block in blocks:
+                view = translate(block, table) if table else block
+                for needle in needles:
+                    count(view, needle)
+
+        return statistics.median(timed(one_query, list(map(encode, words))) for words in stems)
+
+    utf8, ours = text.lower().encode(), alphabet.encode(text)
+    return {
+        "time": scan(utf8, str.encode, None) / scan(ours, alphabet.encode, alphabet.WORDS),
+        "bytes": len(utf8) / len(ours),
+    }
+
+
+def tiny_chats(count, cache_bytes):
+    """The memory that a full cache holds, over `cache_bytes`. Each chat gets a plain, a filtered and a misspelled query."""
+    store = open_store("memory:")
+    for number in range(count):
+        store.append(f"chat-{number}", [Message("1", "user", f"The order number is {number}")])
+        store.compact(f"chat-{number}", through_id="1")
+    queries = ["order", "from:user order", "ordre"]
+    for query in queries:
+        HistorySearch(store).search("chat-0", query)  # Loads what is loaded once.
+    tracemalloc.start()
+    search = HistorySearch(store, cache_bytes=cache_bytes)
+    for number in range(count):
+        search.search(f"chat-{number}", queries[number % len(queries)])
+    gc.collect()
+    with_cache = tracemalloc.get_traced_memory()[0]
+    del search
+    gc.collect()
+    return (with_cache - tracemalloc.get_traced_memory()[0]) / cache_bytes
 
 
 def _messages(address, count):
@@ -61,30 +154,7 @@ def _messages(address, count):
     return [{"role": role, "text": body.decode()} for role, body in rows]
 
 
-def fts5(address, language, queries, size, tail):
-    from snowballstemmer import stemmer
-
-    from benchmarks.peers import Fts5
-    from history_search.engine.languages.function_words import LATIN, OTHER_SCRIPTS
-
-    texts = [message["text"] for message in _messages(address, size - tail)]
-    drop = frozenset((LATIN["english"] if language == "en" else OTHER_SCRIPTS["russian"]).split())
-    start = time.perf_counter()
-    index = Fts5(texts, drop=drop)
-    build = time.perf_counter() - start
-    with_forms = index if language == "en" else Fts5(texts, drop=drop, stem=stemmer("russian").stemWord)
-
-    def warm(peer):
-        return min(statistics.median(timed(peer.search, query) for query in queries[1:]) for _ in range(3))
-
-    return {"fts5": warm(index), "fts5_forms": warm(with_forms), "fts5_build": build}
-
-
-def harness(address, queries, size, tail):
-    from benchmarks.peers import Harness
-
-    return {"harness": timed(Harness(_messages(address, size - tail)).search, queries[0])}
-
-
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](**json.loads(sys.argv[2]))))
+    name, clock_name, arguments = sys.argv[1:]
+    clock = getattr(time, clock_name)
+    print(json.dumps(globals()[name](**json.loads(arguments))))
