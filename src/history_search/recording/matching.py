@@ -159,7 +159,8 @@ def _beats(comparison: Comparison, other: Reading, continued: Reading) -> bool:
 def _anchors(comparison: Comparison, reading: Reading) -> tuple[int, bool]:
     """What ties the tail to its place: its own distinct messages, or a summary that is known to stand before it."""
     start = comparison.tree.parent(reading.places[reading.tail_start])
-    return reading.tail_evidence, start in _summary_places(comparison)
+    follows_its_summary = start in _summary_places(comparison) and comparison.summaries[-1] < reading.tail_start
+    return reading.tail_evidence, follows_its_summary
 
 
 def _is_a_cut(comparison: Comparison, reading: Reading) -> bool:
