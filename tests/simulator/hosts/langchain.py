@@ -15,7 +15,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 
-from history_search.integrations.langchain import HistorySearchMiddleware
+from history_search.integrations.langchain import HistorySearchMiddleware, HistorySearchState
 
 from ..world import MASK
 
@@ -71,8 +71,15 @@ class Host:
         self.restart()
 
     def restart(self):
+        passes_keys_back = not self.checkpointer and self.config["track_often"]
         middleware = [self.compaction(), HistorySearchMiddleware(self.world.new_search())]
-        self.agent = create_agent(self.model, [self.lookup], middleware=middleware, checkpointer=self.checkpointer)
+        self.agent = create_agent(
+            self.model,
+            [self.lookup],
+            middleware=middleware,
+            checkpointer=self.checkpointer,
+            state_schema=HistorySearchState if passes_keys_back else None,
+        )
 
     def compaction(self):
         if self.config["hides"] == "clear":
@@ -114,6 +121,8 @@ class Host:
         if n > len(prompts):
             return None
         stop = prompts[-n] + 1 if keep_prompt else prompts[-n]
+        if stop == 0 and not self.checkpointer and "history_search_head" not in state.values:
+            return None  # A lone new prompt is all that a new chat has too, so it starts one.
         return changed(state, held[:stop], [RemoveMessage(message.id) for message in held[stop:]])
 
     def mask(self, state, marker):

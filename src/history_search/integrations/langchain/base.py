@@ -22,7 +22,7 @@ from ...host import TOOL_NAME, Id, Redact, Searchable, id_text
 from .._common import as_search, report
 from . import checkpoints, protection
 from .dropped import Sighting
-from .messages import is_same_conversation, lasting_ids, state_messages, translate_call
+from .messages import conversation, lasting_ids, state_messages, translate_call
 from .model_call import may_compact, mend_our_calls
 from .position import head_of, update_for
 from .recall import Recall
@@ -159,7 +159,7 @@ class ThreadSearch:
             held = [*held, *response]
 
         tool = call.tool
-        if tool is None or not (is_same_conversation(sent, call.offered) or self._has_failed(tool)):
+        if tool is None or (conversation(sent) != conversation(call.offered) and not self._has_failed(tool)):
             tool = self._record(call.after, held, sent, call.summary)
         run.tools.update(dict.fromkeys(calls, tool))
         return update_for(tool.head_id or call.after, [*call.held, *response])

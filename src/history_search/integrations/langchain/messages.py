@@ -38,6 +38,11 @@ def as_summary(message: BaseMessage) -> BaseMessage:
     return message.model_copy(update={"additional_kwargs": message.additional_kwargs | _SUMMARY_LABEL})
 
 
+def conversation(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The messages without the system prompts."""
+    return [message for message in messages if is_summary(message) or not isinstance(message, SystemMessage)]
+
+
 def since_last_response(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
     """The prompts and tool results that the model has not answered yet."""
     for at in reversed(range(len(messages))):
@@ -62,7 +67,7 @@ def translate_call(
     """
     translations = [translate(message, keep_generated_id=message.id in lasting_ids) for message in held]
     messages = list(chain.from_iterable(translations))
-    if sent is None or is_same_conversation(sent, held):
+    if sent is None or conversation(sent) == conversation(held):
         return messages, None
     by_id = {message.id: (message, translated) for message, translated in zip(held, translations, strict=True)}
     view = []
@@ -79,13 +84,5 @@ def lasting_ids(held: Sequence[BaseMessage], *, is_checkpointed: bool) -> set[st
     """
     if is_checkpointed:
         return {message.id for message in held}
-    return {message.id for message in (*filter(is_summary, held), *since_last_response(held))}
-
-
-def is_same_conversation(one: Sequence[BaseMessage], other: Sequence[BaseMessage]) -> bool:
-    """Whether two lists are equal but for their system prompts."""
-
-    def conversation(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-        return [message for message in messages if is_summary(message) or not isinstance(message, SystemMessage)]
-
-    return conversation(one) == conversation(other)
+    newest = [*since_last_response(held[:-1]), *held[-1:]]  # The last message may be the response to them.
+    return {message.id for message in (*filter(is_summary, held), *newest)}
