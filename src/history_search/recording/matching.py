@@ -145,6 +145,8 @@ def _opens_the_list(comparison: Comparison, reading: Reading) -> bool:
 
 def _beats(comparison: Comparison, other: Reading, continued: Reading) -> bool:
     """Whether another reading is better than going on from the last turn."""
+    if _follows_its_summary(comparison, continued) and not _follows_its_summary(comparison, other):
+        return False
     if other.evidence != continued.evidence:
         return other.evidence > continued.evidence and len(other.places) > len(continued.places)
     if other.surprises != continued.surprises:
@@ -158,9 +160,12 @@ def _beats(comparison: Comparison, other: Reading, continued: Reading) -> bool:
 
 def _anchors(comparison: Comparison, reading: Reading) -> tuple[int, bool]:
     """What ties the tail to its place: its own distinct messages, or a summary that is known to stand before it."""
+    return reading.tail_evidence, _follows_its_summary(comparison, reading)
+
+
+def _follows_its_summary(comparison: Comparison, reading: Reading) -> bool:
     start = comparison.tree.parent(reading.places[reading.tail_start])
-    follows_its_summary = start in _summary_places(comparison) and comparison.summaries[-1] < reading.tail_start
-    return reading.tail_evidence, follows_its_summary
+    return start in _summary_places(comparison) and comparison.summaries[-1] < reading.tail_start
 
 
 def _is_a_cut(comparison: Comparison, reading: Reading) -> bool:

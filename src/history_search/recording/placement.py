@@ -28,9 +28,13 @@ def _before_a_masked_message(comparison: Comparison, reading: Reading, parent: i
 
 def _summary_with_no_tail(comparison: Comparison, reading: Reading) -> int | None:
     """Such a summary stands for messages that came after all those that the list holds."""
-    if not comparison.summaries or _has_a_tail(comparison, reading):
+    if not comparison.summaries:
         return None
-    summary = comparison.summaries[-1]
+    # Of several, it is the last one that stands before the new messages.
+    first_new = min(comparison.messages_after(reading.end), default=len(comparison.entries))
+    summary = max((at for at in comparison.summaries if reading.end < at < first_new), default=comparison.summaries[-1])
+    if _has_a_tail(comparison, reading, summary):
+        return None
     # A host may write the same summary twice. A new prompt alone after it is read as an edit, which shows less.
     may_be_repeated = comparison.is_told and not comparison.entries[summary].host_id
     if comparison.links(summary) and (_is_only_a_prompt(comparison, reading) or not may_be_repeated):
@@ -40,11 +44,11 @@ def _summary_with_no_tail(comparison: Comparison, reading: Reading) -> int | Non
     return max(_last_turn_unless_rivalled(comparison), reading.seq)
 
 
-def _has_a_tail(comparison: Comparison, reading: Reading) -> bool:
+def _has_a_tail(comparison: Comparison, reading: Reading, summary: int) -> bool:
     """Whether the list's last known message is the last that was said, and not one kept from earlier."""
     if not reading.places:
         return False
-    entries, summary = comparison.entries, comparison.summaries[-1]
+    entries = comparison.entries
     new = comparison.messages_after(reading.end)
     is_answered = bool(new) and not entries[new[0]].is_prompt
     if summary < reading.end:
