@@ -30,6 +30,14 @@ def test_an_erasure_reaches_every_cache_and_a_search_under_way():
     assert [held(cache) for cache in caches] == [["b"], ["b"]]
 
 
+def test_all_that_is_held_of_one_chat_can_be_discarded():
+    cache = Cache(3 * ONE)
+    for chat, purpose in [("a", "text"), ("a", "headers"), ("b", "text")]:
+        cache.put(chat, purpose, chat, 10, erasures=0)
+    cache.discard("a")
+    assert (held(cache), cache.size, cache.erasures) == (["b"], ONE, 0)
+
+
 def test_a_fork_in_the_middle_of_a_change_leaves_the_child_an_empty_cache():
     cache = Cache(3 * ONE)
     cache.put("a", "text", "a", 10, erasures=0)

@@ -18,6 +18,7 @@ class Cache:
         self.size = 0
         self.erasures = 0
         self._entries: OrderedDict[tuple[str, str], tuple[Any, int]] = OrderedDict()
+        self._purposes: dict[str, list[str]] = {}
         with _lock:
             _caches.add(self)
 
@@ -35,21 +36,36 @@ class Cache:
 
     def put(self, chat_id: str, purpose: str, value: Any, size: int, *, erasures: int) -> None:
         """Keep the value, unless something was forgotten since `erasures` was read: it may hold that text."""
-        size += ENTRY_BYTES
         with _lock:
-            self._remove((chat_id, purpose))
-            if size <= self.limit and erasures == self.erasures:
-                self._entries[chat_id, purpose] = (value, size)
-                self.size += size
-                while self.size > self.limit:
-                    self._remove(next(iter(self._entries)))
+            self._remove(chat_id, purpose)
+            if size > self.room or erasures != self.erasures:
+                return
+            self._entries[chat_id, purpose] = (value, size + ENTRY_BYTES)
+            self._purposes.setdefault(chat_id, []).append(purpose)
+            self.size += size + ENTRY_BYTES
+            while self.size > self.limit:
+                self._remove(*next(iter(self._entries)))
 
-    def discard(self, chat_id: str, purpose: str) -> None:
+    def discard(self, chat_id: str, purpose: str | None = None) -> None:
+        """With no purpose, all that it holds of the chat."""
         with _lock:
-            self._remove((chat_id, purpose))
+            if purpose is None:
+                self._remove_chat(chat_id)
+            else:
+                self._remove(chat_id, purpose)
 
-    def _remove(self, key: tuple[str, str]) -> None:
-        self.size -= self._entries.pop(key, (None, 0))[1]
+    def _remove_chat(self, chat_id: str) -> None:
+        for purpose in list(self._purposes.get(chat_id, ())):
+            self._remove(chat_id, purpose)
+
+    def _remove(self, chat_id: str, purpose: str) -> None:
+        if (chat_id, purpose) not in self._entries:
+            return
+        _, size = self._entries.pop((chat_id, purpose))
+        self.size -= size
+        self._purposes[chat_id].remove(purpose)
+        if not self._purposes[chat_id]:
+            del self._purposes[chat_id]
 
 
 def erase_everywhere(chat_id: str) -> None:
@@ -57,8 +73,7 @@ def erase_everywhere(chat_id: str) -> None:
     with _lock:
         for cache in _caches:
             cache.erasures += 1
-            for key in [key for key in cache._entries if key[0] == chat_id]:
-                cache._remove(key)
+            cache._remove_chat(chat_id)
 
 
 def _after_fork() -> None:
@@ -66,7 +81,7 @@ def _after_fork() -> None:
     if _lock.locked():  # By a thread that the child doesn't have, in the middle of a change.
         _lock = threading.Lock()
         for cache in _caches:
-            cache._entries, cache.size = OrderedDict(), 0
+            cache._entries, cache._purposes, cache.size = OrderedDict(), {}, 0
 
 
 _caches: WeakSet[Cache] = WeakSet()

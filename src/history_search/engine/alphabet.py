@@ -13,6 +13,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
@@ -32,21 +33,22 @@ LOOK_ALIKES = dict(zip("авекмнорстух", "abekmhopctyx", strict=True))
 TWINS = LOOK_ALIKES | {latin: russian for russian, latin in LOOK_ALIKES.items()}
 """The same, both ways."""
 
-UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai and Lao, Burmese, Khmer
-    "\u3005-\u3007\u3040-\u30ff\uff66-\uff9f"  # kana
-    "\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Han
+_UNSPACED = (
+    *(0x0E00, 0x0F00, 0x1000, 0x10A0, 0x1780, 0x1800, 0x3005, 0x3008, 0x3040, 0x3100, 0x3400, 0xA000),
+    *(0xF900, 0xFB00, 0xFF66, 0xFFA0, 0x20000, 0x323B0),
 )
-EMOJI = (
-    "\u203c\u2049\u2139\u2194-\u2199\u21a9\u21aa\u231a\u231b\u2328\u23e9-\u23fa\u25b6\u25c0\u25fb-\u25fe\u2600-\u2767"
-    "\u2795-\u27bf\u2b05-\u2b07\u2b1b\u2b1c\u2b50\u2b55\U0001f170-\U0001f3fa\U0001f400-\U0001faff"
+"""Where Thai, Lao, Burmese, Khmer, kana and Han start and stop."""
+_EMOJI = (
+    *(0x203C, 0x203D, 0x2049, 0x204A, 0x2139, 0x213A, 0x2194, 0x219A, 0x21A9, 0x21AB, 0x231A, 0x231C, 0x23E9, 0x23FB),
+    *(0x25B6, 0x25B7, 0x25C0, 0x25C1, 0x25FB, 0x25FF, 0x2600, 0x2768, 0x2795, 0x27C0, 0x2B05, 0x2B08, 0x2B1B, 0x2B1D),
+    *(0x2B50, 0x2B56, 0x1F170, 0x1F3FB, 0x1F400, 0x1FB00),
 )
-"""Like UNSPACED, for a regular expression's character class. Skin tones are left out, so 👍🏽 is 👍."""
+"""Where emoji start and stop. Skin tones are left out, so 👍🏽 is 👍."""
 
 _JOINING = "\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f"
 """What may merge with the character before it: accents, parts of a Korean syllable, and kana's voicing marks."""
 _CLUSTER = re.compile(f".[{_JOINING}]{{0,8}}", re.DOTALL)  # e and its accent
-_FOREIGN_RUN = re.compile(f"[^A-Za-zЁА-яё]{{1,4096}}+[{_JOINING}]*")  # Up to the next English or Russian letter.
+_JOINERS = re.compile(f"[{_JOINING}]*")
 _PIECE = re.compile(f".{{1,2048}}[{_JOINING}]*", re.DOTALL)  # A bounded stretch that splits no cluster.
 _ACCENT = re.compile("[\u0300-\u036f]")
 # Letters that only Vietnamese has keep their marks: without them, most of its syllables would be the same word.
@@ -123,11 +125,11 @@ def escape(encoded: bytes) -> str:
 
 
 def is_unspaced(char: str) -> bool:
-    return _is_in(UNSPACED, char) and unicodedata.category(char)[0] in "LMN"
+    return _is_in(_UNSPACED, char) and unicodedata.category(char)[0] in "LMN"
 
 
 def is_emoji(char: str) -> bool:
-    return _is_in(EMOJI, char)
+    return _is_in(_EMOJI, char)
 
 
 def character_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
@@ -158,8 +160,8 @@ def _decoded_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
     return dict.fromkeys(pending, len(text)) | found
 
 
-def _is_in(ranges: str, char: str) -> bool:
-    return char >= "\u0e00" and re.match(f"[{ranges}]", char) is not None
+def _is_in(ranges: tuple[int, ...], char: str) -> bool:
+    return bisect_right(ranges, ord(char)) % 2 == 1
 
 
 def _encode(text: str) -> bytes:
@@ -171,16 +173,20 @@ def _encode(text: str) -> bytes:
         return _spell_clusters(text)
 
 
+_AFTER_FOREIGN_WORD, _AFTER_FOREIGN_LETTER = 1_000, 30
+"""In characters: about a message, and about as many as take the time of one more call."""
+
+
 def _encode_foreign(error: UnicodeError) -> tuple[bytes, int]:
     """The codec's error handler: it gets the characters that have no byte of their own."""
     assert isinstance(error, UnicodeEncodeError)
     if _ACCENT.match(error.object, error.start):
         raise error
-    run = _FOREIGN_RUN.match(error.object, error.start)
-    assert run
-    # The codec has already scanned to `error.end`, and would do so again for each piece left.
-    stop = max(run.end(), error.end)
-    return _spell_run(error.object[error.start : stop]), stop
+    # More are likely to follow. Taking some along costs less than being called for each.
+    stop = error.end + (_AFTER_FOREIGN_WORD if error.end - error.start > 1 else _AFTER_FOREIGN_LETTER)
+    joiners = _JOINERS.match(error.object, stop)
+    assert joiners
+    return _spell_run(error.object[error.start : joiners.end()]), joiners.end()
 
 
 _KNOWN_CHARACTERS = 0x20000
@@ -190,13 +196,14 @@ _spellings: Any = [None] * _KNOWN_CHARACTERS
 
 
 def _spell_run(text: str) -> bytes:
-    try:
+    with suppress(UnicodeEncodeError):
         return codecs.charmap_encode(text, "strict", _spellings)[0]
-    except UnicodeEncodeError:
-        for char in set(text):
-            if ord(char) < _KNOWN_CHARACTERS and _spellings[ord(char)] is None and not _is_joining(char):
-                _spellings[ord(char)] = _spell_cluster(char)
+    new = [char for char in set(text) if ord(char) >= _KNOWN_CHARACTERS or _spellings[ord(char)] is None]
+    if any(ord(char) >= _KNOWN_CHARACTERS or _is_joining(char) for char in new):
         return _spell_clusters(text)
+    for char in new:
+        _spellings[ord(char)] = _spell_cluster(char)
+    return _spell_run(text)
 
 
 def _is_joining(char: str) -> bool:

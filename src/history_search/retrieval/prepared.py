@@ -11,8 +11,6 @@ from ..engine import Block, prepare
 from ..engine.blocks import BLOCK_BYTES
 from ..engine.near import NewWords
 
-CACHED_AS = "text"
-
 
 class _Prepared(NamedTuple):
     """The whole messages of a branch from its root up to `stop`. Each search applies its own scope to them."""
@@ -24,8 +22,11 @@ class _Prepared(NamedTuple):
 
 
 class PreparedHistory:
-    def __init__(self, history: History, cache: Cache, chat_id: str, erasures: int) -> None:
-        self._history, self._cache, self._chat_id, self._erasures = history, cache, chat_id, erasures
+    """`erasures` is the cache's count from before the history was read. `purpose` tells apart histories of one chat."""
+
+    def __init__(self, history: History, cache: Cache, chat_id: str, erasures: int, *, purpose: str = "text") -> None:
+        self._history, self._cache, self._erasures = history, cache, erasures
+        self._key = chat_id, purpose
         self._prepared = self._from_cache()
         scope = history.scope
         partly_seen = [position for position, parts in scope.kept.items() if parts is not None]
@@ -79,10 +80,10 @@ class PreparedHistory:
         return Block.of(sorted(entries), camel_starts) if entries else None
 
     def _from_cache(self) -> _Prepared:
-        cached: _Prepared | None = self._cache.get(self._chat_id, CACHED_AS)
+        cached: _Prepared | None = self._cache.get(*self._key)
         if cached and cached.stamp == self._history.stamp(cached.stop):
             return cached
-        self._cache.discard(self._chat_id, CACHED_AS)
+        self._cache.discard(*self._key)
         return _Prepared()
 
     def _whole_messages(self) -> Iterator[Block]:
@@ -113,4 +114,4 @@ class PreparedHistory:
             return
         self._prepared = prepared
         if prepared.blocks and prepared.stamp is not None:
-            self._cache.put(self._chat_id, CACHED_AS, prepared, size, erasures=self._erasures)
+            self._cache.put(*self._key, prepared, size, erasures=self._erasures)

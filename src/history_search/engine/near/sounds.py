@@ -1,37 +1,47 @@
 """A word's sound in plain Latin letters, so that «постгрес» and Postgres, or Duesseldorf and Düsseldorf, are equal."""
 
 import re
+from functools import lru_cache
+from operator import itemgetter
 
 _RESPELLINGS = [
-    ("dzh|dj", "j"),  # Джира, Jira
+    ("dzh", "j"),  # Джира, Jira
+    ("dj", "j"),  # Django, Джанго
     ("kh", "h"),  # Михаил, Mihail
     ("ch", "C"),  # A sound of its own, out of the way of the rules for c.
-    ("c(?=[eiy])|ts", "s"),  # Excel, Эксель
-    ("[cq]", "k"),  # Docker, Докер
+    *((f"c{vowel}", f"s{vowel}") for vowel in "eiy"),  # Excel, Эксель
+    ("c", "k"),  # Docker, Докер
+    ("q", "k"),  # Qatar, Катар
     ("x", "ks"),  # Alex, Алекс
+    ("ts", "s"),  # цент, cent
     ("ph", "f"),  # Philip, Филипп
     ("th", "t"),  # Python, Питон
     ("w", "v"),  # Windows, Виндовс
     ("oo", "u"),  # Zoom, Зум
-    ("a?[jy]|ai|ee", "i"),  # Julia, Yulia, Юлия; Skype, Скайп
-    ("(?<=[aiou])e", ""),  # Mueller, Müller; Kiev, Kyiv
-    (r"([a-z])(?=\1)", ""),  # оффлайн, офлайн
+    *((spelling, "i") for spelling in ("j", "y", "ai", "ee")),  # Julia, Yulia, Юлия; Skype, Скайп
+    *((f"{vowel}e", vowel) for vowel in "aiou"),  # Mueller, Müller; Kiev, Kyiv
 ]
-# What may be an ending in English or a Slavic language, after at least four letters: -ами, -ов, -ing, -es.
-_ENDING = re.compile(r"(?<=\w{4})(?:[aeiou]{1,3}(?:mi?|v|h|go|mu)?|s|ing|ed){1,2}\b")
+_DOUBLED = re.compile(r"([a-z])\1+")  # оффлайн, офлайн
+# What may be an ending in English or a Slavic language (-ami, -ov, -ing, -es), after at least four letters.
+# It is written backwards, for reversed text: there it follows a space, and is found ten times faster.
+_ENDING_BACKWARDS = re.compile(r" (?:(?:i?m|v|h|og|um)?[aeiou]{1,3}|s|gni|de){1,2}(?=[^ ]{4})")
 
 
 def sounds(words: str) -> str:
     """For words in lower case with one space between them, their sounds in the same form. Punctuation is dropped."""
-    from anyascii import anyascii
-
-    letters = {ord(char): re.sub("[^a-z0-9]", "", anyascii(char).lower()) for char in set(words) if char.isalnum()}
-    text = words.translate(dict.fromkeys(map(ord, set(words))) | letters | {ord(" "): " "})
+    text = words.translate({ord(char): _in_ascii(char) for char in set(words)})
     for spelling, sound in _RESPELLINGS:
-        text = re.sub(spelling, sound, text)
-    return text
+        text = text.replace(spelling, sound)
+    return _DOUBLED.sub(itemgetter(1), text)
 
 
 def stems(sounds: str) -> str:
     """Rougher than a stemmer, and for any language: "faktur" for both faktura and fakturę."""
-    return _ENDING.sub("", sounds)
+    return _ENDING_BACKWARDS.sub(" ", f" {sounds[::-1]}")[:0:-1]
+
+
+@lru_cache(maxsize=4_096)
+def _in_ascii(char: str) -> str:
+    from anyascii import anyascii
+
+    return char if char == " " else re.sub("[^a-z0-9]", "", anyascii(char).lower())

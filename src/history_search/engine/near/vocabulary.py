@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..._util.cancellation import check_cancelled
 from ..._util.fast_bytes import translate
 from .. import alphabet
-from ..blocks import BLOCK_BYTES, Block
+from ..blocks import Block
 from .sounds import sounds, stems
 
 MAX_WORD_CHARS = 80
@@ -26,6 +26,8 @@ _NAME = alphabet.regex(rf"(?:(?<![^ ])(?:\.|--?))?{_ALNUM}++(?:[._@-]++{_ALNUM}+
 _WITHOUT_DIGITS = alphabet.regex(f"(?<![^ ])[^ 0-9]{{2,{_LONGEST}}}+(?![^ ])")
 # A name with digits that is no plain number, amount or date: it has a letter, or is a version such as 3.12.4.
 _CODE = alphabet.regex(rf"(?<![^ ])(?=[^ 0-9]*+[0-9])(?![0-9_-]++(?:\.[0-9]++)?(?![^ ]))[^ ]{{2,{_LONGEST}}}+(?![^ ])")
+_PIECE_BYTES = 8 * 1024
+"""The words of this much text stay in the processor's cache until they are looked up."""
 _OBJECT_BYTES = 400
 
 
@@ -86,9 +88,9 @@ class _Reader:
 
 
 def _pieces(text: bytes) -> Iterator[bytes]:
-    """Cut between words, so that a huge document is never a list of all its words at once."""
+    """Cut between words."""
     start = 0
     while start < len(text):
-        stop = text.find(b" ", start + BLOCK_BYTES) + 1 or len(text)
+        stop = text.find(b" ", start + _PIECE_BYTES) + 1 or len(text)
         yield text[start:stop]
         start = stop
