@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -78,9 +78,16 @@ class Tab:
             self.box.fill(text)
             self.send()
 
-    def send(self):
+    def submit(self):
+        prompts = self.log.get_by_test_id("user")
+        count = prompts.count()
         self.box.press("Enter")
-        expect(self.box).to_have_value("")  # The box is emptied together with the answer.
+        expect(prompts).to_have_count(count + 1)
+        expect(self.box).to_have_value("")
+
+    def send(self):
+        self.submit()
+        expect(self.answer).not_to_have_text("…")
 
     def open_search(self, language="en"):
         step = self.log.locator(".thought-group", has=self.page.get_by_text(LABELS[language], exact=True)).last
@@ -174,41 +181,109 @@ def test_chat_text_stays_text(open_tab, urls, markup):
     assert [url for url in tab.requests if "planted" in url] == []
 
 
-def test_a_named_model_sees_the_detail_only_through_the_search(open_tab, environment):
-    requests = []
+@pytest.mark.parametrize(
+    ("language", "said", "question", "answer"),
+    [
+        ("en", [], "What is my email address?", "I can't find that"),
+        ("ru", [], "Какой у меня адрес почты?", "этого нет"),
+        (
+            "en",
+            ["My phone number is 555-0100.", "Sorry, the number is 555-0199.", "Thanks.", "Fine."],
+            "What is my phone number?",
+            "I looked it up: Sorry, the number is 555-0199.",
+        ),
+        (
+            "ru",
+            ["Мой телефон — 555-0100.", "Теперь мой телефон — 555-0199.", "Спасибо.", "Хорошо."],
+            "Какой у меня телефон?",
+            "555-0199",
+        ),
+        (
+            "en",
+            ["The locker code is 4417."],
+            "What is the locker code?",
+            "You have just said: The locker code is 4417.",
+        ),
+    ],
+    ids=["never said", "never said, ru", "corrected", "corrected, ru", "in view"],
+)
+def test_the_answer_is_the_latest_statement_about_the_question(open_tab, urls, language, said, question, answer):
+    tab = open_tab(urls[language])
+    tab.say(*said, question)
+    expect(tab.answer).to_contain_text(answer)
 
-    class Provider(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            requests.append(request)
-            last = request["messages"][-1]
-            if "tools" not in request:
-                message = {"content": "Servers and releases."}
-            elif last["role"] == "tool":
-                message = {"content": "It is " + re.search(r"\d+(\.\d+){3}", last["content"])[0]}
-            else:
-                function = {"name": "search_earlier_conversation", "arguments": '{"query": "staging"}'}
-                message = {"tool_calls": [{"id": "call-1", "type": "function", "function": function}]}
-            choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", **message}}
-            reply = {"id": "1", "object": "chat.completion", "created": 1, "model": "named", "choices": [choice]}
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
 
-    with HTTPServer(("127.0.0.1", 0), Provider) as provider:
-        threading.Thread(target=provider.serve_forever, daemon=True).start()
-        account = {"OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": f"http://127.0.0.1:{provider.server_port}"}
-        with serving(environment | account, "openai-chat:named") as url:
-            tab = open_tab(url)
-            tab.send()
-            expect(tab.answer).to_have_text("It is 10.0.0.5")
-        provider.shutdown()
+class Provider(BaseHTTPRequestHandler):
+    """An OpenAI server. It holds its answer to "Slowly." until it is released, and refuses "Fail."."""
 
-    assert {request["model"] for request in requests} == {"named"}
-    before_search, after_search = (json.dumps(request) for request in requests if "tools" in request)
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.requests.append(request)
+        last, status = request["messages"][-1], 200
+        if "tools" not in request:
+            message = {"content": "Servers and releases."}
+        elif last["role"] == "tool":
+            message = {"content": "It is " + re.search(r"\d+(\.\d+){3}", last["content"])[0]}
+        elif last["content"].endswith("?"):
+            function = {"name": "search_earlier_conversation", "arguments": '{"query": "staging"}'}
+            message = {"tool_calls": [{"id": "call-1", "type": "function", "function": function}]}
+        else:
+            if last["content"] == "Slowly.":
+                self.server.release.wait(120)
+            message, status = {"content": f"Heard: {last['content']}"}, 400 if last["content"] == "Fail." else 200
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", **message}}
+        reply = {"id": "1", "object": "chat.completion", "created": 1, "model": "named", "choices": [choice]}
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+
+@pytest.fixture(scope="module")
+def provider(environment):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.requests, server.release = [], threading.Event()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        account = {"OPENAI_API_KEY": "unused", "OPENAI_BASE_URL": f"http://127.0.0.1:{server.server_port}"}
+        with serving(environment | account, "openai-chat:named") as server.app_url:
+            yield server
+        server.release.set()
+        server.shutdown()
+
+
+def test_a_named_model_sees_the_detail_only_through_the_search(open_tab, provider):
+    provider.requests.clear()
+    tab = open_tab(provider.app_url)
+    tab.send()
+    expect(tab.answer).to_have_text("It is 10.0.0.5")
+
+    assert {request["model"] for request in provider.requests} == {"named"}
+    before_search, after_search = (json.dumps(request) for request in provider.requests if "tools" in request)
     assert "10.0.0.5" not in before_search
     assert "10.0.0.5" in after_search
+
+
+def test_a_slow_reply_queues_its_own_tabs_messages_and_holds_up_no_other_tab(open_tab, provider):
+    slow, other = open_tab(provider.app_url), open_tab(provider.app_url)
+    for text in ("Slowly.", "Second.", "Third."):
+        slow.box.fill(text)
+        slow.submit()
+    other.say("Hello.")
+    expect(other.answer).to_have_text("Heard: Hello.")
+    expect(slow.log).not_to_contain_text("Heard")
+
+    provider.release.set()
+    expect(slow.log).to_contain_text(re.compile("Heard: Slowly.*Heard: Second.*Heard: Third", re.DOTALL))
+    expect(slow.log.get_by_test_id("user")).to_have_count(2 + 3)
+
+
+def test_a_models_failure_is_told_in_the_chat_which_goes_on(open_tab, provider):
+    tab = open_tab(provider.app_url)
+    tab.say("Fail.")
+    expect(tab.answer).to_contain_text("The model did not answer (ModelHTTPError)")
+    expect(tab.page.get_by_text("Error", exact=True)).to_have_count(0)
+    tab.say("Hello.")
+    expect(tab.answer).to_have_text("Heard: Hello.")
 
 
 def test_a_missing_key_is_named(environment):

@@ -5,9 +5,12 @@ python examples/web_chat.py PROVIDER:MODEL   a real one
 """
 
 import argparse
+import asyncio
 import html
+import logging
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 import gradio as gr
 from pydantic_ai import Agent, UserError, messages as ai
@@ -61,24 +64,54 @@ def bubbles(messages: list[ai.ModelMessage], titles: Mapping[str, str]) -> Itera
                 yield bubble("assistant", text, title=titles[part.tool_name], status="done")
 
 
+@dataclass
+class Session:
+    history: list[ai.ModelMessage]  # What the model sees.
+    shown: list[gr.ChatMessage]
+    waiting: list[str] = field(default_factory=list)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def bubbles(self) -> list[gr.ChatMessage]:
+        pending = [bubble("assistant", "…")] if self.waiting else []
+        return [*self.shown, *(bubble("user", text) for text in self.waiting), *pending]
+
+
 def make_page(agent: Agent, language: str) -> gr.Blocks:
     script, titles = SCRIPTS[language], TITLES[language]
     opening = []
     for said, answered in script.opening:
         opening += [ai.ModelRequest([ai.UserPromptPart(said)]), ai.ModelResponse([ai.TextPart(answered)])]
 
-    async def send(text: str, shown: list, history: list, request: gr.Request):
-        if not text.strip():
-            return gr.skip()
-        # The chat id comes from the browser's session, never from the model.
-        result = await agent.run(
-            text.strip(), message_history=history, conversation_id=request.session_hash, compact=True
-        )
-        added = [message for message in result.all_messages() if message not in history]  # The summary too.
-        return "", [*shown, *bubbles(added, titles)], result.all_messages()
+    async def accept(text: str, session: Session):
+        if text.strip():
+            session.waiting.append(text.strip())
+        return "", session.bubbles()
+
+    async def answer(session: Session, request: gr.Request):
+        async with session.lock:  # One turn at a time in each tab, in the order sent.
+            if not session.waiting:
+                return gr.skip()
+            prompt = session.waiting[0]
+            try:
+                # The chat id comes from the browser's session, never from the model.
+                result = await agent.run(
+                    prompt, message_history=session.history, conversation_id=request.session_hash, compact=True
+                )
+            except Exception as error:
+                logging.exception("The model failed")
+                session.shown += [
+                    bubble("user", prompt),
+                    bubble("assistant", script.failed.format(type(error).__name__)),
+                ]
+            else:
+                added = [message for message in result.all_messages() if message not in session.history]
+                session.shown += bubbles(added, titles)  # The summary too.
+                session.history = result.all_messages()
+            session.waiting.pop(0)
+            return session.bubbles()
 
     with gr.Blocks(title="history-search", analytics_enabled=False, fill_height=True) as page:
-        history = gr.State(opening)  # What the model sees. Each session gets a copy.
+        session = gr.State(Session(opening, list(bubbles(opening, titles))))  # Each tab gets a copy.
         chat = gr.Chatbot(
             list(bubbles(opening, titles)),
             render_markdown=False,
@@ -89,7 +122,9 @@ def make_page(agent: Agent, language: str) -> gr.Blocks:
             scale=1,
         )
         box = gr.Textbox(script.question, show_label=False, submit_btn=True, autofocus=True)
-        box.submit(send, [box, chat, history], [box, chat, history])
+        # By default Gradio drops a message that is sent during a reply, and answers one tab at a time.
+        at_once = {"trigger_mode": "multiple", "concurrency_limit": None, "show_progress": "hidden"}
+        box.submit(accept, [box, session], [box, chat], **at_once).then(answer, session, chat, **at_once)
         chat.clear(None, js="() => location.reload()")  # A new session, and so a new chat.
     return page
 
