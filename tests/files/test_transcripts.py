@@ -7,8 +7,10 @@ import zstandard
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 from history_search import InvalidInput, open_store
+from history_search.files.chats import read_chat_file
 from history_search.stores.exchange import branch_records
-from history_search.transcripts import lines as transcript_lines, registry as transcripts
+from history_search.transcripts import lines as transcript_lines
+from history_search.transcripts.claude_code import side_files
 from history_search.transcripts.registry import is_transcript, read_transcript
 from tests.formats.transcript_builders import Claude, Codex, count, found, message, search
 from tests.helpers import capped
@@ -70,8 +72,23 @@ def packed(data):
         lambda text: (text + text[:70]).encode() + "я".encode()[:1],
         lambda text: ('{"type":"new-kind-of-title"}\n' * 30 + text).encode(),
         lambda text: packed(text.encode()),
+        lambda text: text.replace("\n", "", 3).encode(),
+        lambda text: text.replace("\n", "").encode(),
+        lambda text: text.replace("\n", " \0\0").encode() + b'{"parentUuid":"half',
     ],
-    ids=["plain", "bom", "utf-16", "crlf", "no last newline", "half a last line", "unknown start", "zstd"],
+    ids=[
+        "plain",
+        "bom",
+        "utf-16",
+        "crlf",
+        "no last newline",
+        "half a last line",
+        "unknown start",
+        "zstd",
+        "joined lines",
+        "one line",
+        "NULs between",
+    ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(chat, path, saved, caplog):
     path.write_bytes(data := saved("".join(chat.lines())))
@@ -96,6 +113,33 @@ def test_other_files_are_no_transcripts(path, text):
     assert not is_transcript(path)
     with pytest.raises(InvalidInput, match="not a Claude Code or Codex transcript"):
         read_transcript(path)
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"uuid": "1", "parentUuid": None, "type": "user", "message": {"role": "user", "parts": [{"text": "hi"}]}}],
+        [{"uuid": "1", "parentUuid": None, "type": "message", "message": {"role": "user", "content": "hi"}}],
+        [{"uuid": "1", "type": "user", "text": "hi"}, {"uuid": "2", "type": "assistant", "text": "hello"}],
+        [{"type": "session_meta", "id": "1"}, {"type": "turn", "text": "hi"}],
+        [{"type": "session", "id": "1"}, {"type": "message", "id": "2", "message": {"role": "user", "content": "hi"}}],
+    ],
+    ids=range(5),
+)
+def test_another_agents_file_is_refused_and_not_read_as_empty(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    with pytest.raises(InvalidInput, match=path.name):
+        read_chat_file(path)
+
+
+def test_a_whole_record_before_a_damaged_one_on_its_line_is_read(path, caplog):
+    chat = Claude()
+    chat.turn("first")
+    chat.compact()
+    first, second, *rest = chat.lines()
+    path.write_text("".join([first.strip(), second[:60], "\n", *rest]))
+    assert found(read_transcript(path), "asked answered") == "asked"
+    assert "line 1:" in caplog.text
 
 
 DAMAGE = {
@@ -261,7 +305,7 @@ class TestSideFiles:
         assert count(read_transcript(self.chat("t2.txt").save(tmp_path / "linked.jsonl")), "secret") == 0
 
     def test_side_files_count_towards_the_limit(self, folder, path, monkeypatch, caplog):
-        monkeypatch.setattr(transcripts, "MAX_FILE_BYTES", 10)
+        monkeypatch.setattr(side_files, "MAX_FILE_BYTES", 10)
         assert found(read_transcript(self.chat("t1.txt").save(path)), "kiwi preview") == "preview"
         assert "past the size limit" in caplog.text
 

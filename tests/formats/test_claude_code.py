@@ -242,6 +242,81 @@ def test_a_side_chain_is_searched_only_in_its_own_file(chat):
     assert count(agent.branch(), "subagent") == 2
 
 
+def test_a_microcompaction_hides_the_results_and_files_that_it_names(chat):
+    chat.user("see @notes.md")
+    file = chat.add("attachment", attachment={"type": "file", "content": {"file": {"content": "olive"}}})
+    for call in ("t1", "t2", "t3"):
+        chat.call(call, command="argument")
+    document = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "nut"}}
+    results = {"t1": [{"type": "text", "text": "kiwi"}, document], "t2": "lemon"}
+    chat.user([{"type": "tool_result", "tool_use_id": id, "content": content} for id, content in results.items()])
+    chat.result("t3", "mango")
+    words = "first argument kiwi nut lemon mango olive"
+    chat.microcompact("t1", "unknown")
+    assert found(chat.branch(), words) == "kiwi nut"
+    chat.microcompact("t3", attachments=[file])
+    assert found(chat.branch(), words) == "kiwi nut mango olive"
+    chat.compact()
+    assert found(chat.branch(), words) == words
+
+
+def test_a_microcompaction_after_a_compaction_and_one_that_was_rewound(chat):
+    chat.compact()
+    chat.call("t1")
+    chat.result("t1", "kiwi")
+    fork = chat.assistant("lemon")
+    chat.user("go on")
+    chat.microcompact("t1")
+    chat.assistant("done")
+    assert found(chat.branch(), "first kiwi lemon") == "first kiwi"
+    chat.turn("retried", fork)
+    assert found(chat.branch(), "first kiwi lemon") == "first"
+
+
+def offer_plan(chat):
+    chat.call("plan", "ExitPlanMode", plan="Redo the page")
+    chat.result("plan", "kiwi")
+    chat.user("[Request interrupted by user for tool use]")
+
+
+@pytest.mark.parametrize("opens_with", ["the prompt", "a hook", "/clear"])
+@pytest.mark.parametrize(
+    "prompt", [{"content": "Implement the following plan: visible"}, {"content": "visible", "planContent": ""}]
+)
+def test_a_plan_accepted_with_a_cleared_context_hides_what_precedes_it(chat, opens_with, prompt):
+    chat.turn("abandoned")
+    chat.turn("second", "u1")
+    offer_plan(chat)
+    chat.head = None
+    if opens_with == "a hook":
+        chat.add("progress")
+    elif opens_with == "/clear":
+        chat.user("<command-name>/clear</command-name>")
+    start = chat.head
+    for answer in ("rewound", "lemon"):
+        chat.user(parent=start, **prompt)
+        chat.assistant(answer)
+    words = "first abandoned second kiwi visible rewound lemon"
+    assert found(chat.branch(), words) == "first second kiwi"
+    chat.compact()
+    assert found(chat.branch(), words) == "first second kiwi visible lemon"
+
+
+def test_a_plan_that_keeps_its_context_hides_nothing(chat):
+    offer_plan(chat)
+    chat.user("Implement the following plan: redo the page")
+    assert chat.branch().through_id is None
+
+
+@pytest.mark.parametrize("prompt", ["Start again", "Implement the following plan: my own"])
+def test_a_rewind_to_the_start_after_a_refused_plan_is_still_a_rewind(chat, prompt):
+    offer_plan(chat)
+    chat.turn("refused")
+    chat.user(prompt, None)
+    chat.compact()
+    assert found(chat.branch(), "first refused") == ""
+
+
 @given(st.lists(st.tuples(st.sampled_from(["turn", "tools", "compact", "rewind"]), st.integers(0, 9)), max_size=15))
 def test_any_history_matches_a_naive_model(steps):
     chat, live, words = Claude(), [], []

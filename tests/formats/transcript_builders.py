@@ -66,6 +66,10 @@ class Claude(_Transcript):
         self.add("system", None, logicalParentUuid=logical, subtype="compact_boundary", compactMetadata=metadata)
         return self.user("A summary about a zeppelin", isCompactSummary=True)
 
+    def microcompact(self, *calls, attachments=()):
+        cleared = {"compactedToolIds": list(calls), "clearedAttachmentUUIDs": list(attachments)}
+        return self.add("system", subtype="microcompact_boundary", microcompactMetadata=cleared)
+
     def branch(self):
         return from_claude_code(self.records)
 

@@ -11,6 +11,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from history_search import Message, open_store
+from history_search.files import open_source
 from history_search.integrations.mcp import create_server
 from history_search.tool.wording import WORDING
 from history_search.transcripts import callers
@@ -31,7 +32,7 @@ def anyio_backend():
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(callers, "PATIENCE", 0.05)
+    monkeypatch.setattr(callers, "WAIT_SECONDS", 0.05)
 
 
 @asynccontextmanager
@@ -43,7 +44,7 @@ async def process(*options, mode="auto", **env):
 
 async def ask(client, meta=None, arguments=None):
     result = await client.call_tool(TOOL, {"query": "password"} if arguments is None else arguments, meta=meta)
-    assert not result.is_error
+    assert result.is_error == (WORDING["en"].unavailable in result.content[0].text)
     return result.content[0].text
 
 
@@ -82,6 +83,7 @@ async def test_it_offers_one_read_only_tool_and_a_first_line_that_stands_alone(l
     assert (tool.name, tool.description) == (TOOL, WORDING[language].description)
     assert list(tool.input_schema["properties"]) == ["query"]
     assert tool.annotations.read_only_hint
+    assert tool.meta == {"anthropic/alwaysLoad": True}
     assert TOOL in first_line and first_line.endswith(".") and first_line.isascii() == (language == "en")
     assert instructions == WORDING[language].instructions
 
@@ -194,7 +196,7 @@ async def test_other_homes_are_honoured(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("meta", "cure"),
+    ("meta", "advice"),
     [
         (None, "--source"),
         ({"threadId": "unknown"}, "CODEX_HOME"),
@@ -206,11 +208,11 @@ async def test_other_homes_are_honoured(tmp_path, monkeypatch):
         ({"claudecode/toolUseId": '"'}, "--source"),
     ],
 )
-async def test_when_it_cannot_tell_it_says_so_and_names_the_cure(home, impatient, meta, cure):
+async def test_when_it_cannot_tell_it_says_so_and_gives_advice(home, impatient, meta, advice):
     Window(home, "one", "kiwi").calls("toolu_1")
     compacted(Codex(), "kiwi").save_in(home)
     reply = await ask_once(meta)
-    assert CANNOT_TELL in reply and cure in reply and "kiwi" not in reply
+    assert CANNOT_TELL in reply and advice in reply and "kiwi" not in reply
 
 
 async def test_a_stale_or_odd_session_id_is_never_a_fallback(home, monkeypatch, impatient):
@@ -227,6 +229,23 @@ async def test_a_stale_or_odd_session_id_is_never_a_fallback(home, monkeypatch, 
 async def test_odd_arguments_are_taken(home, arguments):
     compacted(Codex(), "kiwi").save_in(home)
     assert "kiwi" in await ask_once({"threadId": THREAD}, arguments)
+
+
+@pytest.mark.parametrize("arguments", [{"query": "from:user password go"}, {"query": "password go", "from": "user"}])
+async def test_filters_steer_the_search(home, arguments):
+    chat = Window(home, "one", "kiwi")
+    reply = await ask_once(chat.calls("toolu_1"), arguments)
+    assert "go on" in reply and "kiwi" not in reply
+
+
+async def test_a_failure_is_an_error_and_nothing_found_is_not(tmp_path):
+    path = compacted(Codex(), "kiwi").save(tmp_path / "chat.jsonl")
+    async with Client(create_server(open_source(str(path), None), "en")) as client:
+        assert not (await client.call_tool(TOOL, {"query": "absent"})).is_error
+        path.unlink()
+        assert (await client.call_tool(TOOL, {"query": "password"})).is_error
+    async with Client(create_server(None, "en")) as client:
+        assert (await client.call_tool(TOOL, {"query": "password"})).is_error
 
 
 async def test_an_empty_query_is_told_so_first_and_another_tool_is_refused():

@@ -7,23 +7,13 @@ from contextlib import suppress
 
 import click
 
-from ..labels import TOOL_NAME
-
-_REMINDERS = {
-    "en": (
-        "This conversation was just compacted, and its summary leaves out details. The originals can still be "
-        f"searched: call the {TOOL_NAME} tool for an exact name, number, path, error or decision before you guess, "
-        "redo the work or ask the user again."
-    ),
-    "ru": (
-        "Эта переписка только что была сжата, и в пересказ вошли не все детали. По исходным сообщениям можно искать: "
-        f"если нужны точное имя, число, путь, ошибка или решение, вызови инструмент {TOOL_NAME}, прежде чем гадать, "
-        "делать работу заново или переспрашивать пользователя."
-    ),
-}
+from ..tool.coding_agents import REMINDERS
 
 _INPUT_SECONDS = 0.5
 """Hosts send their event at once. One that leaves the pipe open must not hold up its own turn."""
+
+_MAX_CHUNKS = 256
+"""Of 64 KiB each. An event is a few hundred bytes, and endless input must not fill the memory."""
 
 
 # Nothing here may be a usage error: hosts take its exit code, 2, as an order to stop.
@@ -39,7 +29,7 @@ def hook(lang: str) -> None:
     """
     if _source() == "compact":
         with suppress(OSError):
-            os.write(1, f"{_REMINDERS.get(lang, _REMINDERS['en'])}\n".encode())
+            os.write(1, f"{REMINDERS.get(lang, REMINDERS['en'])}\n".encode())
 
 
 def _source() -> object:
@@ -48,7 +38,7 @@ def _source() -> object:
 
     def read() -> None:
         with suppress(OSError):
-            while len(chunks) < 256 and (chunk := os.read(0, 2**16)):
+            while len(chunks) < _MAX_CHUNKS and (chunk := os.read(0, 2**16)):
                 chunks.append(chunk)
 
     reader = threading.Thread(target=read, daemon=True)

@@ -18,14 +18,16 @@ from ..client import HistorySearch
 from ..errors import HistorySearchError
 from ..formats.fields import Fields
 from ..labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES, TOOL_NAME
+from ..retrieval.results import Status
 from ..retrieval.sources import Source
-from ..tool.search_tool import parameters, query_text
-from ..tool.wording import WORDING
-from ..transcripts.callers import calling_transcript
-from ..transcripts.registry import read_transcript
+from ..tool.arguments import query_text
+from ..tool.coding_agents import TELL_THE_USER
+from ..transcripts.registry import calling_transcript, read_transcript
 
-_TELL_THE_USER = {"en": "Tell the user why:", "ru": "Сообщи пользователю причину:"}
 _TITLES = {"en": ENGLISH_HISTORY_SEARCH_TITLES, "ru": HISTORY_SEARCH_TITLES}
+
+_NEVER_DEFER = {"anthropic/alwaysLoad": True}
+"""Otherwise Claude Code shows the model only the tool's name, until the model thinks of looking it up."""
 
 
 def serve(pinned: tuple[Source, str] | None, language: str) -> None:
@@ -41,23 +43,26 @@ def serve(pinned: tuple[Source, str] | None, language: str) -> None:
 
 def create_server(pinned: tuple[Source, str] | None, language: str) -> Server[Any]:
     """A server for one chat of a source, or else for whichever transcript each call comes from."""
-    wording = WORDING[language]
-    pinned_tool = HistorySearch(pinned[0], language=language).tool(pinned[1]) if pinned else None
+    source, chat_id = pinned or (_Caller({}), "caller")
+    search = HistorySearch(source, language=language)
     definition = types.Tool(
         name=TOOL_NAME,
         title=_TITLES[language][TOOL_NAME],
-        description=wording.description,
-        input_schema=parameters(language),
+        description=search.description,
+        input_schema=search.parameters,
         annotations=types.ToolAnnotations(read_only_hint=True, open_world_hint=False),
+        _meta=_NEVER_DEFER,
     )
 
-    def answer(arguments: dict[str, Any], meta: Fields) -> str:
-        if pinned_tool:
-            return pinned_tool(arguments)
+    def answer(query: str, meta: Fields) -> types.CallToolResult:
         caller = _Caller(meta)
         # No cache: the transcript has grown by the time of the next call, if only by this one.
-        reply = HistorySearch(caller, language=language, cache_bytes=0).tool("caller")(arguments)
-        return f"{reply}\n{_TELL_THE_USER[language]} {caller.problem}." if caller.problem else reply
+        searcher = search if pinned else HistorySearch(caller, language=language, cache_bytes=0)
+        result = searcher.search(chat_id, query)
+        text = f"{result.text}\n{TELL_THE_USER[language]} {caller.problem}." if caller.problem else result.text
+        return types.CallToolResult(
+            content=[types.TextContent(text=text)], is_error=result.status is Status.UNAVAILABLE
+        )
 
     async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[definition])
@@ -67,13 +72,12 @@ def create_server(pinned: tuple[Source, str] | None, language: str) -> Server[An
     ) -> types.CallToolResult:
         if params.name != TOOL_NAME:
             raise MCPError(types.INVALID_PARAMS, f"unknown tool; the only one is {TOOL_NAME}")
-        reply = await anyio.to_thread.run_sync(answer, params.arguments or {}, params.meta or {})
-        return types.CallToolResult(content=[types.TextContent(text=reply)])
+        return await anyio.to_thread.run_sync(answer, query_text(params.arguments), params.meta or {})
 
     server: Server[Any] = Server(
         "history-search",
         version=__version__,
-        instructions=wording.instructions,  # Codex may show the model only their first line.
+        instructions=search.instructions,  # Codex may show the model only their first line.
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -83,8 +87,9 @@ def create_server(pinned: tuple[Source, str] | None, language: str) -> Server[An
 
 async def _take_any_arguments(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
     """The SDK refuses arguments that are not an object, and a host may pass on whatever a weak model wrote."""
-    if ctx.method == "tools/call" and ctx.params and not isinstance(arguments := ctx.params.get("arguments"), dict):
-        ctx = replace(ctx, params={**ctx.params, "arguments": {"query": query_text(arguments)}})
+    if ctx.method == "tools/call" and ctx.params and not isinstance(ctx.params.get("arguments"), dict):
+        query = query_text(ctx.params.get("arguments"))
+        ctx = replace(ctx, params={**ctx.params, "arguments": {"query": query}})
     return await call_next(ctx)
 
 

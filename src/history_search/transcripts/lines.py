@@ -21,12 +21,18 @@ from ..limits import MAX_FILE_BYTES, MAX_MESSAGE_BYTES, MAX_NESTING
 logger = logging.getLogger("history_search")
 
 _decode = msgspec.json.Decoder().decode
+_decode_start = json.JSONDecoder().raw_decode
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _CHUNK = 2**20
 _PACKED_CHUNK = 2**10  # Unpacks to 32 MiB at most.
 _LINES_NAMED = 10
-_FIELD = re.compile(rb'"(\w+)":\s*(null|true|false|"[\w-]*")')
+
+_PLAIN_FIELD = re.compile(rb'"(\w+)":\s*(null|true|false|"[\w-]*")')
+"""Such as "parentUuid":"9f2c-41" or "isSidechain":false."""
+
+_GAP = re.compile(r"[\s\0\ufeff]*")
+"""Between two records on a line. A crash can leave NULs there, and joining files a BOM."""
 
 
 def first_records(path: Path, lines: int, longest: int = _CHUNK) -> Generator[Fields]:
@@ -35,55 +41,94 @@ def first_records(path: Path, lines: int, longest: int = _CHUNK) -> Generator[Fi
         for _ in range(lines):
             if not (line := read_line(longest)):
                 return
-            if (record := _parse(line)) is not None:
-                yield record
-            elif len(line) >= longest:
-                yield _salvage(line)
+            records, rest = parse_line(line)
+            yield from records
+            if len(line) >= longest:
+                yield _salvage(rest)
 
 
 def read_records(path: Path, end: int = MAX_FILE_BYTES) -> Iterator[Fields]:
-    """Each record, up to the byte offset `end`. A damaged line is logged, and only keeps its place in the chain."""
+    """Each record, up to the byte offset `end`. A damaged one is logged, and only keeps its place in the chain."""
     damaged, offset, number = [], 0, 0
     with _open(path, whole=True) as read_line:
-        while (line := read_line(MAX_MESSAGE_BYTES)) and (offset := offset + len(line)) <= end:
-            number += 1
-            if (record := _parse(line)) is not None:
-                yield record
-            elif not line.endswith(b"\n") and len(line) < MAX_MESSAGE_BYTES:
+        while line := read_line(MAX_MESSAGE_BYTES):
+            offset, number = offset + len(line), number + 1
+            if offset > end:
+                break
+            records, rest = parse_line(line)
+            yield from records
+            if not rest:
+                continue
+            if not line.endswith(b"\n") and len(line) < MAX_MESSAGE_BYTES:
                 break  # The last line, still being written.
-            elif not line.isspace():
-                damaged.append(number)
-                yield _salvage(line)
-            while len(line) >= MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
+            damaged.append(number)
+            yield _salvage(rest)
+            while line and not line.endswith(b"\n"):  # Skip what is past the limit.
                 line = read_line(MAX_MESSAGE_BYTES)
     if damaged:
-        named = ", ".join(map(str, damaged[:_LINES_NAMED]))
-        more = f" and {len(damaged) - _LINES_NAMED:,} more" if len(damaged) > _LINES_NAMED else ""
-        logger.warning(
-            "%s: skipped %s %s%s: damaged, or past the limits of %d MiB and %d levels",
-            *(path, "lines" if damaged[1:] else "line", named, more, MAX_MESSAGE_BYTES // 2**20, MAX_NESTING),
-        )
+        _warn_of_damage(path, damaged)
 
 
-def _parse(line: bytes) -> dict[str, Any] | None:
-    if line.isspace():
-        return None
+def parse_line(line: bytes) -> tuple[list[Fields], bytes]:
+    """The records on a line, and the rest of it from where it cannot be read. Nearly always one record and no rest."""
     try:
-        try:
-            record = _decode(line)
-        except ValueError:  # It is over twice as fast, but refuses a BOM, a stray byte and half a surrogate pair.
-            record = json.loads(line.decode("utf-8-sig", "replace"))
-        if count(line, b"{") + count(line, b"[") > MAX_NESTING:
-            to_json(record)  # Refuses what is nested too deep.
+        record = _decode(line)
     except (ValueError, RecursionError):
-        return None
-    return record if isinstance(record, dict) else None
+        return _parse_slowly(line)
+    if isinstance(record, dict) and not _is_too_deep(record, line):
+        return [record], b""
+    return [], line
+
+
+def _parse_slowly(line: bytes) -> tuple[list[Fields], bytes]:
+    """msgspec is over twice as fast, but refuses a BOM, a stray byte, half a surrogate pair and a second record."""
+    text = line.decode("utf-8", "replace")
+    records: list[Fields] = []
+    start = _skip_gap(text, 0)
+    while text.startswith("{", start):
+        try:
+            record, end = _decode_start(text, start)
+        except (ValueError, RecursionError):
+            break
+        following = _skip_gap(text, end)
+        is_in_a_list = text.startswith((",", "]"), following)  # Then this file is no JSON Lines at all.
+        if is_in_a_list or _is_too_deep(record, text[start:end].encode()):
+            break
+        records.append(record)
+        start = following
+    return records, text[start:].encode()
+
+
+def _skip_gap(text: str, start: int) -> int:
+    gap = _GAP.match(text, start)
+    return gap.end() if gap else start
+
+
+def _is_too_deep(record: Fields, source: bytes) -> bool:
+    if count(source, b"{") + count(source, b"[") <= MAX_NESTING:
+        return False
+    try:
+        to_json(record)
+    except InvalidInput:
+        return True
+    return False
 
 
 def _salvage(line: bytes) -> Fields:
     """The plain fields at the start of a record, which say what it was and what it followed."""
-    head = line[1:1000].partition(b"{")[0] if line.startswith(b"{") else b""
-    return {name.decode(): json.loads(value) for name, value in _FIELD.findall(head)}
+    if not line.startswith(b"{"):
+        return {}
+    head = line[1:1000].partition(b"{")[0]
+    return {name.decode(): json.loads(value) for name, value in _PLAIN_FIELD.findall(head)}
+
+
+def _warn_of_damage(path: Path, numbers: list[int]) -> None:
+    lines = "line " if len(numbers) == 1 else "lines "
+    lines += ", ".join(map(str, numbers[:_LINES_NAMED]))
+    if len(numbers) > _LINES_NAMED:
+        lines += f" and {len(numbers) - _LINES_NAMED:,} more"
+    limits = f"{MAX_MESSAGE_BYTES // 2**20} MiB and {MAX_NESTING} levels"
+    logger.warning("%s: skipped %s: damaged, or past the limits of %s", path, lines, limits)
 
 
 @contextmanager
@@ -93,8 +138,10 @@ def _open(path: Path, *, whole: bool = False) -> Iterator[Callable[[int], bytes]
         if file.peek().startswith(_ZSTD):
             with _unpacked(path, file, whole) as stream:
                 yield stream.readline
+        elif text.encoding.startswith("utf-8"):
+            yield file.readline
         else:
-            yield file.readline if text.encoding.startswith("utf-8") else lambda most: text.readline(most).encode()
+            yield lambda longest: text.readline(longest).encode()
 
 
 @contextmanager
@@ -120,7 +167,8 @@ def _check_packed(path: Path, decompressor: Any) -> None:
         while data := frame.unused_data or file.read(_PACKED_CHUNK):
             if frame.eof:
                 frame = decompressor.decompressobj()
-            if (size := size + len(frame.decompress(data))) > MAX_FILE_BYTES:
+            size += len(frame.decompress(data))
+            if size > MAX_FILE_BYTES:
                 raise InvalidInput(f"{path} unpacks to more than the limit of {MAX_FILE_BYTES // 2**30} GiB; split it")
     if not frame.eof:
         raise EOFError

@@ -2,24 +2,28 @@
 
 import re
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from pathlib import PureWindowsPath
+from typing import Literal, NamedTuple, TypeAlias
 
 from ...chat.messages import Attachment, Part, Text, ToolCall, ToolResult
-from ...chat.own import is_own_tool
 from ...formats.attachments import joined_text
-from ...formats.blocks import Compaction, read_content, read_result, words
+from ...formats.blocks import read_result, words
 from ...formats.fields import Fields, fields, string
+from ..parts import block_parts
 
 SideFile: TypeAlias = Callable[[Fields, str], str | None]
-
 
 Kind: TypeAlias = Literal["prompt", "command", "reply", "call", "boundary", "summary", "other"]
 """A record's part in the conversation. A command is also its output, or a notice: the model may not answer it."""
 
-Content: TypeAlias = tuple[Kind, str, list[Part]]
-"""A record's kind, role and parts."""
 
-_NOTHING: Content = ("other", "", [])
+class Content(NamedTuple):
+    kind: Kind
+    role: str
+    parts: list[Part]
+
+
+_NOTHING = Content("other", "", [])
 
 _INJECTED = (
     "[Request interrupted by user",
@@ -37,99 +41,96 @@ _OUTPUTS = {
     "<task-notification>": "task-notification",
 }
 _TAGS = re.compile(r"<command-message>[^<]*|</?(?:command|local-command|bash)-[a-z]+>")
+"""<command-args> and its like. What <command-message> holds only repeats the command's name."""
+
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 
 
-class ContentReader:
-    """Reads records in the file's order, because a result is named after its call."""
+def read_record(record: Fields, side_file: SideFile, *, after_prompt: bool) -> Content:
+    match record.get("type"):
+        case "assistant":
+            return _reply(record)
+        case "user" if record.get("isCompactSummary"):
+            return Content("summary", "", [])
+        case "user":
+            return _input(record, fields(record.get("message")).get("content"), side_file)
+        case "system" if record.get("subtype") == "compact_boundary":
+            return Content("boundary", "", [])
+        case "system" if record.get("subtype") == "local_command":
+            return spoken(string(record, "content"))._replace(kind="command")
+        case "attachment":
+            attached = fields(record.get("attachment"))
+            if attached.get("type") == "queued_command":
+                return _input(attached, attached.get("prompt"), side_file)._replace(kind="other")
+            # A file that follows no prompt was put back by the host after a compaction.
+            if attached.get("type") == "file" and after_prompt:
+                text = string(fields(fields(attached.get("content")).get("file")), "content")
+                return Content(
+                    "other", "user", [Attachment("text/plain", name=string(attached, "filename"), text=text)]
+                )
+    return _NOTHING
 
-    def __init__(self, side_file: SideFile) -> None:
-        self._side_file = side_file
-        self._tools: dict[str | None, str] = {}
 
-    def read(self, record: Fields, *, after_prompt: bool) -> Content:
-        match record.get("type"):
-            case "assistant":
-                return self._reply(record)
-            case "user" if record.get("isCompactSummary"):
-                return "summary", "", []
-            case "user":
-                return self._input(record, fields(record.get("message")).get("content"))
-            case "system" if record.get("subtype") == "compact_boundary":
-                return "boundary", "", []
-            case "system" if record.get("subtype") == "local_command":
-                return "command", *spoken(string(record, "content"))[1:]
-            case "attachment":
-                attached = fields(record.get("attachment"))
-                if attached.get("type") == "queued_command":
-                    return "other", *self._input(attached, attached.get("prompt"))[1:]
-                # A file that follows no prompt was put back by the host after a compaction.
-                if attached.get("type") == "file" and after_prompt:
-                    text = string(fields(fields(attached.get("content")).get("file")), "content")
-                    return "other", "user", [Attachment("text/plain", name=string(attached, "filename"), text=text)]
+def _reply(record: Fields) -> Content:
+    message = fields(record.get("message"))
+    if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
         return _NOTHING
+    kind: Kind = "reply"
+    parts: list[Part] = []
+    for block in blocks(message.get("content")):
+        match block.get("type"):
+            case "tool_use":
+                kind = "call"
+                parts.append(ToolCall(string(block, "name"), block.get("input"), call_id=string(block, "id") or None))
+            case "text":
+                parts += words(string(block, "text"))
+            case other if other != "thinking":
+                parts += block_parts(block)
+    return Content(kind, "assistant", parts)
 
-    def _reply(self, record: Fields) -> Content:
-        message = fields(record.get("message"))
-        if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
-            return _NOTHING
-        kind: Kind = "reply"
-        parts: list[Part] = []
-        for block in _blocks(message.get("content")):
-            match block.get("type"):
-                case "tool_use":
-                    call = ToolCall(string(block, "name"), block.get("input"), call_id=string(block, "id") or None)
-                    kind, self._tools[call.call_id] = "call", call.name
-                    parts.append(call)
-                case "text":
-                    parts += words(string(block, "text"))
-                case other if other != "thinking":
-                    parts += _parts(block)
-        return kind, "assistant", parts
 
-    def _input(self, record: Fields, content: object) -> Content:
-        kinds, roles, parts = set(), set(), []
-        kind: Kind
-        for block in _blocks(content):
-            if block.get("type") == "tool_result":
-                kind, role, found = "other", "tool", self._result(record, block)
-            elif record.get("isMeta"):
-                continue
-            elif block.get("type") == "text":
-                kind, role, found = spoken(string(block, "text"))
-            else:
-                kind, role, found = "prompt", "user", _parts(block)
-            if found:
-                kinds.add(kind)
-                roles.add(role)
-                parts += found
-        if not parts:
-            return _NOTHING
-        # Words beside a result continue its turn.
-        kind = "other" if "other" in kinds else "prompt" if "prompt" in kinds else "command"
-        return kind, "user" if "user" in roles else "tool", parts
+def _input(record: Fields, content: object, side_file: SideFile) -> Content:
+    """A record in the user's role. Tools' results come in it too."""
+    found = []
+    for block in blocks(content):
+        if block.get("type") == "tool_result":
+            found.append(Content("other", "tool", _result(record, block, side_file)))
+        elif record.get("isMeta"):
+            continue
+        elif block.get("type") == "text":
+            found.append(spoken(string(block, "text")))
+        else:
+            found.append(Content("prompt", "user", block_parts(block)))
+    found = [one for one in found if one.parts]
+    if len(found) <= 1:
+        return found[0] if found else _NOTHING
+    # Words beside a result continue its turn, and a prompt beside a command opens one.
+    kind = min((one.kind for one in found), key=("other", "prompt", "command").index)
+    role = "user" if any(one.role == "user" for one in found) else "tool"
+    return Content(kind, role, [part for one in found for part in one.parts])
 
-    def _result(self, record: Fields, block: Fields) -> list[Part]:
-        key = string(block, "tool_use_id") or None
-        name, failed = self._tools.get(key, ""), block.get("is_error") is True
-        content = block.get("content")
-        files: list[Part] = []
-        if not isinstance(content, str):
-            result, *files = read_result(name, content, key)
-            content = result.content if isinstance(result, ToolResult) else ""
-        if isinstance(content, str):
-            if content.startswith("<persisted-output>") and not is_own_tool(name):
-                content = self._moved(record, content)
-            content = _without_reminders(content)
-        return [ToolResult(name, content, call_id=key, is_error=failed), *files]
 
-    def _moved(self, record: Fields, preview: str) -> str:
-        """A big result: from its side file, else from the record's structured copy, else only its preview."""
-        path = preview.partition("saved to: ")[2].partition("\n")[0].strip()
-        if text := self._side_file(record, path.replace("\\", "/").rpartition("/")[2]):
-            return text
-        copy = fields(record.get("toolUseResult"))
-        return max(preview, f"{string(copy, 'stdout')}\n{string(copy, 'stderr')}".strip(), key=len)
+def _result(record: Fields, block: Fields, side_file: SideFile) -> list[Part]:
+    """With no name yet: that is its call's."""
+    call_id, content = string(block, "tool_use_id") or None, block.get("content")
+    files: list[Part] = []
+    if not isinstance(content, str):
+        result, *files = read_result("", content, call_id)
+        content = result.content if isinstance(result, ToolResult) else ""
+    if isinstance(content, str):
+        if content.startswith("<persisted-output>"):
+            content = _moved_result(record, content, side_file)
+        content = _without_reminders(content)
+    return [ToolResult("", content, call_id=call_id, is_error=block.get("is_error") is True), *files]
+
+
+def _moved_result(record: Fields, preview: str, side_file: SideFile) -> str:
+    """A big result: from its side file, else from the record's structured copy, else only its preview."""
+    path = preview.partition("saved to: ")[2].partition("\n")[0].strip()
+    if text := side_file(record, PureWindowsPath(path).name):  # That class knows both kinds of slash.
+        return text
+    copy = fields(record.get("toolUseResult"))
+    return max(preview, f"{string(copy, 'stdout')}\n{string(copy, 'stderr')}".strip(), key=len)
 
 
 def spoken(text: str) -> Content:
@@ -138,10 +139,12 @@ def spoken(text: str) -> Content:
     if not text or text.startswith(_INJECTED):
         return _NOTHING
     if text.startswith(_COMMANDS):
-        return "command", "user", [Text(" ".join(filter(None, map(str.strip, _TAGS.split(text)))))]
-    if tool := _OUTPUTS.get(text[: text.find(">", 0, 30) + 1]):
-        return "command", "tool", [ToolResult(tool, _TAGS.sub("\n", text).strip())]
-    return "prompt", "user", [Text(text)]
+        pieces = [piece.strip() for piece in _TAGS.split(text)]
+        return Content("command", "user", [Text(" ".join(filter(None, pieces)))])
+    for tag, tool in _OUTPUTS.items():
+        if text.startswith(tag):
+            return Content("command", "tool", [ToolResult(tool, _TAGS.sub("\n", text).strip())])
+    return Content("prompt", "user", [Text(text)])
 
 
 def text_of(record: Fields) -> str:
@@ -150,14 +153,10 @@ def text_of(record: Fields) -> str:
     return content if isinstance(content, str) else joined_text(content)
 
 
-def _blocks(content: object) -> list[Fields]:
+def blocks(content: object) -> list[Fields]:
     if isinstance(content, list):
         return [block for block in content if isinstance(block, dict)]
     return [{"type": "text", "text": content}]
-
-
-def _parts(block: Fields) -> list[Part]:
-    return [piece for piece in read_content(block) if not isinstance(piece, Compaction)]
 
 
 def _without_reminders(text: str) -> str:
@@ -166,9 +165,11 @@ def _without_reminders(text: str) -> str:
         return text
     kept, done, end = [], 0, 0
     while (start := text.find(_REMINDER, end)) >= 0 and (end := text.find(_REMINDER_END, start)) >= 0:
-        start = text.rfind(_REMINDER, start, end)
+        start = text.rfind(_REMINDER, start, end)  # An opening tag that is never closed is the text's own too.
         end += len(_REMINDER_END)
-        if text[start - 1 : start] in ("", "\n") or text[end : end + 1] in ("", "\n"):
+        begins_line = start == 0 or text[start - 1] == "\n"
+        ends_line = end == len(text) or text[end] == "\n"
+        if begins_line or ends_line:
             kept.append(text[done:start])
             done = end
     return "".join([*kept, text[done:]]) if kept else text

@@ -1,190 +1,208 @@
-"""A Claude Code transcript's records as the branch that is live at its end.
-
-The records form a tree, but a walk back from the last one misses the results of parallel calls, and the links
-across a compaction are unreliable. So messages keep the file's order, and the tree only tells which were rewound.
-"""
+"""Links a Claude Code transcript's records into a tree. Their own links are unreliable, most of all at a compaction."""
 
 from collections import OrderedDict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from pathlib import Path
 
-from ...chat.messages import Branch, Id, Message
-from ...formats.fields import Fields, fields, listed, moment, string
-from ..ids import is_plain_id
-from .content import ContentReader, Kind, SideFile, spoken, text_of
+from ...chat.messages import Branch, Text, ToolCall
+from ...errors import InvalidInput
+from ...formats.fields import Fields, fields, listed, string
+from ...formats.registry import name_results
+from ..lines import read_records
+from ..parts import is_plain_id
+from .content import Kind, SideFile, read_record, spoken, text_of
+from .side_files import SideFiles
+from .tree import Node, Tree
 
 _CHAINED = ("user", "assistant", "system", "attachment", "progress")
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "permission-mode", "last-prompt")
 
+_PLAN_PROMPT = "Implement the following plan:"
+"""How the host opens the cleared context when the user accepts a plan."""
+
 
 def is_claude_code(record: Fields) -> bool:
+    if "role" in record:  # An app's own messages may be linked in the same way.
+        return False
     kind = record.get("type")
-    known = "parentUuid" in record or kind in _BOOKKEEPING or (kind in _CHAINED and "uuid" in record)
-    return known and "role" not in record  # An app's own messages may be linked in the same way.
+    return "parentUuid" in record or kind in _BOOKKEEPING or (kind in _CHAINED and "uuid" in record)
+
+
+def read_claude_code(path: Path) -> Branch:
+    branch = from_claude_code(read_records(path), SideFiles(path).read)
+    if not branch.messages and any(map(_is_foreign, read_records(path))):
+        raise InvalidInput(
+            f"{path} is linked as a Claude Code transcript is, but holds no message in its shape; "
+            "if it is another agent's, save its messages as a list of OpenAI or Anthropic messages"
+        )
+    return branch
 
 
 def from_claude_code(records: Iterable[Fields], side_file: SideFile = lambda record, name: None) -> Branch:
     """`side_file` returns the text of a result that was moved to the file of that name, if it can be had."""
-    content = ContentReader(side_file)
-    main, side = _Tree(content), _Tree(content)
+    main, side = _Builder(side_file), _Builder(side_file)
     for record in records:
-        (side if record.get("isSidechain") is True else main).add(record)
-    # In a subagent's own file, every record is on a side chain.
-    return (main if main.leaf is not None else side).branch()
+        builder = side if record.get("isSidechain") is True else main
+        builder.add(record)
+    tree = side.tree if main.tree.leaf is None else main.tree  # In a subagent's own file, all is on a side chain.
+    name_results(node.parts for node in tree.nodes if isinstance(node.parts, list))
+    return tree.branch()
 
 
-@dataclass(slots=True)
-class _Node:
-    parent: int | None
-    """Always an earlier node, so no walk can loop."""
-    kind: Kind
-    message: Message | None
+def _is_foreign(record: Fields) -> bool:
+    """Other agents borrow the chain of uuids: Qwen Code's messages, for one, have `parts` and no `content`."""
+    if record.get("type") in ("user", "assistant"):
+        return "content" not in fields(record.get("message"))
+    return "parentUuid" in record and record.get("type") not in _CHAINED
 
 
-class _Tree:
-    def __init__(self, content: ContentReader) -> None:
-        self.content = content
-        self.nodes: list[_Node] = []
-        self.by_uuid: dict[str, int] = {}
-        self.by_birth: dict[tuple[int | None, str], int] = {}
-        self.leaf: int | None = None
-        self.compactions: dict[int, Fields] = {}
-        self.orphans: set[int] = set()
-        self.continues_at_end = ""
-        self.speaker: Kind = "other"
-        self.queue: OrderedDict[str, Fields] = OrderedDict()
-        self.taken: dict[str, _Node] = {}
+class _Builder:
+    def __init__(self, side_file: SideFile) -> None:
+        self.tree = Tree()
+        self._side_file = side_file
+        self._queue = _Queue(self.tree)
+        self._by_parent_and_time: dict[tuple[int | None, str], int] = {}
+        self._last_kind: Kind = "other"
+        """Of the last record that took a part in the conversation."""
+        self._stands_for_end = ""
+        """An old record's uuid, which as a parent means the end of the chat: it was written again, or preserved."""
+        self._plan: int | None = None
+        """The call that offered a plan, unless the user has said something since."""
 
     def add(self, record: Fields) -> None:
-        uuid = string(record, "uuid")
-        if uuid in self.by_uuid:
+        tree, uuid = self.tree, string(record, "uuid")
+        if uuid in tree.by_uuid:
             # A resume or a compaction may write old records again, and hang what follows on the last copy.
-            self.continues_at_end = uuid
+            self._stands_for_end = uuid
         elif record.get("type") == "progress":  # Most of the records, and only links in the chain.
-            self.nodes.append(_Node(self._parent(record, "other"), "other", None))
-            self.by_uuid[uuid or "progress"] = len(self.nodes) - 1
+            self._append(Node(self._parent(record, "other"), "other"), uuid)
         elif uuid or "parentUuid" in record:
             self._add_chained(record, uuid)
         elif record.get("type") == "queue-operation":
-            self._follow_queue(record)
+            self._queue.follow(record)
+
+    def _append(self, node: Node, uuid: str) -> None:
+        if uuid:
+            self.tree.by_uuid[uuid] = len(self.tree.nodes)
+        self.tree.nodes.append(node)
 
     def _add_chained(self, record: Fields, uuid: str) -> None:
-        here, time = len(self.nodes), string(record, "timestamp")
-        kind, role, parts = self.content.read(record, after_prompt=self.speaker == "prompt")
-        parent = self._parent(record, kind)
+        tree, here = self.tree, len(self.tree.nodes)
+        kind, role, parts = read_record(record, self._side_file, after_prompt=self._last_kind == "prompt")
         id = uuid if is_plain_id(uuid) else f"#{here}"
-        message = Message(id, role, parts, created_at=moment(time)) if parts else None
-        birth = self._find(record.get("parentUuid")), time
-        if message and time and (twin := self.by_birth.setdefault(birth, here)) != here:
-            original = self.nodes[twin].message
-            if original and uuid and original.parts == message.parts:  # Replayed under a new uuid.
-                self.by_uuid[uuid], self.continues_at_end = twin, uuid
-                return
-        self.nodes.append(_Node(parent, kind, message))
-        if uuid:
-            self.by_uuid[uuid] = here
+        node = Node(self._parent(record, kind), kind, id, role, parts or (), string(record, "timestamp"))
+        original = self._replayed(record, node)
+        if uuid and original is not None:
+            tree.by_uuid[uuid], self._stands_for_end = original, uuid
+            return
+        self._append(node, uuid)
+
         if kind != "other":
-            self.speaker = kind
-            if kind != "command":
-                self.leaf = here
-        if kind == "boundary":
-            self.compactions[here] = fields(record.get("compactMetadata"))
-            self.continues_at_end = string(fields(self.compactions[here].get("preservedSegment")), "tailUuid")
-        elif kind == "summary" and parent not in self.compactions:  # Its boundary's line is damaged.
-            self.compactions[here] = {}
-        elif kind in ("reply", "call"):
-            self.continues_at_end = ""
-            self.taken.clear()
-        elif message and (self.queue or self.taken):
-            self._leave_queue(text_of(record))
-        if withdrawn := record.get("supersedesUuids") or record.get("retractedMessageUuids"):
-            for index in map(self._find, listed(withdrawn)):
-                if index is not None:
-                    self.nodes[index].message = None
+            self._last_kind = kind
+        if kind not in ("other", "command"):
+            tree.leaf = here
+        if kind in ("reply", "call"):
+            self._stands_for_end = ""
+            self._queue.close_turn()
+        elif parts:
+            self._queue.has_own_record(record)
+        self._note_hiding(record, node, here)
+        for withdrawn in listed(record.get("supersedesUuids") or record.get("retractedMessageUuids")):
+            if (index := tree.find(withdrawn)) is not None:
+                tree.nodes[index].parts = ()
 
-    def _find(self, uuid: object) -> int | None:
-        return self.by_uuid.get(uuid) if isinstance(uuid, str) else None
-
-    def _last(self) -> int | None:
-        return len(self.nodes) - 1 if self.nodes else None
+    def _replayed(self, record: Fields, node: Node) -> int | None:
+        """The message that this one repeats under a new uuid: it has the same parent, time and content."""
+        if not node.parts or not node.time:
+            return None
+        here = len(self.tree.nodes)
+        first = self._by_parent_and_time.setdefault((self.tree.find(record.get("parentUuid")), node.time), here)
+        return first if first != here and self.tree.nodes[first].parts == node.parts else None
 
     def _parent(self, record: Fields, kind: Kind) -> int | None:
         named = record.get("parentUuid", "")
         if kind == "boundary" or (named is None and "logicalParentUuid" in record):
-            segment = fields(fields(record.get("compactMetadata")).get("preservedSegment"))
-            if segment and segment.get("anchorUuid") == record.get("uuid"):
-                return self._last()  # The start was kept, and what follows it was summarised.
-            links = (record.get("logicalParentUuid"), segment.get("tailUuid"))
-            if links[0] == self.continues_at_end != links[1]:
-                return self._last()
-            return max((index for index in map(self._find, links) if index is not None), default=self._last())
+            return self._parent_of_boundary(record)
         if named is None and kind != "summary":
             return None
-        if (parent := self._find(named)) is None:
-            self.orphans.add(len(self.nodes))
-        return self._last() if parent is None or named == self.continues_at_end else parent
+        parent = self.tree.find(named)
+        if parent is None:
+            self.tree.orphans.add(len(self.tree.nodes))
+        if parent is None or named == self._stands_for_end:
+            return self.tree.last()
+        return parent
 
-    def _follow_queue(self, record: Fields) -> None:
-        """Some versions keep words typed in the middle of a turn nowhere but in the log of their queue."""
+    def _parent_of_boundary(self, record: Fields) -> int | None:
+        segment = fields(fields(record.get("compactMetadata")).get("preservedSegment"))
+        logical, tail = record.get("logicalParentUuid"), segment.get("tailUuid")
+        if segment and segment.get("anchorUuid") == record.get("uuid"):
+            return self.tree.last()  # The start was kept, and what follows it was summarised.
+        if logical == self._stands_for_end and logical != tail:
+            return self.tree.last()
+        known = [index for index in (self.tree.find(logical), self.tree.find(tail)) if index is not None]
+        return max(known, default=self.tree.last())
+
+    def _note_hiding(self, record: Fields, node: Node, here: int) -> None:
+        """Note each way in which the host takes things out of the model's context."""
+        tree = self.tree
+        if node.kind == "boundary":
+            tree.compactions[here] = fields(record.get("compactMetadata"))
+            self._stands_for_end = string(fields(tree.compactions[here].get("preservedSegment")), "tailUuid")
+        elif node.kind == "summary" and node.parent not in tree.compactions:  # Its boundary's line is damaged.
+            tree.compactions[here] = {}
+        elif record.get("subtype") == "microcompact_boundary":
+            tree.microcompactions[here] = fields(record.get("microcompactMetadata"))
+        elif node.kind == "call":
+            if any(isinstance(part, ToolCall) and part.name == "ExitPlanMode" for part in node.parts):
+                self._plan = here
+        elif node.kind == "prompt" and self._plan is not None:
+            first = node.parts[0]
+            if "planContent" in record or (isinstance(first, Text) and first.text.startswith(_PLAN_PROMPT)):
+                self._join_to_plan(here, self._plan)
+            else:
+                self._plan = None
+
+    def _join_to_plan(self, prompt: int, plan: int) -> None:
+        """Accepting a plan with a cleared context starts a new chain, as a rewind to the very start would."""
+        nodes, root = self.tree.nodes, prompt
+        while (parent := nodes[root].parent) is not None:
+            if parent <= plan or nodes[parent].kind not in ("other", "command"):
+                return  # The chain is unbroken, so the model still has it.
+            root = parent
+        nodes[root].parent = plan
+        self.tree.compactions[root] = {}
+
+
+class _Queue:
+    """Some versions keep words typed in the middle of a turn nowhere but in the log of their queue."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._waiting: OrderedDict[str, str] = OrderedDict()
+        """Each text, with the time at which it was typed."""
+        self._delivered: dict[str, Node] = {}
+
+    def follow(self, record: Fields) -> None:
         operation, text = record.get("operation"), string(record, "content")
-        if operation == "enqueue" and spoken(text)[0] == "prompt":  # Notices wait there too, but out of turn.
-            self.queue[text] = record
+        if operation == "enqueue" and spoken(text).kind == "prompt":  # Notices wait there too, but out of turn.
+            self._waiting[text] = string(record, "timestamp")
         elif operation == "popAll":  # Taken back for editing.
-            self.queue.clear()
-        elif operation in ("dequeue", "remove") and self.queue:
-            text = text or next(iter(self.queue))
-            if (queued := self.queue.pop(text, None)) and operation == "remove":
+            self._waiting.clear()
+        elif operation in ("dequeue", "remove") and self._waiting:
+            text = text or next(iter(self._waiting))
+            time = self._waiting.pop(text, None)
+            if time is not None and operation == "remove":  # After "dequeue", a prompt's own record follows.
                 _, role, parts = spoken(text)
-                message = Message(f"#{len(self.nodes)}", role, parts, created_at=moment(queued.get("timestamp")))
-                self.taken[text] = node = _Node(self._last(), "other", message)
-                self.nodes.append(node)
+                self._delivered[text] = Node(self._tree.last(), "other", f"#{len(self._tree.nodes)}", role, parts, time)
+                self._tree.nodes.append(self._delivered[text])
 
-    def _leave_queue(self, text: str) -> None:
-        """These words have a record of their own, so the queue's copy is not needed."""
-        self.queue.pop(text, None)
-        if node := self.taken.pop(text, None):
-            node.message = None
+    def has_own_record(self, record: Fields) -> None:
+        """If these words were queued, the queue's copy is not needed."""
+        if self._waiting or self._delivered:
+            text = text_of(record)
+            self._waiting.pop(text, None)
+            if node := self._delivered.pop(text, None):
+                node.parts = ()
 
-    def branch(self) -> Branch:
-        live = self._live()
-        boundary = max(self.compactions.keys() & live, default=-1)
-        messages = {index: message for index in live if (message := self.nodes[index].message)}
-        through_id = next((messages[index].id for index in reversed(messages) if index < boundary), None)
-        preserved = self._preserved(self.compactions.get(boundary, {}))
-        kept: dict[Id, None] = {
-            messages[index].id: None for index in messages if index < boundary and index in preserved
-        }
-        return Branch(list(messages.values()), through_id, kept=kept)
-
-    def _live(self) -> list[int]:
-        """The path to the leaf and all that hangs off it, except turns that were begun and then abandoned."""
-        path, index = set(), self.leaf
-        while index is not None:
-            path.add(index)
-            index = self.nodes[index].parent
-        turn_of: dict[int | None, int] = {}
-        abandoned = set()
-        for index, node in enumerate(self.nodes):
-            if index in path:
-                continue
-            if node.parent in turn_of:
-                turn_of[index] = turn_of[node.parent]
-            elif node.kind != "other" and self._opens_turn(index, node):
-                turn_of[index] = index
-            # A local command forks the chain too, but alone it is no turn.
-            if index in turn_of and node.kind not in ("command", "other"):
-                abandoned.add(turn_of[index])
-        return [index for index in range(len(self.nodes)) if turn_of.get(index) not in abandoned]
-
-    def _opens_turn(self, index: int, node: _Node) -> bool:
-        if node.kind == "reply":  # A second answer to one prompt, or the answer to a damaged line.
-            return node.parent is None or self.nodes[node.parent].kind == "prompt" or index in self.orphans
-        return node.kind != "call"
-
-    def _preserved(self, compaction: Fields) -> range | set[int | None]:
-        """The nodes that a compaction left in the model's view."""
-        if uuids := listed(fields(compaction.get("preservedMessages")).get("uuids")):
-            return set(map(self._find, uuids))
-        segment = fields(compaction.get("preservedSegment"))
-        head, tail = self._find(segment.get("headUuid")), self._find(segment.get("tailUuid"))
-        return range(0) if head is None or tail is None else range(head, tail + 1)
+    def close_turn(self) -> None:
+        self._delivered.clear()

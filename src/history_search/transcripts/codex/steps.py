@@ -13,12 +13,18 @@ from ...formats.fields import Fields, fields, listed, readable, string
 from ...labels import TOOL_NAME
 
 _MAX_VALUES = 16
+"""A call with more arguments is kept without looking for each in the script, to stay linear."""
+
 _NOTICE_CHARS = 1000
 """A cut copy is shorter than its original, but for the notices around it."""
 
-_JOINED = re.compile(r"[\w.-]")
+_VALUE_CHARACTER = re.compile(r"[\w.-]")
+
 _TOOL_USE = re.compile(r"""\btools(?:\.|\[["'])([\w-]+)""")
+"""tools.exec_command, or tools["mcp__my-server__get"]."""
+
 _CALL_TOKEN = re.compile(r"""[()]|(["'`])(?:\\.|(?!\1)[^\\])*+\1?""", re.DOTALL)
+"""A parenthesis, or a whole JavaScript string, so that the one in ":)" does not end a call."""
 
 
 @dataclass(slots=True)
@@ -46,8 +52,9 @@ def read_step(event: Fields) -> Step | None:
     match item.get("type"):
         case "CommandExecution" | "exec_command_end":
             words = [word for word in listed(item.get("command")) if isinstance(word, str)]
-            is_shell = len(words) == 3 and words[1] in ("-c", "-lc", "-Command")
-            tool, arguments = "exec_command", words[2] if is_shell else " ".join(words) or string(item, "command")
+            if len(words) == 3 and words[1] in ("-c", "-lc", "-Command"):  # bash -lc "ls -l"
+                words = words[2:]
+            tool, arguments = "exec_command", " ".join(words) or string(item, "command")
             output = string(item, "aggregated_output") or _streams(item) or string(item, "formatted_output")
         case "McpToolCall" | "mcp_tool_call_end":
             call, result = fields(item.get("invocation") or item), fields(item.get("result"))
@@ -81,16 +88,19 @@ def unseen(step: Step, shown: Collection[str], *, with_call: bool) -> Iterator[P
 def _is_in(text: str, shown: Collection[str]) -> bool:
     if not text or _stands_in(text, shown):
         return True
-    return (escaped := _escaped(text)) != text and _stands_in(escaped, shown)
+    escaped = _escaped(text)
+    return escaped != text and _stands_in(escaped, shown)
 
 
 def _stands_in(text: str, shown: Collection[str]) -> bool:
     """Whole: 10.0.0.5 has not been shown by 10.0.0.50."""
     for other in shown:
         start = other.find(text)
-        if start >= 0 and not _JOINED.search(
-            other[start - 1 : start] + other[start + len(text) : start + len(text) + 1]
-        ):
+        if start < 0:
+            continue
+        end = start + len(text)
+        neighbours = other[start - 1 : start] + other[end : end + 1]
+        if not _VALUE_CHARACTER.search(neighbours):
             return True
     return False
 
@@ -123,7 +133,7 @@ def without_own_calls(script: str) -> str:
 
 
 def _end_of_call(script: str, start: int) -> int:
-    if "(" not in script[start : start + 3]:
+    if "(" not in script[start : start + 3]:  # After the name comes ( or "](, unless it is not called here.
         return start
     depth = 0
     for token in _CALL_TOKEN.finditer(script, script.index("(", start)):
@@ -138,7 +148,9 @@ def _streams(item: Fields) -> str:
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) if value else ""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False) if value else ""
 
 
 def _escaped(text: str) -> str:
