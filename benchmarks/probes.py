@@ -50,7 +50,7 @@ def later_searches(address, queries, misspelled, size, tail):
         before = peak_bytes()
         find(queries[0])
         find(f"{FILTERS[1]} {queries[0]}")
-        find(misspelled[0])
+        first_missing = timed(find, misspelled[0])
         times = {"warm": [], "warm_filtered": [], "warm_missing": []}
         for number in range(1, len(queries)):
             times["warm"].append(timed(find, queries[number]))
@@ -62,7 +62,8 @@ def later_searches(address, queries, misspelled, size, tail):
             store.compact("chat", through_id=size - tail - 1 + step * tail // 3)
             slowdowns.append(timed(find, queries[step]) / timed(find, queries[step]))
         memory = peak_bytes() - before
-    return medians | {"compacted": medians["warm"] * statistics.median(slowdowns), "memory": memory}
+    compacted = medians["warm"] * statistics.median(slowdowns)
+    return medians | {"first_missing": first_missing, "compacted": compacted, "memory": memory}
 
 
 def select(address, hidden):
@@ -128,7 +129,7 @@ def utf8_against_alphabet(address, queries, hidden):
 
 
 def tiny_chats(count, cache_bytes):
-    """The memory that a full cache holds, over `cache_bytes`. Each chat gets a plain, a filtered and a misspelled query."""
+    """The memory that a full cache holds, over `cache_bytes`. The queries are plain, filtered or misspelled."""
     store = open_store("memory:")
     for number in range(count):
         store.append(f"chat-{number}", [Message("1", "user", f"The order number is {number}")])

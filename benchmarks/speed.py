@@ -2,8 +2,8 @@
 
 Chats are distinct messages of about 1 KB of UTF-8, a minute apart, drawn sentence by sentence from the recall sets in
 FOLDER. The queries are those sets' questions; in a misspelled one, two letters of its longest word change places.
-All but the last 300 messages are behind a summary. Cold is the first search of a chat in a process, and warm the median
-of later ones. FTS5 is in memory and drops function words; in Russian it is given stems, so that it finds word forms.
+All but the last 300 messages are behind a summary. Cold is the first search of a chat in a process, and warm the
+median of later ones. FTS5 is in memory and drops function words; in Russian it is given stems, to find word forms.
 The worst cases are first searches of 10 MB in SQLite.
 Each measurement is made in a fresh process (`benchmarks.probes`), and the best of three counts.
 """
@@ -169,8 +169,9 @@ def print_chats(results, sizes):
         row("warm / FTS5", "warm", "fts5"),
         row("with filters, cold / cold", "cold_filtered", "cold"),
         row("with filters, warm / warm", "warm_filtered", "warm"),
-        row("a missing word and its suggestions, cold / cold", "cold_missing", "cold"),
-        row("a missing word and its suggestions, warm / warm", "warm_missing", "warm"),
+        row("the first missing word, after a search that had none / cold", "first_missing", "cold"),
+        row("a missing word in the very first search / cold", "cold_missing", "cold"),
+        row("later missing words / warm", "warm_missing", "warm"),
         row("after a compaction / warm", "compacted", "warm"),
         row(f"cold / cold at {sizes[-2]:,}", "cold", "cold", sizes[-2]),
         row(f"warm / warm at {sizes[-2]:,}", "warm", "warm", sizes[-2]),
@@ -186,7 +187,10 @@ def huge_results(run, size):
         rows = size // 1_000 * rows_in_1_kb
         small = (make(range(start, start + rows_in_1_kb)) for start in range(0, rows, rows_in_1_kb))
         chats = {
-            kind: ([Message(at, "tool", [ToolResult("run", text)]) for at, text in enumerate(texts)], "user status active")
+            kind: (
+                [Message(at, "tool", [ToolResult("run", text)]) for at, text in enumerate(texts)],
+                "user status active",
+            )
             for kind, texts in (("one", [make(range(rows))]), ("many", small))
         }
         seconds = run.first_searches(chats)
@@ -217,7 +221,10 @@ def others(run, sets, sizes):
     word = max(make_texts(sets["en"], 1)[0].split(), key=len)
     yield "import and a first search / python -c pass", start_up(run, str(run.folder / f"en-{sizes[0]}.db"), word)
     chats = sizes[-1] // 20
-    yield "memory of a cache full of tiny chats / cache_bytes", run.probe("tiny_chats", count=chats, cache_bytes=chats * 500)
+    yield (
+        "memory of a cache full of tiny chats / cache_bytes",
+        run.probe("tiny_chats", count=chats, cache_bytes=chats * 500),
+    )
     russian = str(run.folder / f"ru-{sizes[-1]}.db")
     utf8 = run.probe("utf8_against_alphabet", address=russian, queries=make_queries(sets["ru"]), hidden=sizes[-1])
     yield "Russian as UTF-8 / in the one-byte alphabet: time to scan", utf8["time"]
@@ -260,7 +267,9 @@ def main():
             results = measure_chats(run, sets, sizes, server)
         print_chats(results, sizes)
         worst = [*huge_results(run, worst_bytes), *scripts(run, script_sets, worst_bytes)]
-        rows = [[what, f"{top * 1000:,.0f} / {bottom * 1000:,.0f}", f"{top / bottom:.1f}"] for what, top, bottom in worst]
+        rows = [
+            [what, f"{top * 1000:,.0f} / {bottom * 1000:,.0f}", f"{top / bottom:.1f}"] for what, top, bottom in worst
+        ]
         report.print_table(f"The worst cases: first search of {worst_bytes / 1e6:g} MB", ["", "ms", "ratio"], rows)
         report.print_table("Other ratios", ["", "ratio"], [[what, f"{x:.1f}"] for what, x in others(run, sets, sizes)])
     draw(options.chart, results, sizes[-1])

@@ -41,7 +41,8 @@ BOTH_WAYS = pairs(
     расчитать ~ рассчитать | реквизиты ~ реквезитов | кеш ~ кэш | офлайн ~ оффлайн | сервер ~ сревер |
     ljujdjh ~ Договор | ljujdjhf ~ договор | gfhjkm ~ пароль | вщслук ~ Docker | hf,jnf ~ работа | gkfnt; ~ платеж |
     постгрес ~ Postgres | постгресе ~ Postgres | Смирнов ~ Smirnov | Смирнову ~ Smirnov | редис ~ Redis |
-    докер ~ Docker | питон ~ Python | гитхаб ~ GitHub | джира ~ Jira | Юлия ~ Yulia | Алексей ~ Alexey | Щербаков ~ Shcherbakov |
+    докер ~ Docker | питон ~ Python | гитхаб ~ GitHub | джира ~ Jira | Юлия ~ Yulia | Алексей ~ Alexey |
+    Щербаков ~ Shcherbakov |
     зум ~ Zoom | эксель ~ Excel | гугл ~ Google | кубернетес ~ Kubernetes | Москва ~ Moskva | Αθήνα ~ Athina |
     Duesseldorf ~ Düsseldorf | Mueller ~ Müller | Koeln ~ Köln | colour ~ color | Київ ~ Києві | картка ~ картці |
     компанією ~ компанія | faktura ~ fakturę | wifi ~ Wi-Fi | вебхук ~ веб-хук | nodejs ~ Node.js | PhD ~ Ph.D |

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any, TypeAlias
 
+from .._util.cancellation import check_cancelled
 from .._util.encoding import to_json
 from ..errors import InvalidInput
 from .messages import UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
@@ -13,21 +14,31 @@ Document: TypeAlias = tuple[str, bool]
 """All that is searched in one message, and whether those are the user's own words."""
 
 _OMITTED = "[…]"
+# Colours and cursor moves (ESC [31m), titles and links (ESC ]0;title BEL), and a few short codes (ESC (B).
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][A-Z0-9]|[=>78])")
+# data:image/png;base64,iVBOR… or data:text/plain,hello
 _DATA_URI = re.compile(
     r"data:(?:[\w.+-]{1,64}/[\w.+-]{1,128}(?:;[\w.+=-]{1,64}){0,4}|;base64),"
     r"(?:(?<=base64,)[A-Za-z0-9+/=%_-]*|[^\s\"')]*)"
 )
+_BLOB_CHARS = 256
+# That many base64 characters or more, the last two of which may be padding.
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{254,}+={0,2}(?<=[A-Za-z0-9+/=]{256})")
 # Strides from space to space; where it gets near the end, no run is long enough to be a blob.
 _STRIDE = re.compile(r"(?:.{0,255} )*+", re.DOTALL)
 
 _JSON_START = re.compile(
-    r'\s*+(?:(?:\[\s*+)*+\{\s*+"|(?:\[\s*+)++(?:"|(?:[-\d]\S*+\s*+){1,8}")|"(?:[^"\\]|\\.)*+"\s*+$)'
+    r"""\s*+ (?: (?:\[\s*+)*+ \{ \s*+ "                             # {"id" or [{"id"
+               | (?:\[\s*+)++ (?: " | (?:[-\d]\S*+\s*+){1,8} " )    # ["a" or [1, 2, "a"
+               | " (?:[^"\\]|\\.)*+ " \s*+ $                        # one string and nothing else
+             )""",
+    re.VERBOSE,
 )
+# "note": "text" or "tags": ["a", "b"], anywhere in a line of a log.
 _MEMBER = re.compile(r'(?<!\\)"((?:[^"\\\n]++|\\.)*+)"(\s*+:\s*+)("(?:[^"\\\n]++|\\.)*+"|\[[^\[\]]*+\])')
-_ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')
+_ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')  # \n\u0416
 _MAX_STRING_NESTING = 8
+"""JSON in a string in JSON. Each level doubles the backslashes, so no real text goes deeper."""
 
 
 def document(message: Message) -> Document:
@@ -76,9 +87,15 @@ def readable(text: str, *, tidy: bool = True) -> str:
         text = _TERMINAL_CODE.sub("", text)
     if "d" in text and ":" in text and "data:" in text:  # One character is much quicker to rule out than five.
         text = _DATA_URI.sub(_OMITTED, text)
-    if len(text) >= 256 and (stride := _STRIDE.match(text)) and len(text) - stride.end() >= 256:
+    if len(text) >= _BLOB_CHARS and _has_long_run(text):
         text = _BASE64.sub(_OMITTED, text)
     return text
+
+
+def _has_long_run(text: str) -> bool:
+    stride = _STRIDE.match(text)
+    assert stride
+    return len(text) - stride.end() >= _BLOB_CHARS
 
 
 def _as_text(value: Any) -> str:
@@ -112,7 +129,13 @@ def _unquote(text: str, depth: int) -> str:
     text = text.replace('""', "\"''\"").replace('": ', '":').replace('":', '": ').replace(',"', ', "')
     if "\\" not in text:
         return text.replace('"', "")
-    return "".join(_decode_json(_unescape(piece), depth - 1) if "\\" in piece else piece for piece in text.split('"'))
+    check_cancelled()
+    try:  # All the pieces between quotes at once, as the strings of one list.
+        pieces = json.loads('["' + text.replace('"', '","') + '"]', strict=False)
+    except ValueError:
+        pieces = [_unescape(piece) if "\\" in piece else piece for piece in text.split('"')]
+    check_cancelled()
+    return "".join([_decode_json(piece, depth - 1) if '"' in piece else piece for piece in pieces])
 
 
 def _unescape(body: str) -> str:

@@ -110,6 +110,8 @@ def bare(text: str) -> bytes:
 
 def decode(encoded: bytes) -> str:
     """Encoded text as a string again, in its folded spelling."""
+    if encoded.isascii():
+        return encoded.decode()
     units = _ESCAPED.sub(lambda escapes: _unit(escapes[0]), codecs.charmap_decode(encoded, "strict", _DECODING)[0])
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

@@ -44,6 +44,8 @@ class Forms(NamedTuple):
     endings: frozenset[str]
     includes: Callable[[str], bool]
     """Whether a word that matched is truly a form of this one."""
+    proclitics: Collection[str] = ()
+    """What may stand before a start, as a part of the same word."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,13 +80,16 @@ class Language:
             starts, bases, includes = russian.forms(word, stem)
             return Forms(starts, bases, russian.ENDINGS, includes)
         root = stem(word)
-        spellings = {_start(word, root)}
-        if proclitics := _PROCLITICS.get(script):
-            bare = root if root in word and len(root) >= _MIN_START else _start(_ARTICLE.sub("", word), root)
-            spellings.update(proclitic + bare for proclitic in ("", *proclitics))
+        start, proclitics = _start(word, root), _PROCLITICS.get(script, ())
+        if proclitics:
+            start = root if root in word and len(root) >= _MIN_START else _start(_ARTICLE.sub("", word), root)
         whole = english.other_forms(word, root) if algorithm == "english" else ()
         folded_root = alphabet.fold(root)
-        return Forms(spellings, whole, frozenset([""]), lambda other: alphabet.fold(stem(other)) == folded_root)
+
+        def includes(other: str) -> bool:
+            return alphabet.fold(stem(other)) == folded_root
+
+        return Forms({start, _start(word, root)}, whole, frozenset([""]), includes, proclitics)
 
     def _of_latin_word(self, word: str) -> str:
         """In an English query, a word with a letter of another language is of that language: Müller."""

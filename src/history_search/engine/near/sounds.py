@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from operator import itemgetter
+from string import ascii_lowercase
 
 _RESPELLINGS = [
     ("dzh", "j"),  # Джира, Jira
@@ -20,8 +20,8 @@ _RESPELLINGS = [
     ("oo", "u"),  # Zoom, Зум
     *((spelling, "i") for spelling in ("j", "y", "ai", "ee")),  # Julia, Yulia, Юлия; Skype, Скайп
     *((f"{vowel}e", vowel) for vowel in "aiou"),  # Mueller, Müller; Kiev, Kyiv
+    *((2 * letter, letter) for letter in "i" + ascii_lowercase),  # оффлайн, офлайн; an i may stand three times over.
 ]
-_DOUBLED = re.compile(r"([a-z])\1+")  # оффлайн, офлайн
 # What may be an ending in English or a Slavic language (-ami, -ov, -ing, -es), after at least four letters.
 # It is written backwards, for reversed text: there it follows a space, and is found ten times faster.
 _ENDING_BACKWARDS = re.compile(r" (?:(?:i?m|v|h|og|um)?[aeiou]{1,3}|s|gni|de){1,2}(?=[^ ]{4})")
@@ -29,10 +29,11 @@ _ENDING_BACKWARDS = re.compile(r" (?:(?:i?m|v|h|og|um)?[aeiou]{1,3}|s|gni|de){1,
 
 def sounds(words: str) -> str:
     """For words in lower case with one space between them, their sounds in the same form. Punctuation is dropped."""
-    text = words.translate({ord(char): _in_ascii(char) for char in set(words)})
+    chars = map(chr, range(128)) if words.isascii() else set(words)
+    text = words.translate({ord(char): _in_ascii(char) or None for char in chars})
     for spelling, sound in _RESPELLINGS:
         text = text.replace(spelling, sound)
-    return _DOUBLED.sub(itemgetter(1), text)
+    return text
 
 
 def stems(sounds: str) -> str:

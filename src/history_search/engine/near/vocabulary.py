@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, filterfalse
 
 from ..._util.cancellation import check_cancelled
 from ..._util.fast_bytes import translate
@@ -19,14 +21,13 @@ _CHUNKS = bytes(
     plain if plain in _NAME_MARKS else word for plain, word in zip(alphabet.PLAIN, alphabet.WORDS, strict=True)
 )
 """A table like WORDS that keeps the punctuation inside names."""
-_LONGEST = 3 * MAX_WORD_CHARS
-_ALNUM = f"[0-9{alphabet.LETTER}]"
-_LETTERS = alphabet.regex(f"[{alphabet.LETTER}]{{2,}}")
-_NAME = alphabet.regex(rf"(?:(?<![^ ])(?:\.|--?))?{_ALNUM}++(?:[._@-]++{_ALNUM}++)*+")  # .env.local, --dry-run, lh0456
-_WITHOUT_DIGITS = alphabet.regex(f"(?<![^ ])[^ 0-9]{{2,{_LONGEST}}}+(?![^ ])")
-# A name with digits that is no plain number, amount or date: it has a letter, or is a version such as 3.12.4.
-_CODE = alphabet.regex(rf"(?<![^ ])(?=[^ 0-9]*+[0-9])(?![0-9_-]++(?:\.[0-9]++)?(?![^ ]))[^ ]{{2,{_LONGEST}}}+(?![^ ])")
-_PIECE_BYTES = 8 * 1024
+_DIGITS = b"0123456789"
+_NOT_LETTERS = _DIGITS + _NAME_MARKS
+_ONLY_LETTERS = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
+_MAX_WORD_BYTES = 3 * MAX_WORD_CHARS
+_NAME = re.compile(rb"(?:\.|--?)?[^ ._@-](?:[^ ]*[^ ._@-])?")  # .env.local or --dry-run, without a full stop after it.
+_PLAIN_NUMBER = re.compile(rb"[0-9_-]+(?:\.[0-9]+)?")  # 84.20 and 2026-03-14, but not 3.12.4.
+_PIECE_BYTES = 4 * 1024
 """The words of this much text stay in the processor's cache until they are looked up."""
 _OBJECT_BYTES = 400
 
@@ -76,15 +77,19 @@ class _Reader:
         for piece in _pieces(translate(block.text, _CHUNKS)):
             check_cancelled()
             chunks.update(piece.split())
-        chunks -= self._chunks
+        chunks = chunks - self._chunks
         self._chunks |= chunks
-        text = b" ".join(chunks)
-        found = {*_LETTERS.findall(text), *_NAME.findall(text)} - self._words
-        self._words |= found
-        listed = b" ".join(found)
-        words = b" ".join(_WITHOUT_DIGITS.findall(listed))
-        heard = sounds(alphabet.decode(words))
-        return NewWords(block.identity, words, heard, stems(heard), b" ".join(_CODE.findall(listed)))
+        names = set(_NAME.findall(b" ".join(filterfalse(bytes.isdigit, chunks)))) - self._words
+        compounds = [name for name in names if name.translate(None, _NOT_LETTERS) != name]
+        names.update(b" ".join(compounds).translate(_ONLY_LETTERS).split())
+        names = {name for name in names - self._words if 1 < len(name) <= _MAX_WORD_BYTES}
+        self._words |= names
+        with_digits = {name for name in compounds if name.translate(None, _DIGITS) != name}
+        codes = [name for name in with_digits & names if not _PLAIN_NUMBER.fullmatch(name)]
+        # Text in ASCII is respelled many times faster, so it is kept apart.
+        groups = [list(select(bytes.isascii, names - with_digits)) for select in (filter, filterfalse)]
+        heard = " ".join(sounds(alphabet.decode(b" ".join(group))) for group in groups if group)
+        return NewWords(block.identity, b" ".join(chain(*groups)), heard, stems(heard), b" ".join(codes))
 
 
 def _pieces(text: bytes) -> Iterator[bytes]:

@@ -36,6 +36,8 @@ _HASH = re.compile("[0-9a-fA-F]{7,}")  # 9f2c41a
 
 _IN_BOTH_SCRIPTS = loose(alphabet.fold("".join(alphabet.LOOK_ALIKES))) + b"i "
 """A word of only these may be another word in the other script: "bot" and «вот». The i is Ukrainian too."""
+_SAME_BY_CHANCE = 4
+"""More letters than this don't spell a word in both, so a longer word is spared the check."""
 _LATIN_LETTER = alphabet.regex("[a-hj-zA-HJ-Z]")
 _RUSSIAN_LETTER = alphabet.regex("[а-яёА-ЯЁ]")
 
@@ -51,8 +53,15 @@ def word(text: str, language: languages.Language) -> Term:
     starts = _shortest_starts({alphabet.bare(start) for start in forms.starts}, typed)
     bases = {alphabet.bare(base) for base in forms.bases}
     whole = {base + ending for base in bases for ending in _folded(forms.endings)}
-    needles = [_needle(b" " + start) for start in starts]
-    needles += _whole_words(sorted(base for base in bases if not base.startswith(tuple(starts))), whole)
+    if forms.proclitics:
+        needles = _after_proclitics(starts, [alphabet.bare(proclitic) for proclitic in forms.proclitics])
+    else:
+        needles = [_needle(b" " + start) for start in starts]
+    other_bases = sorted(base for base in bases if not base.startswith(tuple(starts)))
+    if forms.endings == {""}:
+        needles += [_needle(b" %b " % base) for base in other_bases]
+    else:
+        needles += _whole_words(other_bases, whole)
     parts = [alphabet.bare(part) for part in _CAMEL_BOUNDARY.split(text)]
     if len(parts) > 1:
         needles += [_needle(b" " + b" ".join(parts)), *_inside_names(parts)]
@@ -170,9 +179,24 @@ def _needle(text: bytes) -> Needle:
     return Needle(loose(text), confirm)
 
 
+def _after_proclitics(starts: list[bytes], proclitics: list[bytes]) -> list[Needle]:
+    """One pass for كتاب and والكتاب, and not one for each proclitic."""
+    befores = tuple(b" " + proclitic for proclitic in (b"", *proclitics))
+    bare, *others = sorted(starts, key=len)
+
+    def confirm(views: Views, at: int) -> Span | None:
+        view = views[alphabet.LOOSE]
+        if not view.endswith(befores, 0, at):
+            return None
+        return view.rfind(b" ", 0, at) + 1, view.find(b" ", at)
+
+    typed = [start for start in others if not (b" " + start).startswith(tuple(before + bare for before in befores))]
+    return [Needle(loose(bare), confirm), *(_needle(b" " + start) for start in typed)]
+
+
 def _script_check(text: bytes) -> re.Pattern[bytes] | None:
     """If the text could be a word of the other script, the letters of which a true match has at least one."""
-    if loose(text).strip(_IN_BOTH_SCRIPTS):
+    if len(text.strip()) > _SAME_BY_CHANCE or loose(text).strip(_IN_BOTH_SCRIPTS):
         return None
     scripts = [script for script in (_LATIN_LETTER, _RUSSIAN_LETTER) if script.search(text)]
     return scripts[0] if len(scripts) == 1 else None
@@ -213,18 +237,10 @@ def _camel_part() -> Confirm:
 
 def _whole_words(bases: list[bytes], whole: set[bytes]) -> list[Needle]:
     """Needles for the whole words that begin with these bases. Bases that start alike share one pass."""
-    if all(form in bases for form in whole if form.startswith(tuple(bases))):
-        return [_needle(b" %b " % base) for base in bases]
-    forms = {loose(form): form for form in whole}
 
     def confirm(views: Views, at: int) -> Span | None:
-        view = views[alphabet.LOOSE]
-        start, stop = at + 1, view.find(b" ", at + 1)
-        form = forms.get(view[start:stop])
-        if form is None:
-            return None
-        in_own_script = _script_check(form)
-        return (start, stop) if in_own_script is None or in_own_script.search(views[None], start, stop) else None
+        start, stop = at + 1, views[alphabet.LOOSE].find(b" ", at + 1)
+        return (start, stop) if views[None][start:stop].translate(alphabet.WORDS) in whole else None
 
     groups = [list(group) for _, group in groupby(bases, key=lambda base: base[:3])]
     return [Needle(b" " + loose(shared_start(group[0], group[-1])), confirm) for group in groups]
