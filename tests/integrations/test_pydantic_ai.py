@@ -3,10 +3,18 @@ import json
 from dataclasses import replace
 
 import pytest
-from pydantic_ai import Agent, BinaryContent, CachePoint, DocumentUrl, Tool, ToolReturn, UserError
-from pydantic_ai.capabilities import AbstractCapability, CompactionThreshold, Hooks, PrefixTools, ProcessHistory
+from pydantic_ai import Agent, BinaryContent, CachePoint, DocumentUrl, ModelAPIError, Tool, ToolReturn, UserError
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    CompactionThreshold,
+    Hooks,
+    ModelFallback,
+    PrefixTools,
+    ProcessHistory,
+)
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ThinkingPart, ToolReturnPart, UserPromptPart
 from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.models.test import TestModel
@@ -442,6 +450,22 @@ def test_recall_leaves_the_bytes_before_it_as_they_were(host, sqlite, provider):
         bodies.append((body, *json.dumps(conversation).partition(QUESTION)))
     assert bodies[0][:3] == bodies[1][:3]
     assert ["10.0.0.5" in body[3] for body in bodies] == [False, True]
+
+
+@pytest.mark.parametrize("way", ["model", "capability"])
+def test_a_fallback_model_gets_the_recalled_text_once(host, sqlite, way):
+    def down(messages, info):
+        raise ModelAPIError("first", "down")
+
+    chat = host.chat()
+    chat.say("The staging server is 10.0.0.5")
+    compact(chat, 2)
+    scripted = host.agent.model
+    fallback = [ModelFallback(scripted)] if way == "capability" else []
+    host.agent = host.agent_with(*fallback, HistorySearchCapability(sqlite, recall=True))
+    host.agent.model = FunctionModel(down) if fallback else FallbackModel(FunctionModel(down), scripted)
+    turn = chat.say(QUESTION, search("10.0.0.5"))
+    assert turn.requests[0].text.count("10.0.0.5") == 1 and "10.0.0.5" in quoted(turn.replies[0])
 
 
 def test_recall_never_reaches_the_model_that_summarises(host, sqlite):

@@ -54,8 +54,9 @@ class Chat:
         self._head: Id | None = None
 
     @property
-    def has_recalled(self) -> bool:
-        return self._recalled is not None
+    def may_have_recalled(self) -> bool:
+        """Whether the chat's last request may hold recalled text. Before this pair's first run, that is unknown."""
+        return self._recall and (self._run is None or self._recalled is not None)
 
     # What the agents report
 

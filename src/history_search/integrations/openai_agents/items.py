@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-
 Item: TypeAlias = Any
 """A dictionary in any of the dozens of shapes that the Responses API takes."""
 

@@ -47,7 +47,7 @@ async def _pop_item(chat: Chat, pop: _Method, *args: Any, **options: Any) -> Any
 
 async def _run_compaction(chat: Chat, compact: _Method, args: dict[str, Any] | None = None, **options: Any) -> None:
     wrapper = options.get("wrapper")
-    if chat.has_recalled:
+    if chat.may_have_recalled:
         # The server's copy of the last request holds the recalled text, which a compaction of that copy would keep.
         args = {**(args or {}), "compaction_mode": "input"}
     await chat.record(wrapper)  # First, so that not even a crash loses what is about to be deleted.

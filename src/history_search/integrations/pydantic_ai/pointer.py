@@ -18,10 +18,14 @@ _KEY = "history_search"
 _Holder: TypeAlias = ModelResponse | CompactionPart
 
 
-def write(history: History, head: Id, run_id: str | None) -> None:
-    """On the run's last response, and on a new summary, which is all that an edit of the next message may leave."""
+def write(history: History, head: Id, run_id: str | None, given: History) -> None:
+    """On the run's last response, and on its summaries, which are all that a later edit may leave of the history.
+
+    What the run was `given` is the app's own, and stays as it is.
+    """
     responses = [message for message in history if isinstance(message, ModelResponse) and message.run_id == run_id]
-    new_summaries = [summary for summary in summaries(history) if _KEY not in (summary.metadata or {})]
+    old_summaries = summaries(given)
+    new_summaries = [summary for summary in summaries(history) if summary not in old_summaries]
     holders: list[_Holder] = [*responses[-1:], *new_summaries]
     for holder in holders:
         holder.metadata = {**(holder.metadata or {}), _KEY: head}

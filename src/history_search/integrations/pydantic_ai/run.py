@@ -48,6 +48,7 @@ class Run:
         self._redact = redact
         self._recall = recall
         self._head: Id | None = None
+        self._given: History = ()
         self._model: Model | None = None
         self._request: Request | None = None
         self._recalled: tuple[UserPromptPart, str | None] | None = None
@@ -56,6 +57,7 @@ class Run:
     def begin_request(self, ctx: RunContext[Any]) -> Request:
         self._name_chat(ctx)  # A bad id is an error before the model is called.
         self._request = Request(ctx, list(ctx.messages))
+        self._given = self._given or self._request.held
         return self._request
 
     def note_processed(self, messages: History) -> None:
@@ -101,7 +103,7 @@ class Run:
             self.outputs.match(held, held)
         tool = await self._track(ctx, held, view)
         if tool.head_id is not None:
-            pointer.write(held, tool.head_id, ctx.run_id)
+            pointer.write(held, tool.head_id, ctx.run_id, self._given or held)
         return tool
 
     async def _track(self, ctx: RunContext[Any], held: History, sent: History) -> SearchTool:
