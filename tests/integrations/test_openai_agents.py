@@ -384,7 +384,12 @@ def test_what_an_input_filter_masks_is_never_stored_or_found(sqlite, mode, hides
 
 
 def test_what_a_session_input_callback_masks_is_not_found_and_what_it_drops_is(host):
-    host.run_config = lambda: RunConfig(session_input_callback=lambda old, new: masked(old[-2:]) + new)
+    def last_turn_masked(old, new):
+        for item, mask in zip(old, masked(old), strict=True):
+            item.update(mask)  # In place: the SDK would take a new item for input, and save it beside the old one.
+        return old[-2:] + new
+
+    host.run_config = lambda: RunConfig(session_input_callback=last_turn_masked)
     host.hides = "window"
     chat = host.chat()
     chat.say("Who has the walrus?", answer="Okonkwo has a quokka")

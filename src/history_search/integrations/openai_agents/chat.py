@@ -52,6 +52,8 @@ class Chat:
         self._saved_prompts: deque[Item] = deque(maxlen=_WAITING_RUNS)
         self._parent: str | None = None
         self._head: Id | None = None
+        self._tool: SearchTool | None = None
+        """The last request's. It serves the calls in the response, unless the server has compacted meanwhile."""
 
     @property
     def may_have_recalled(self) -> bool:
@@ -66,7 +68,7 @@ class Chat:
         is_new_prompt = context is not self._run and since_prompt(request) == []
         if context is not self._run:
             self._begin_run(context, is_resumed=not is_new_prompt and context.usage.requests > 0)
-        tool = await self.record(context)
+        tool = self._tool = await self.record(context)
         # The session is checked only after the response. Until then, `was_read` keeps this chat from another's model.
         if self._recall and is_new_prompt and self.was_read:
             self._recalled = await Recalled.search(tool, agent, request, context.turn_input)
@@ -85,6 +87,8 @@ class Chat:
         if not self._is_session_checked:  # Not sooner: a streamed run saves its prompt only after `before_model`.
             await self._check_session(context)
         self.sent = [*(self.sent or ()), *response.to_input_items()]
+        if any(item.type == "compaction" for item in response.output):
+            self._tool = None
 
     async def _check_session(self, context: Context) -> None:
         """Run with another session, these agents would search the wrong chat."""
@@ -107,7 +111,7 @@ class Chat:
             # Resumed after an approval: the model got the run's input, and what the run has added.
             added = since_prompt(await self.read(_ALL_ITEMS, context))
             self.sent = [*context.turn_input, *(added or ())]
-        tool = await self.record(context)
+        tool = self._tool or await self.record(context)
         return await tool.acall(arguments)
 
     # What the session reports
@@ -124,6 +128,7 @@ class Chat:
     async def rewritten(self, context: Context | None) -> None:
         """The session was compacted, or lost its last item, so the last request no longer tells what is in view."""
         self.sent = None
+        self._tool = None
         await self.record(context)
 
     # Recording

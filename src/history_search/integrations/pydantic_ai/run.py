@@ -110,10 +110,13 @@ class Run:
         chat_id = self._name_chat(ctx)
         model = self._model or ctx.model
         messages = history.as_messages(held, model)
+        view = messages if history.same_parts(held, sent) else history.as_messages(sent, model)
+        if self.outputs:
+            messages = self.outputs.added_to(messages)
         tool = await self._search.atrack(
             chat_id,
-            self.outputs.added_to(messages) if self.outputs else messages,
-            sent=messages if history.same_parts(held, sent) else history.as_messages(sent, model),
+            messages,
+            sent=None if view is messages else view,
             after=self._head or pointer.read(held),
             parent_chat_id=None if self._parent == chat_id else self._parent,
             redact=self._redact,
