@@ -75,10 +75,12 @@ def test_what_pii_middleware_redacts_is_never_stored(host, ours, order, sqlite):
 
 
 @either_order
+@pytest.mark.parametrize("recall", [False, True])
 @pytest.mark.parametrize("mask", [mask_the_state, mask_the_request, mask_results], ids=lambda mask: mask.name)
-def test_what_the_apps_own_middleware_masks_is_never_stored(host, ours, order, mask, sqlite):
-    chat = chat_with(host, host.compaction(), *[mask, ours][::order])
-    turn = chat.say("Who?", lookup("x", "The walrus says hunter2"), search("hunter2 walrus"))
+def test_what_the_apps_own_middleware_masks_is_not_kept(host, order, mask, recall, sqlite):
+    chat = chat_with(host, host.compaction(), *[mask, HistorySearchMiddleware(sqlite, recall=recall)][::order])
+    prompt = "Who?" if mask is mask_results else "Who says hunter2?"
+    turn = chat.say(prompt, lookup("x", "The walrus says hunter2"), search("hunter2 walrus"))
     assert NOT_COMPACTED in turn.replies[0]
     compact(chat, 2)
     assert found(chat, "walrus", "hunter2") == {"walrus"}
@@ -120,7 +122,7 @@ def test_blocked_input_is_not_stored_or_kept_in_memory(host, ours, sqlite):
     with pytest.raises(Exception, match="email"):
         chat.say("I am at ann@example.com")
     gc.collect()
-    assert sqlite.chat_ids() == [] and not ours._runs
+    assert sqlite.chat_ids() == [] and not ours._runs._by_writer
 
 
 @pytest.mark.parametrize("kind", [LangChain, LangGraph])

@@ -121,8 +121,9 @@ class Host:
         if n > len(prompts):
             return None
         stop = prompts[-n] + 1 if keep_prompt else prompts[-n]
-        if stop == 0 and not self.checkpointer and "history_search_head" not in state.values:
-            return None  # A lone new prompt is all that a new chat has too, so it starts one.
+        empties_window = self.config["hides"] == "window" and stop <= (1 if self.config["pin"] else 0)
+        if empties_window and not self.checkpointer and "history_search_head" not in state.values:
+            return None  # Nothing would name the branch: the next list could as well be the start of the chat.
         return changed(state, held[:stop], [RemoveMessage(message.id) for message in held[stop:]])
 
     def mask(self, state, marker):

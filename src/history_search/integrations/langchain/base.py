@@ -4,41 +4,25 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from langchain.tools import ToolRuntime
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import StructuredTool
-from langgraph.config import get_config
-from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.runtime import Runtime, get_runtime
 
-from ... import Branch, HistorySearch, HistorySearchError, InvalidInput, SearchTool
+from ... import HistorySearch, HistorySearchError, InvalidInput, SearchTool
 from ...host import TOOL_NAME, Id, Redact, Searchable, id_text
 from .._common import as_search, report
-from . import checkpoints, protection
-from .dropped import Sighting
+from . import checkpoints
 from .messages import conversation, lasting_ids, state_messages, translate_call
 from .model_call import may_compact, mend_our_calls
 from .position import head_of, update_for
-from .recall import Recall
-
-
-@dataclass
-class Run:
-    """What one run of one agent keeps between its steps. It holds chat text, so it must stay out of the state."""
-
-    tools: dict[str | None, SearchTool] = field(default_factory=dict)
-    """By a call's id, the search for what the model saw when it made that call."""
-    recall: Recall = field(default_factory=Recall)
-    sent: Sequence[BaseMessage] | None = None
-    """What the model got last."""
-    sighting: Sighting | None = None
-    """The middleware's last look at the state."""
+from .protection import Allowed, NothingRecorded
+from .runs import Runs, current_checkpointer, namespace
 
 
 @dataclass
@@ -53,13 +37,6 @@ class Call:
     summary: str | Sequence[str] | None = None
     tool: SearchTool | None = None
     """Set if the call was recorded beforehand, for recall."""
-
-
-class _NothingRecorded:
-    """The source for a thread that we may not record. Its replies say that the earlier part was not recorded."""
-
-    def branch(self, chat_id: Id, head_id: Id | None) -> Branch:
-        return Branch([], unrecorded=True)
 
 
 class ThreadSearch:
@@ -96,11 +73,9 @@ class ThreadSearch:
         self._name_chat = chat_id
         self._redact = redact
         self._recall = recall
-        self._record_encrypted = record_encrypted
-        self._record_expiring = record_expiring
+        self._allowed = Allowed(encrypted=record_encrypted, expiring=record_expiring)
         self._messages_key = messages_key
-        # Keyed by something that lives as long as a run, so that a failed one leaves no text behind.
-        self._runs: WeakKeyDictionary[object, dict[str, Run]] = WeakKeyDictionary()
+        self._runs = Runs()
 
     # Old threads
 
@@ -132,14 +107,14 @@ class ThreadSearch:
 
     def _with_recall(self, call: Call) -> list[BaseMessage]:
         """The messages to send."""
-        recall = self._run().recall
+        recall = self._runs.current().recall
         if self._recall and (prompt := recall.new_prompt(call.held, call.offered)):
             call.tool = self._record(call.after, call.held, call.offered, call.summary)
             recall.text = call.tool.recall(prompt)
         return recall.added_to(call.held, call.offered)
 
     async def _awith_recall(self, call: Call) -> list[BaseMessage]:
-        recall = self._run().recall
+        recall = self._runs.current().recall
         if self._recall and (prompt := recall.new_prompt(call.held, call.offered)):
             call.tool = await asyncio.to_thread(self._record, call.after, call.held, call.offered, call.summary)
             recall.text = await call.tool.arecall(prompt)
@@ -149,24 +124,28 @@ class ThreadSearch:
         self, call: Call, got: Sequence[BaseMessage], response: Sequence[BaseMessage], *, record_response: bool
     ) -> dict[str, Any]:
         """Record the call, bind the searches that the model asked for to its view, and return the state's update."""
-        run = self._run()
+        run = self._runs.current()
         calls = [call_id for message in response for call_id in mend_our_calls(message)]
         held = call.held
-        sent = run.sent = run.recall.removed_from(got) if got else call.offered
+        run.sent = run.recall.removed_from(got) if got else call.offered
+        sent = run.sent
         if record_response or any(map(may_compact, response)):
             sent = [*sent, *response]
         if record_response:
             held = [*held, *response]
 
         tool = call.tool
-        if tool is None or (conversation(sent) != conversation(call.offered) and not self._has_failed(tool)):
+        if tool is None or self._must_record_again(tool, call.offered, sent):
             tool = self._record(call.after, held, sent, call.summary)
         run.tools.update(dict.fromkeys(calls, tool))
         return update_for(tool.head_id or call.after, [*call.held, *response])
 
-    def _has_failed(self, tool: SearchTool) -> bool:
-        """If the store was down a moment ago, the turn must not wait for it a second time."""
-        return tool.head_id is None and not self._reads_own_source
+    def _must_record_again(self, tool: SearchTool, offered: Sequence[BaseMessage], sent: Sequence[BaseMessage]) -> bool:
+        """Whether what was recorded for recall, before the call, is out of date."""
+        if conversation(sent) == conversation(offered):
+            return False
+        # If the store was down a moment ago, the turn must not wait for it a second time.
+        return tool.head_id is not None or self._reads_own_source
 
     def _record(
         self,
@@ -176,9 +155,9 @@ class ThreadSearch:
         summary: str | Sequence[str] | None = None,
     ) -> SearchTool:
         chat_id, parent_chat_id = self._chat_ids()
-        checkpointer = _checkpointer()
+        checkpointer = current_checkpointer()
         if not self._may_record(checkpointer):
-            return HistorySearch(_NothingRecorded(), language=self.search.language).tool(chat_id)
+            return HistorySearch(NothingRecorded(), language=self.search.language).tool(chat_id)
         messages, view = translate_call(held, sent, lasting_ids(held, is_checkpointed=bool(checkpointer)))
         return self.search.track(
             chat_id,
@@ -191,17 +170,10 @@ class ThreadSearch:
         )
 
     def _may_record(self, checkpointer: object) -> bool:
-        if not self._record_encrypted and protection.encrypts(checkpointer):
-            problem = (
-                "encrypts its threads, and our copy would be plain text. To allow that, pass record_encrypted=True"
-            )
-        elif not self._record_expiring and protection.expires(checkpointer):
-            problem = "lets its threads expire, and our copy would stay. To allow that, pass record_expiring=True"
-        else:
+        objection = self._allowed.objection_to(checkpointer)
+        if objection is None or self._reads_own_source:  # From a source, no copy is made.
             return True
-        if self._reads_own_source:  # Then no copy is made.
-            return True
-        report(f"nothing is recorded or searched: the checkpointer {problem}")
+        report(f"nothing is recorded or searched: {objection}")
         return False
 
     @cached_property
@@ -221,15 +193,13 @@ class ThreadSearch:
         return await tool.acall(arguments)
 
     def _tool_for(self, call: ToolRuntime[Any, Any]) -> SearchTool:
-        if tool := self._run().tools.get(call.tool_call_id):
+        if tool := self._runs.current().tools.get(call.tool_call_id):
             return tool
         # The model call was in another run, which was interrupted. Its view is stored with the head.
         head = head_of(call.state)
-        if head is not None and self._may_record(_checkpointer()):
+        if head is not None and self._may_record(current_checkpointer()):
             return self.search.tool(self._chat_ids()[0], head_id=head)
         return self._record(head, state_messages(call.state, self._messages_key))
-
-    # Where we are
 
     def _chat_ids(self) -> tuple[str, str | None]:
         """The chat of the running agent, and its parent's if a tool runs it."""
@@ -242,24 +212,7 @@ class ThreadSearch:
             )
         chat_id = id_text(self._name_chat(runtime) if self._name_chat else thread_id, "the chat id")
         # An agent run by a tool inherits its parent's thread, but has a conversation of its own.
-        tool_calls = [node for node in _namespace(runtime).split("|") if node.partition(":")[0] == "tools"]
+        tool_calls = [node for node in namespace(runtime).split("|") if node.partition(":")[0] == "tools"]
         if not tool_calls:
             return chat_id, None
         return "|".join([chat_id, *tool_calls]), chat_id
-
-    def _run(self) -> Run:
-        runtime: Runtime[Any] = get_runtime()
-        return self._runs.setdefault(runtime.stream_writer, {}).setdefault(_namespace(runtime), Run())
-
-    def _end_run(self) -> None:
-        runtime: Runtime[Any] = get_runtime()
-        self._runs.get(runtime.stream_writer, {}).pop(_namespace(runtime), None)
-
-
-def _namespace(runtime: Runtime[Any]) -> str:
-    """The agent's place among nested graphs, such as "tools:<task id>"; empty at the top."""
-    return runtime.execution_info.checkpoint_ns.rpartition("|")[0] if runtime.execution_info else ""
-
-
-def _checkpointer() -> object:
-    return get_config()["configurable"].get(CONFIG_KEY_CHECKPOINTER)

@@ -46,7 +46,9 @@ class HistorySearchMiddleware(ThreadSearch, AgentMiddleware[_State, Any]):
     def before_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
         held = state["messages"]
         head = continued_from(state, held, self.search, self._chat_ids()[0])
-        self._run().sighting = Sighting.now(held, unchecked=held if head is None else since_last_response(held))
+        self._runs.current().sighting = Sighting.now(
+            held, unchecked=held if head is None else since_last_response(held)
+        )
         return update_for(head)
 
     async def abefore_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -71,11 +73,11 @@ class HistorySearchMiddleware(ThreadSearch, AgentMiddleware[_State, Any]):
         return await asyncio.to_thread(self._after_call, request, call, got.messages, response)
 
     def after_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
-        held, sent = state["messages"], self._run().sent
+        held, sent = state["messages"], self._runs.current().sent
         head = self._record_dropped(state)
         if sent is not None:  # With no model call, the input may not be masked yet. The next run records it.
             head = self._record(head, held, _in_view(held, sent)).head_id or head
-        self._end_run()
+        self._runs.end_current()
         return update_for(head, held)
 
     async def aafter_agent(self, state: _State, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -101,12 +103,14 @@ class HistorySearchMiddleware(ThreadSearch, AgentMiddleware[_State, Any]):
             report("a later middleware replaced the system prompt: list HistorySearchMiddleware after it")
         # The response is recorded at the next step, when middleware has masked or edited it.
         update = self._finish(call, got, response.result, record_response=False)
-        self._run().sighting = Sighting.now([*request.state["messages"], *response.result], unchecked=response.result)
+        self._runs.current().sighting = Sighting.now(
+            [*request.state["messages"], *response.result], unchecked=response.result
+        )
         return ExtendedModelResponse(response, Command(update=update))
 
     def _record_dropped(self, state: Mapping[str, Any]) -> Id | None:
         """Record what was dropped from the state since we last saw it, and return the head of the branch."""
-        head, sighting = head_of(state), self._run().sighting
+        head, sighting = head_of(state), self._runs.current().sighting
         messages = sighting and sighting.before_dropping(state, has_redact=self._redact is not None)
         if not messages:
             return head

@@ -1,9 +1,36 @@
 """What a checkpointer does for a thread that our store would not do for its copy."""
 
+from dataclasses import dataclass
+
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
+from ... import Branch
+from ...host import Id
 
-def encrypts(checkpointer: object) -> bool:
+
+@dataclass(frozen=True)
+class Allowed:
+    """The kinds of protected thread that the user has agreed to record."""
+
+    encrypted: bool
+    expiring: bool
+
+    def objection_to(self, checkpointer: object) -> str | None:
+        if _encrypts(checkpointer) and not self.encrypted:
+            return "the checkpointer is encrypted and our copy is not. To allow that, pass record_encrypted=True"
+        if _expires(checkpointer) and not self.expiring:
+            return "the checkpointer's threads expire and our copy would not. To allow that, pass record_expiring=True"
+        return None
+
+
+class NothingRecorded:
+    """The source for a thread that we may not record. Its replies say that the earlier part was not recorded."""
+
+    def branch(self, chat_id: Id, head_id: Id | None) -> Branch:
+        return Branch([], unrecorded=True)
+
+
+def _encrypts(checkpointer: object) -> bool:
     serializer = getattr(checkpointer, "serde", None)
     while serializer is not None:
         if isinstance(serializer, EncryptedSerializer):
@@ -12,7 +39,7 @@ def encrypts(checkpointer: object) -> bool:
     return False
 
 
-def expires(checkpointer: object) -> bool:
+def _expires(checkpointer: object) -> bool:
     """Checkpointers have no common setting for a time to live, so this reads that of each one that has any."""
     redis = (getattr(checkpointer, "ttl_config", None) or {}).get("default_ttl")
     mongodb_or_valkey = getattr(checkpointer, "ttl", None)
