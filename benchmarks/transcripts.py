@@ -1,9 +1,10 @@
-"""What a search of a big transcript costs: `python benchmarks/transcripts.py [MEGABYTES]`.
+"""What a search of a big transcript costs: `python -m benchmarks.transcripts [MEGABYTES | --tiny]`.
 
 The transcripts are generated, with the records and the proportions of real ones, and nearly all of each is hidden.
 Time is CPU time, against a bare `json.loads` of each line. Memory is the peak of a fresh process, against the file.
 """
 
+import argparse
 import json
 import random
 import subprocess
@@ -15,7 +16,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-TIME_TARGET, MEMORY_TARGET = 3.0, 2.0
+from benchmarks.report import print_table
+
 ROUNDS = 3
 DETAIL = "The staging database is at 10.20.30.40, says the runbook."
 
@@ -190,8 +192,8 @@ def _run(program: str, path: Path) -> str:
     return subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True, check=True).stdout
 
 
-def measure(megabytes: float) -> list[tuple[str, float, float]]:
-    """The label, the measured ratio and the target, for time and memory on both formats."""
+def measure(megabytes: float) -> list[tuple[str, str, str]]:
+    """For each agent, the ratios of time and of memory."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "transcript.jsonl")
@@ -204,13 +206,19 @@ def measure(megabytes: float) -> list[tuple[str, float, float]]:
                 assert DETAIL in reply, f"the search missed the detail:\n{reply}"
                 searches.append(tuple(map(float, reply.split()[-2:])))
             seconds, peak = min(searches)
-            rows.append((f"{host} transcript: a search, against json.loads", seconds / min(bare), TIME_TARGET))
-            rows.append(
-                (f"{host} transcript: peak memory, against the file", peak / path.stat().st_size, MEMORY_TARGET)
-            )
+            rows.append((host, f"{seconds / min(bare):.1f}×", f"{peak / path.stat().st_size:.1f}×"))
     return rows
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("megabytes", nargs="?", type=float, default=200)
+    parser.add_argument("--tiny", action="store_true", help="1 MB, to see that it runs")
+    options = parser.parse_args()
+    megabytes = 1 if options.tiny else options.megabytes
+    header = ["Transcript", "Time, against `json.loads`", "Peak memory, against the file"]
+    print_table(f"A search of a {megabytes:g} MB transcript", header, measure(megabytes))
+
+
 if __name__ == "__main__":
-    for label, ratio, target in measure(float(sys.argv[1]) if sys.argv[1:] else 200):
-        print(f"{label:<56}{ratio:6.2f}×  (at most {target:g}×)")
+    main()

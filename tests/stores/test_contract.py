@@ -240,7 +240,7 @@ def test_a_forgotten_message_leaves_a_marker_and_never_returns(store):
 def test_a_hosts_id_forgets_every_recorded_version(store, host_id):
     search = HistorySearch(store)
     for text in ("walrus one", "walrus two"):
-        search._record("c", [Message("m20", "user", "penguin"), Message(host_id, "user", text)])
+        search.track("c", [Message("m20", "user", "penguin"), Message(host_id, "user", text)])
     store.forget_message("c", host_id)
     assert "walrus" not in str(exported(store))
     assert "penguin" in str(exported(store))

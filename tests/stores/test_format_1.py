@@ -87,7 +87,7 @@ def test_recording_goes_on_and_stores_nothing_twice(store):
         return [record["message"] for record in exported(store, chat_id) if "message" in record]
 
     search, ids = HistorySearch(store), stored("recorded")
-    assert search._record("hosted", HOSTED).head_id == "h1~73146ff3a38fcae2"
+    assert search.track("hosted", HOSTED).head_id == "h1~73146ff3a38fcae2"
     assert search.track("recorded", LIVE).head_id == ids[5] == "6a3f0cc93b21de8a"
     # With the head moved away, only the summary's stored digest can say what it replaced.
     store.select_branch("recorded", ids[0])

@@ -9,15 +9,13 @@ from uuid import UUID, uuid4
 import pytest
 
 from history_search import HistorySearch, InvalidInput, Message, make_chat_id, open_store
-from history_search.stores import links
 from history_search.stores.schema import TABLES
 from tests.stores.support import exported, found, hide, path, said
 
 
 def sub_agent(store, chat_id, parent):
     hide(store, "walrus", chat_id=chat_id)
-    with store._chat(chat_id, write=True) as chat:
-        links.link(chat, parent)
+    HistorySearch(store).track(chat_id, [], parent_chat_id=parent)
 
 
 def rows(store):
@@ -104,6 +102,14 @@ def test_a_sub_agent_forgotten_alone_leaves_its_parent_and_frees_its_id(store):
     store.append("child", said("unrelated"))
     store.forget("c")
     assert store.chat_ids() == ["child"]
+
+
+def test_version_1_0s_sub_agent_chats_go_with_their_user_and_not_by_their_name(store):
+    parent = make_chat_id("ann", "t1")
+    for chat in (parent, f"{parent}|tools:{uuid4()}"):
+        store.append(chat, said("walrus"))
+    store.forget(parent)
+    assert store.forget_user("ann") == 1
 
 
 def test_a_parent_that_was_never_recorded(store):

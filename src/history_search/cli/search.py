@@ -46,7 +46,7 @@ def search(
     snippet_chars: int,
     lang: str,
 ) -> None:
-    """Print what the model would get for QUERY: words, or a handle such as read:12.
+    """Print what the model would get for QUERY: words, filters such as from:user, or a handle such as read:12.
 
     SOURCE is a chat file, a SQLite file or a postgresql:// address. Nothing is written.
     The exit code is 0 if something was found, 1 if not, and 2 on an error.
