@@ -70,6 +70,15 @@ def test_a_source_is_reread_unless_its_revision_is_the_same():
     assert len(app.calls) == 5
 
 
+def test_a_chat_that_the_app_deleted_leaves_the_cache():
+    app = App("otter")
+    app.revision = lambda chat_id: 1
+    search = HistorySearch(app)
+    assert search.search("c", "otter from:user").hits and search._cache.size
+    app.branch, app.revision = lambda *_: Branch([]), lambda chat_id: None
+    assert search.search("c", "otter").status == "not_compacted" and search._cache.size == 0
+
+
 @pytest.mark.parametrize(
     ("branch", "logged"),
     [

@@ -14,6 +14,7 @@ import pytest
 
 import history_search
 from history_search import INSTRUCTIONS, HistorySearch, InvalidInput, ToolCall, ToolResult
+from history_search.host import query_text
 from history_search.labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES, with_history_search_titles
 from tests.helpers import compacted
 
@@ -43,6 +44,18 @@ def test_odd_arguments(args, kwargs):
     tool = compacted("Locker 417", "x", "9 other").tool("c")
     assert "Showing 1 of 1" in (reply := tool(*args, **kwargs)) and "> Locker 417" in reply
     assert asyncio.run(tool.acall(*args, **kwargs)) == reply
+
+
+def test_json_as_the_query_is_read_as_its_words():
+    search = compacted("retry", "84.20 Ж", "other")
+    wanted = json.dumps({"retry": {"from": ["Ж", "84.20"]}}).replace('"84.20"', "84.20")
+    assert search.search("c", wanted).total == 2
+    assert (
+        search.tool("c")(query=wanted)
+        == search.tool("c")(query_text({"query": wanted}))
+        == search.search("c", wanted).text
+    )
+    assert "> retry" in search.tool("c")('{"retry": true}')
 
 
 class Unprintable:

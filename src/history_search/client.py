@@ -106,10 +106,10 @@ class HistorySearch:
 
     def search(self, chat_id: Id, query: str, *, head_id: Id | None = None) -> SearchResult:
         """Search the hidden part of the chat's current branch, or of the one that ends at `head_id`."""
-        return self._responder().search(self._turn(chat_id, head_id), query_text(query))
+        return self._responder().search(self._turn(chat_id, head_id), query_text(query=query))
 
     async def asearch(self, chat_id: Id, query: str, *, head_id: Id | None = None) -> SearchResult:
-        return await self._responder().asearch(self._turn(chat_id, head_id), query_text(query))
+        return await self._responder().asearch(self._turn(chat_id, head_id), query_text(query=query))
 
     def tool(self, chat_id: Id, *, head_id: Id | None = None) -> SearchTool:
         """The tool for one turn. With `head_id`, it keeps that branch even if the chat's head moves."""

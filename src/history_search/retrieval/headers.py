@@ -16,7 +16,7 @@ from .._util.cancellation import check_cancelled
 from ..chat.header import Header, Sender, sender_of
 from ..chat.history import History
 
-CACHED_AS = "headers"
+_PURPOSE = "headers"
 
 _VALUE_BYTES = 200
 """About what a distinct sender or day takes besides its names: its objects, and its entry in the dictionary."""
@@ -104,14 +104,14 @@ def hidden_headers(history: History, whole: Headers) -> Headers:
 def cached_headers(history: History, cache: Cache, chat_id: str, erasures: int) -> Headers:
     """Of whole messages, from the root to the end of the scope or further. They outlast a change of the scope."""
     stop = history.scope.stop
-    stamp, headers = cache.get(chat_id, CACHED_AS) or (None, Headers())
+    stamp, headers = cache.get(chat_id, _PURPOSE) or (None, Headers())
     if stamp is None or stamp != history.stamp(len(headers)):
-        cache.discard(chat_id, CACHED_AS)
+        cache.discard(chat_id, _PURPOSE)
         headers = Headers()
     if len(headers) < stop:
         headers = headers.first(len(headers))  # Other threads may be reading the cached one.
         headers.extend(history.headers(len(headers), stop))
         stamp = history.stamp(stop)
         if stamp is not None:
-            cache.put(chat_id, CACHED_AS, (stamp, headers), headers.size(), erasures=erasures)
+            cache.put(chat_id, _PURPOSE, (stamp, headers), headers.size(), erasures=erasures)
     return headers

@@ -18,6 +18,9 @@ PAGE_CHARS = 3_000
 _BREAK_CHARS = 200
 """How far back from its full size a page may end, to end with a line or a word."""
 
+_LANDMARK_CHARS = 200
+"""Of a passage, to find it again in a longer text."""
+
 _LINE_BREAK = re.compile("\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _UNPRINTABLE = re.compile("[\0-\t\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 """Control characters, those that change the direction of text, and the invisible tag characters."""
@@ -52,15 +55,16 @@ class HiddenMessages:
         return self._entry(position)[1]
 
     def quote(self, position: int, passage: str, offset: int) -> Quote:
-        """A passage from that offset in the message's text, with the page on which its handle will show it."""
+        """A one-line passage from that offset in the message's text, with the page on which its handle will show it."""
         message, text = self._entry(position)
         if message != self._hidden[position]:  # Pages run over the parts that a filter left out, too.
-            landmark, text = text[offset : offset + _BREAK_CHARS], _text(self._hidden[position])
+            landmark = text[offset : offset + _LANDMARK_CHARS].partition("\n")[0]
+            text = _text(self._hidden[position])
             offset = max(text.find(landmark), 0)
         page = offset // PAGE_CHARS + 1
         if page < _page_count(text) and offset >= _page_start(text, page + 1):
             page += 1
-        return Quote(position + 1, message, printable(passage), page)
+        return Quote(position + 1, message, printable(passage).replace("\n", " "), page)
 
     def page(self, position: int, page: int = 1) -> Quote | None:
         """That page of the message, if it is hidden, has something to show, and has such a page."""

@@ -16,7 +16,7 @@ from ..chat.scope import Scope
 from ..chat.turn import Turn
 from ..stores import Store
 from ..stores.reading import StoredHistory
-from . import headers, recall_gate, rerank, sources
+from . import recall_gate, rerank, sources
 from .excerpts import excerpt
 from .findings import Excerpt, Findings, Matches
 from .hidden import HiddenMessages
@@ -103,16 +103,15 @@ class Retriever:
 
     def _reading(self, turn: Turn) -> _Reading:
         if self.source is not None:
-            history: History = sources.read(self.source, turn, self.cache)
-            return partial(nullcontext, history)
+            history = sources.read(self.source, turn, self.cache)
+            return lambda: nullcontext(history)
         if turn.retry:
             turn = turn.retry()
         return partial(_stored_history, self.open_store(), turn)
 
     def _nothing_hidden(self, turn: Turn, history: History) -> Findings:
-        # Another process may have forgotten the chat, and then its text must leave this one too.
-        for purpose in ("text", headers.CACHED_AS):
-            self.cache.discard(str(turn.chat_id), purpose)
+        if self.source is None:  # Another process may have forgotten the chat: then its text must leave this one too.
+            self.cache.discard(str(turn.chat_id))
         if history.scope.unrecorded:
             return Findings(Status.NO_MATCH, unrecorded=True)
         return Findings(Status.NOT_COMPACTED)

@@ -92,7 +92,8 @@ class Searcher:
         if senders is None:
             return PreparedHistory(self._history, self._cache, self._chat_id, self._erasures)
         narrowed = NarrowedHistory(self._history, senders, self._both_headers()[0])
-        return PreparedHistory(narrowed, Cache(0), self._chat_id, self._erasures)
+        purpose = f"text from {sorted(senders.folded)}"
+        return PreparedHistory(narrowed, self._cache, self._chat_id, self._erasures, purpose=purpose)
 
     def _hidden_headers(self) -> Headers:
         return self._both_headers()[1]

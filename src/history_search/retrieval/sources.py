@@ -36,17 +36,18 @@ def read(source: Source, turn: Turn, cache: Cache) -> BranchHistory:
 
 def _branch(source: Source, turn: Turn, cache: Cache) -> tuple[Branch, Hashable | None]:
     """The branch, and a token for its content if the source has revisions."""
-    erasures, version = cache.erasures, None
+    chat_id, erasures = str(turn.chat_id), cache.erasures
     # The revision first: if the chat changes in between, the next search reads it again.
     revision = resolve(source.revision(turn.chat_id)) if hasattr(source, "revision") else None
-    if revision is not None:
-        version = (turn.chat_id, turn.head_id, revision)
-        cached = cache.get(str(turn.chat_id), "branch")
-        if cached and cached[1] == version:
-            return cached[0], version
+    version = None if revision is None else (turn.chat_id, turn.head_id, revision)
+    cached_branch, cached_version = cache.get(chat_id, "branch") or (None, None)
+    if cached_branch is not None:
+        if cached_version == version:
+            return cached_branch, version
+        cache.discard(chat_id)  # All that was made from it is stale too, and may hold deleted text.
     branch = _checked_copy(resolve(source.branch(turn.chat_id, turn.head_id)))
     if version is not None:
-        cache.put(str(turn.chat_id), "branch", (branch, version), _size(branch), erasures=erasures)
+        cache.put(chat_id, "branch", (branch, version), _size(branch), erasures=erasures)
     return branch, version
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 from .syntax import FILTERS
 
@@ -25,38 +26,63 @@ class _Number(str):
     """A JSON number as it was written: 84.20 must not become 84.2."""
 
 
-def _text(value: object, depth: int) -> str:
+def _text(value: object, depth: int, *, is_query: bool = False) -> str:
+    """`is_query`: the value came under the name `query`, so JSON in it may be what the model is looking for."""
     if not depth or value is None or isinstance(value, bool):
         return ""
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, str):
-        if value.lstrip()[:1] in ("{", "["):
-            with suppress(ValueError, RecursionError):
-                return _text(json.loads(value, parse_float=_Number, parse_int=_Number, strict=False), depth - 1)
-        return value
+        return _decoded(value, depth - 1, is_query=is_query)
     if isinstance(value, Mapping):
         # The filters go first, so that they outlast the cut of a very long query.
-        return " ".join([*_filters(value), _text(_query_values(value), depth)]).strip()
+        return " ".join([*_filters(value), _query(value, depth)]).strip()
     if isinstance(value, list | tuple):
-        return ", ".join(filter(None, (_text(item, depth - 1) for item in value)))
+        return ", ".join(filter(None, (_text(item, depth - 1, is_query=is_query) for item in value)))
     with suppress(Exception):  # An int too long to print, or any object at all.
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
     return ""
 
 
-def _query_values(arguments: Mapping[object, object]) -> list[object]:
+def _decoded(text: str, depth: int, *, is_query: bool) -> str:
+    """JSON is the tool's arguments, as in {"q": "port"}, or else words to look for, as in {"retry": true}."""
+    if text.lstrip()[:1] not in ("{", "["):
+        return text
+    try:
+        value = json.loads(text, parse_float=_Number, parse_int=_Number, strict=False)
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(value, dict) or any(_name(key) == "query" for key in value):
+        return _text(value, depth)
+    if is_query or all(isinstance(item, bool) for item in value.values()):
+        return " ".join(_words(value, depth))
+    return _text(value, depth)
+
+
+def _words(value: object, depth: int) -> Iterator[str]:
+    """The keys and values of decoded JSON."""
+    if isinstance(value, dict):
+        value = [item for pair in value.items() for item in pair]
+    if isinstance(value, list):
+        for item in value if depth else ():
+            yield from _words(item, depth - 1)
+    else:
+        yield value if isinstance(value, str) else json.dumps(value)
+
+
+def _query(arguments: Mapping[Any, object], depth: int) -> str:
     """The value of `query`, or if the model named it otherwise, the values that may be it."""
     named = [value for key, value in arguments.items() if _name(key) == "query"]
+    if named:
+        return _text(named, depth, is_query=True)
     others = [value for key, value in arguments.items() if _name(key) not in FILTERS]
     # Beside a misnamed query or a filter, a number is some `limit` that the model made up.
     worded = [value for value in others if not isinstance(value, int | float | _Number)]
-    if named or worded or len(others) < len(arguments):
-        return named or worded
-    return others
+    has_filters = len(others) < len(arguments)
+    return _text(worded if worded or has_filters else others, depth)
 
 
-def _filters(arguments: Mapping[object, object]) -> Iterator[str]:
+def _filters(arguments: Mapping[Any, object]) -> Iterator[str]:
     for key, given in arguments.items():
         if _name(key) in FILTERS:
             for one in given if isinstance(given, list | tuple) else [given]:

@@ -39,14 +39,20 @@ class Responder:
         return await run_in_thread(partial(self.search, turn, text), may_wait_for_loop=self.retriever.calls_the_app)
 
     def recall(self, turn: Turn, prompt: str) -> str | None:
-        # If recording has just failed, the store is down, and the turn must not wait for it a second time.
-        if turn.retry or not isinstance(prompt, str):
+        if not _may_recall(turn, prompt):
             return None
         findings = _observed("recall", turn, partial(self.retriever.recall, turn, drop_replies(prompt)))
         return reply.recalled(self.wording, findings.content) if isinstance(findings.content, Matches) else None
 
     async def arecall(self, turn: Turn, prompt: str) -> str | None:
+        if not _may_recall(turn, prompt):
+            return None
         return await run_in_thread(partial(self.recall, turn, prompt), may_wait_for_loop=self.retriever.calls_the_app)
+
+
+def _may_recall(turn: Turn, prompt: object) -> bool:
+    """If recording has just failed, the store is down, and the turn must not wait for it a second time."""
+    return turn.retry is None and isinstance(prompt, str)
 
 
 def _observed(action: str, turn: Turn, retrieve: Callable[[], Findings]) -> Findings:
