@@ -21,16 +21,22 @@ _SENTENCE_END = re.compile(
     """,
     re.VERBOSE,
 )
+_FULL_STOP = re.compile(r"[.!?。！？।؟]\s*$")
+"""What ends "It rained." and not "x = f(y)"."""
 _CONTEXT_BEFORE, _CONTEXT_AFTER = 40, 80
 """The characters that a match wants around it. A value more often follows its name than precedes it."""
-_SENTENCES_TRIED = 3
+_SENTENCES_TRIED = 5
 """A window is tried flush with each of this many best sentences. The others have too small a share to win."""
 _SHARPNESS = 3
 """A sentence with half as much of the query as the best one is about an eighth as likely to hold the answer."""
 _NEXT_SENTENCE = 0.1
 """The share of a sentence that goes to those beside it: "It was built in 1850" names nothing itself."""
+_PROSE = 2
+"""Beside 1 for a line of code or a record: in prose, the answer is more often in the sentence with the words."""
+_WHOLE_PROSE = 3
+"""Half as much again for a sentence that is shown whole, since any cut may fall on the answer."""
 _WORDS = 12
-"""What showing all the words is worth, beside 1 for the best sentence: one word more outweighs a better cut."""
+"""What showing all the words is worth, beside those: the words count for more than the cut."""
 _CONTEXT = 1 / 3
 """The share of a word's worth that depends on the room around it."""
 _LONGEST_WORD = 80
@@ -42,6 +48,8 @@ class _Sentence(NamedTuple):
     stop: int
     share: float
     """How likely it is to hold the answer: about 1 for the one with most of the query."""
+    is_prose: bool
+    """Not a line of code or a record."""
 
 
 def best_window(text: str, matches: Sequence[Match], weights: Sequence[float], room: int) -> tuple[int, int]:
@@ -100,7 +108,8 @@ def _sentences(text: str, matches: Sequence[Match], weights: Sequence[float]) ->
     sentences = []
     for (start, stop), share, before, after in zip(pairwise(edges), own, [0.0, *own], [*own[1:], 0.0], strict=False):
         if share or before or after:
-            sentences.append(_Sentence(start, stop, share + _NEXT_SENTENCE * (before + after)))
+            is_prose = _FULL_STOP.search(text, start, stop) is not None
+            sentences.append(_Sentence(start, stop, share + _NEXT_SENTENCE * (before + after), is_prose))
     return sentences
 
 
@@ -121,6 +130,8 @@ def _sentences_shown(sentences: Sequence[_Sentence], start: int, stop: int) -> f
     worth = 0.0
     for sentence in sentences:
         overlap = min(sentence.stop, stop) - max(sentence.start, start)
-        if overlap > 0:
-            worth += sentence.share * overlap / (sentence.stop - sentence.start)
+        shown = max(overlap, 0) / (sentence.stop - sentence.start)
+        if sentence.is_prose:
+            shown = _WHOLE_PROSE if shown == 1 else _PROSE * shown
+        worth += sentence.share * shown
     return worth

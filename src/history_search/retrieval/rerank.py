@@ -11,7 +11,7 @@ from .neighbours import Read
 PASSAGES = 24
 """The most relevant matches that the function sees. Its time grows with their number, and recall hardly does."""
 _PASSAGE_CHARS = 300
-_THEIR_WEIGHT = 2.0
+_THEIR_WEIGHT = 1.0
 """Beside 1 for our own score, which knows what the function doesn't see: the rest of the message and of the chat."""
 
 
