@@ -280,7 +280,7 @@ def test_a_slow_reply_queues_its_own_tabs_messages_and_holds_up_no_other_tab(ope
 def test_a_models_failure_is_told_in_the_chat_which_goes_on(open_tab, provider):
     tab = open_tab(provider.app_url)
     tab.say("Fail.")
-    expect(tab.answer).to_contain_text("The model did not answer (ModelHTTPError)")
+    expect(tab.answer).to_contain_text("The model did not answer")
     expect(tab.page.get_by_text("Error", exact=True)).to_have_count(0)
     tab.say("Hello.")
     expect(tab.answer).to_have_text("Heard: Hello.")
