@@ -3,7 +3,14 @@ import sys
 
 import pytest
 
-FRAMEWORKS = {"pydantic_ai": ["pydantic_ai"], "langchain": ["langchain", "langgraph"], "openai_agents": ["agents"]}
+FRAMEWORKS = {
+    "pydantic_ai": ["pydantic_ai"],
+    "langchain": ["langchain", "langgraph"],
+    "openai_agents": ["agents"],
+    "google_adk": ["google.adk"],
+    "strands": ["strands"],
+    "agent_framework": ["agent_framework"],
+}
 
 
 def import_without(module, missing):

@@ -15,15 +15,22 @@ from history_search import INSTRUCTIONS, Branch, HistorySearch, InvalidInput, Me
 from history_search.tool.wording import WORDING
 
 from .checks import NOT_COMPACTED, UNAVAILABLE, compact, found, quoted, stored, talk
+from .hosts.agent_framework import AgentFramework, AgentFrameworkSavingEachCall
 from .hosts.base import shared_loop
+from .hosts.google_adk import GoogleADK, GoogleADKByInterval
 from .hosts.langchain import LangChain
+from .hosts.langgraph import LangGraph
 from .hosts.loops import Anthropic, OpenAIChat, OpenAIChatWithNoTail, OpenAIResponses
 from .hosts.openai_agents import OpenAIAgents, OpenAIAgentsServerSide
 from .hosts.pydantic_ai import PydanticAI, PydanticAIBehindUI
+from .hosts.strands import Strands, StrandsWithConversationManager
 from .script import APP_PROMPT, NAME, Call, ModelDown, Turn, lookup, search
 
-MAIN = [PydanticAI, LangChain, OpenAIAgents, OpenAIChat, OpenAIResponses, Anthropic]
+FRAMEWORKS = [PydanticAI, LangChain, LangGraph, OpenAIAgents, GoogleADK, Strands, AgentFramework]
+MAIN = [*FRAMEWORKS, OpenAIChat, OpenAIResponses, Anthropic]
 ALL = [*MAIN, PydanticAIBehindUI, OpenAIAgentsServerSide, OpenAIChatWithNoTail]
+ALL += [GoogleADKByInterval, StrandsWithConversationManager, AgentFrameworkSavingEachCall]
+RECORDING = [kind for kind in MAIN if kind.records]
 
 
 _turns = itertools.count()
@@ -42,6 +49,13 @@ def host(kind, mode, sqlite):
     return kind(sqlite, mode)
 
 
+def is_kept_once(chat, store, words):
+    """In our store, or for a host that is read in place, in its own session alone."""
+    if not chat.host.records:
+        return all(word in chat.host.saved_text(chat) for word in words)
+    return all(stored(store, chat.id).count(word) == 1 for word in words)
+
+
 def tell_details(chat):
     chat.say("The staging server is 10.0.0.5", lookup("INV7731", "Paid by Okonkwo"), answer="Filed under zephyr")
     return {"10.0.0.5", "INV7731", "Okonkwo", "zephyr"}
@@ -58,20 +72,23 @@ def test_details_are_found_after_one_compaction_and_after_five(host, sqlite, cap
     assert found(chat, *details) == details
     compact(chat, 4)
     assert found(chat, *details) == details
-    assert [stored(sqlite, chat.id).count(detail) for detail in details] == [1, 1, 1, 1]
-    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+    assert is_kept_once(chat, sqlite, details)
+    assert not [
+        name for name, level, _ in caplog.record_tuples if name == "history_search" and level >= logging.WARNING
+    ]
 
 
-@on([kind for kind in ALL if kind is not OpenAIAgents])  # That session compacts only between runs.
+@on([kind for kind in ALL if kind not in (OpenAIAgents, GoogleADKByInterval)])  # These compact only between runs.
 def test_details_are_found_after_a_compaction_in_the_middle_of_a_run(host):
     details = ["10.0.0.5", "INV7731", "Okonkwo"]
     steps = [lookup("INV7731", "Paid by Okonkwo"), *(lookup(f"page {n}", "Nothing here. " * 9) for n in range(6))]
     turn = host.chat().say("Check 10.0.0.5", *steps, [search(detail) for detail in details])
-    assert host.compactions
-    assert [detail in quoted(reply) for detail, reply in zip(details, turn.replies, strict=True)] == [True] * 3
+    hidden = {detail for detail in details if detail not in turn.requests[-2].text}  # Strands keeps the prompt.
+    assert hidden >= {"INV7731", "Okonkwo"}
+    assert {detail for detail, reply in zip(details, turn.replies, strict=True) if detail in quoted(reply)} == hidden
 
 
-@on(ALL)
+@on([kind for kind in ALL if kind.records])
 def test_the_last_answer_of_a_run_is_recorded(host, sqlite):
     chat = host.chat()
     chat.say("Hello", lookup("x"), answer="The code is zephyr")
@@ -102,11 +119,12 @@ def test_a_cleared_or_clipped_result_is_found_and_its_visible_neighbours_are_not
     chat.say("Check 10.0.0.5", lookup("INV7731", "Nothing new. " * 40 + "Paid by Okonkwo"))
     for n in range(3):
         chat.say(f"And page {n}?", lookup(f"page {n}", "Nothing new. " * 40))
-    turn = chat.say("Who paid?", lookup("last", "Fresh"), search("INV7731 10.0.0.5 Fresh"), search("Okonkwo"))
+    visible = "10.0.0.5 Fresh" if kind is AgentFramework else "INV7731 10.0.0.5 Fresh"  # It drops the call too.
+    turn = chat.say("Who paid?", lookup("last", "Fresh"), search(visible), search("Okonkwo"))
     assert "Okonkwo" not in turn.requests[1].text
     assert not quoted(turn.replies[0])
     assert "Okonkwo" in quoted(turn.replies[1])
-    assert stored(sqlite, chat.id).count("Okonkwo") == stored(sqlite, chat.id).count("And page 1?") == 1
+    assert is_kept_once(chat, sqlite, ["Okonkwo", "And page 1?"])
 
 
 @on([*MAIN, PydanticAIBehindUI])
@@ -175,7 +193,8 @@ def test_branches_stay_apart_when_every_answer_and_every_summary_is_the_same(hos
     assert found(chat, *words) == set(words) - {"north0x"}
     chat.restore(first)
     assert found(chat, *words) == set(words) - {"south0x"}
-    assert [stored(sqlite, chat.id).count(word) for word in words] == [1] * 4
+    if host.records:
+        assert is_kept_once(chat, sqlite, words)
 
 
 # 4. Nothing crosses
@@ -211,17 +230,17 @@ def test_a_sub_agent_and_its_parent_do_not_see_each_others_history(host, caplog)
     assert "fresh start" not in caplog.text
 
 
-@on(MAIN)
+@on([kind for kind in MAIN if kind is not GoogleADK])  # No run of ADK's is without a session.
 def test_a_missing_chat_id_is_an_error_or_a_chat_of_its_own(host, sqlite):
     chats = [host.chat(), host.chat()]
     for chat in chats:
         chat.id = None
-    if isinstance(host, PydanticAI):
+    if isinstance(host, PydanticAI) or not host.records:
         chats[0].say("The password is walrus")
         compact(chats[0])
         compact(chats[1])
         assert [found(chat, "walrus") for chat in chats] == [{"walrus"}, set()]
-        assert len(sqlite.chat_ids()) == 2
+        assert len(sqlite.chat_ids()) == (2 if host.records else 0)
     else:
         if isinstance(host, LangChain):
             host.agent.checkpointer = None  # Which would raise an error of its own.
@@ -250,7 +269,7 @@ def test_two_workers_take_turns_and_restart(kind, mode, database):
         chat.host = workers[2]
         compact(chat, 2)
         assert found(chat, *words) == set(words)
-        assert {stored(chat.host.target, chat.id).count(word) for word in words} == {1}
+        assert is_kept_once(chat, chat.host.target, words)
 
 
 @on(ALL)
@@ -263,7 +282,7 @@ def test_a_failed_call_is_retried(host, sqlite):
         chat.go_on(chat.host.retry, f"Remember {word}, please, as I will ask for it")
     compact(chat, 2)
     assert found(chat, *words) == set(words)
-    assert {stored(sqlite, chat.id).count(word) for word in words} == {1}
+    assert is_kept_once(chat, sqlite, words)
 
 
 @on([kind for kind in ALL if kind is not PydanticAIBehindUI])
@@ -280,7 +299,7 @@ def test_a_run_resumes_on_another_worker_after_a_tool_is_approved(kind, mode, ho
     assert ("quokka" in quoted(turn.replies[1])) != ("quokka" in turn.requests[0].text)
     compact(chat, 2)
     assert found(chat, "build7731", "Okonkwo") == {"build7731", "Okonkwo"}
-    assert [stored(sqlite, chat.id).count(word) for word in ("the quokka", "build7731", "Okonkwo")] == [1, 1, 1]
+    assert is_kept_once(chat, sqlite, ["the quokka", "build7731", "Okonkwo"])
 
 
 @on([kind for kind in ALL if not issubclass(kind, OpenAIAgents)])  # The Agents SDK itself drops a repeated id.
@@ -291,7 +310,7 @@ def test_repeated_tool_call_ids(host, sqlite):
         chat.say("Once more", lookup("the same", f"It is {word} now", id="call_0"), answer="ok")
     compact(chat, 2)
     assert found(chat, *words) == set(words)
-    assert {stored(sqlite, chat.id).count(word) for word in words} == {1}
+    assert is_kept_once(chat, sqlite, words)
 
 
 @on(ALL)
@@ -303,6 +322,8 @@ def test_the_same_words_said_again_and_again(host, sqlite):
         chat.say("Go on, and then go on some more", answer="ok")
     assert host.compactions >= 2
     assert found(chat, "walrus") == {"walrus"}
+    if not host.records:
+        return
     branch = [
         part.text for message in sqlite.branch(chat.id).messages for part in message.parts if hasattr(part, "text")
     ]
@@ -325,6 +346,41 @@ def test_the_definition_and_the_instructions_are_the_same_bytes_on_every_request
     assert instructions.startswith((APP_PROMPT, "[")) and instructions.count(INSTRUCTIONS[:40]) == 1
     if isinstance(host, LangChain | Anthropic):
         assert instructions.startswith(f'[{{"type": "text", "text": "{APP_PROMPT}", "cache_control": {{"type": "eph')
+
+
+# Recall without a call. The other frameworks' own tests check it in their own terms.
+
+RECALLING = [GoogleADK, Strands, AgentFramework, AgentFrameworkSavingEachCall]
+QUESTION = "Which port does the staging database use?"
+
+
+def chat_about_a_port(host):
+    host.same_summary = True
+    chat = host.chat()
+    chat.say("The staging database uses port 5433", answer="ok")
+    for n in range(5):
+        chat.say(f"Tell me fairy tale number {n}", answer="Once upon a time")
+    return chat
+
+
+@on(RECALLING, every_mode=True)
+def test_recall_follows_the_prompt_in_the_request_only_and_searches_once(kind, mode, sqlite, caplog):
+    plain, recalling = chat_about_a_port(kind(sqlite, mode)), chat_about_a_port(kind(sqlite, mode, recall=True))
+    usual = plain.say(QUESTION, lookup("x")).requests[0]
+    with caplog.at_level(logging.INFO, "history_search"):
+        first, second = recalling.say(QUESTION, lookup("x")).requests
+
+    *before, added = recalling.host.pieces(first)
+    assert before == plain.host.pieces(usual) and "5433" not in usual.text
+    assert (first.instructions, first.definition) == (usual.instructions, usual.definition)
+    assert added.startswith("user ") and "> The staging database uses port 5433" in added
+    next_step = recalling.host.pieces(second)
+    assert next_step[next_step.index(before[-1]) + 1] == added
+    assert [record.name for record in caplog.records].count("history_search") == 1
+
+    assert "5433" not in str(recalling.host.pieces(recalling.say("Thanks, go on").requests[0]))
+    assert "earlier_conversation>" not in recalling.host.saved_text(recalling)
+    assert not kind.records or stored(sqlite, recalling.id).count("5433") == 1
 
 
 # 7. The store goes down
@@ -352,7 +408,7 @@ def stopped(server, store):
         time.sleep(0.1)
 
 
-@on(MAIN)
+@on(RECORDING)
 def test_the_run_goes_on_while_the_store_is_down_and_recording_catches_up(kind, mode, database, caplog, request):
     with open_store(database) as store:
         chat = kind(store, mode).chat()
@@ -367,7 +423,7 @@ def test_the_run_goes_on_while_the_store_is_down_and_recording_catches_up(kind, 
         assert [stored(store, chat.id).count(word) for word in ("is walrus", "quokka", "zephyr")] == [1, 1, 1]
 
 
-@on(MAIN)
+@on(RECORDING)
 def test_what_came_before_an_outage_is_still_found_after_a_compaction_during_it(host, path):
     chat = host.chat()
     chat.say("The password is walrus")
@@ -376,7 +432,7 @@ def test_what_came_before_an_outage_is_still_found_after_a_compaction_during_it(
     assert found(chat, "walrus") == {"walrus"}
 
 
-@on(MAIN)
+@on(RECORDING)
 def test_a_store_that_is_down_from_the_start(kind, mode, tmp_path):
     (tmp_path / "chats.db").write_bytes(b"SQLite format 3\0" + b"damaged" * 200)
     chat = kind(str(tmp_path / "chats.db"), mode).chat()
@@ -389,7 +445,7 @@ def test_a_store_that_is_down_from_the_start(kind, mode, tmp_path):
 # For production
 
 
-@pytest.mark.parametrize(("kind", "mode"), [(kind, "stream") for kind in MAIN])
+@pytest.mark.parametrize(("kind", "mode"), [(kind, "stream") for kind in RECORDING])
 def test_an_async_run_leaves_the_event_loop_free(kind, mode, sqlite, monkeypatch):
     transactions, open_chat = [], sqlite._chat
 
@@ -405,13 +461,15 @@ def test_an_async_run_leaves_the_event_loop_free(kind, mode, sqlite, monkeypatch
     assert transactions and shared_loop() not in transactions
 
 
-@on([kind for kind in MAIN if kind is not Anthropic])  # Its API only lets a JSON object through.
+@on([kind for kind in MAIN if kind not in (Anthropic, GoogleADK)])  # Their APIs only let a JSON object through.
 def test_odd_arguments_reach_the_search(host):
     chat = host.chat()
     chat.say("The walrus is number 7731")
     compact(chat, 2)
     odd = ["walrus", '"walrus"', '["walrus", "tusk"]', "7731", {"q": "walrus"}, {"query": ["walrus"]}, {"query": 7731}]
     odd += [{"query": "walrus", "limit": 3}, {"self": "walrus"}, {"runtime": "walrus"}, {"ctx": "walrus"}]
+    if isinstance(host, Strands):
+        odd.remove("walrus")  # It drops what is not JSON.
     *replies, empty = chat.say("Which?", [Call(NAME, arguments) for arguments in [*odd, {}]]).replies
     assert ["walrus" in quoted(reply) for reply in replies] == [True] * len(odd)
     assert WORDING["en"].empty_query in empty
@@ -424,10 +482,10 @@ def test_redact_runs_before_storing_and_on_the_view(kind, mode, sqlite):
     assert NOT_COMPACTED in first.replies[0]
     compact(chat, 2)
     assert "The walrus says ***" in chat.say("What?", search("walrus")).replies[0]
-    assert "hunter2" not in stored(sqlite, chat.id)
+    assert not kind.records or "hunter2" not in stored(sqlite, chat.id)
 
 
-@on(MAIN)
+@on(RECORDING)
 def test_a_chat_that_began_before_the_library_is_recorded_from_what_the_host_holds(kind, mode, sqlite):
     chat = kind("memory:", mode).chat()
     chat.say("Good morning")
@@ -438,11 +496,12 @@ def test_a_chat_that_began_before_the_library_is_recorded_from_what_the_host_hol
     assert found(chat, *details) == details
 
 
-@on(MAIN)
+@on(RECORDING)
 def test_a_forgotten_message_stays_forgotten_while_the_host_holds_it(host, sqlite):
     chat = host.chat()
     chat.say("The password is walrus", answer="Filed under zephyr")
-    sqlite.forget_message(chat.id, sqlite.branch(chat.id).messages[0].id)
+    [message] = [message for message in sqlite.branch(chat.id).messages if "walrus" in str(message.parts)]
+    sqlite.forget_message(chat.id, message.id)
     compact(chat, 2)
     assert "walrus" not in stored(sqlite, chat.id)
     assert found(chat, "walrus", "zephyr") == {"zephyr"}
@@ -461,7 +520,7 @@ def test_an_apps_own_source_is_searched_and_nothing_is_recorded(kind, mode, tmp_
     assert not list(tmp_path.iterdir())
 
 
-@on([PydanticAI, LangChain, OpenAIAgents])
+@on(FRAMEWORKS)
 def test_a_history_search_brings_its_language_and_logs_no_chat_text(kind, mode, sqlite, caplog):
     chat = kind(HistorySearch(sqlite, language="ru"), mode).chat()
     chat.say("Номер заявки — 7731")

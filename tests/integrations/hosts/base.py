@@ -3,6 +3,8 @@ import contextvars
 import threading
 from functools import cache
 
+from history_search import HistorySearch, Store
+
 from ..script import TURN, Turn, new_id
 
 
@@ -18,6 +20,11 @@ def wait_for(coroutine):
     return asyncio.run_coroutine_threadsafe(coroutine, shared_loop()).result(timeout=120)
 
 
+async def run_tool(key):
+    """On a thread, because a scripted result may run another chat on the shared loop."""
+    return await asyncio.to_thread(TURN.get().run_tool, key)
+
+
 class Host:
     """One worker of an app: an agent object, and the way the app runs it.
 
@@ -26,6 +33,7 @@ class Host:
 
     modes = ("sync", "async", "stream")
     same_summary = False
+    records = True
 
     def __init__(self, target, mode="sync", hides="summary", **options):
         self.target, self.mode, self.hides, self.options = target, mode, hides, options
@@ -55,6 +63,29 @@ class Host:
     def approve(self, chat):
         """Resume a run that stopped at a call of `deploy`."""
         raise NotImplementedError
+
+
+class InPlaceHost(Host):
+    """The framework keeps the originals. Of a test's store it takes nothing, and of a `HistorySearch` the language."""
+
+    modes = ("async", "stream")
+    records = False
+
+    @property
+    def has_own_source(self):
+        return not isinstance(self.target, str | Store | HistorySearch)
+
+    @property
+    def search(self):
+        if isinstance(self.target, HistorySearch):
+            return HistorySearch(self.source(), language=self.target.language)
+        return self.target if self.has_own_source else None
+
+    def delegate(self, script):
+        chat = self.chat()
+        for text, turn in script:
+            chat.turn = turn
+            chat.go_on(self.run, text)
 
 
 class Chat:
