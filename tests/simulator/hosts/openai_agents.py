@@ -39,7 +39,7 @@ class Host:
         self.search = self.world.new_search()
 
     def respond(self, call):
-        texts = [str(item.get("content") or item.get("output") or item["type"]) for item in call.input]
+        texts = [text_of(item) for item in call.input]
         step = self.world.model(texts, call.input[-1].get("output"))
         if isinstance(step, str):
             return [assistant_message(step, item_id=f"msg_{uuid4().hex}")]
@@ -91,3 +91,8 @@ class Host:
     def mask(self, state, marker):
         saved = json.dumps(state)
         return tuple(json.loads(saved.replace(marker, MASK))) if marker in saved else None
+
+
+def text_of(item):
+    content = item.get("content") or item.get("output") or item["type"]
+    return content if isinstance(content, str) else content[0]["text"]
