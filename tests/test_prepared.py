@@ -6,6 +6,7 @@ import tracemalloc
 
 import pytest
 
+from benchmarks.probes import tiny_chats
 from history_search import HistorySearch, Message, open_store
 from history_search.engine import blocks
 from tests.helpers import compacted, ids
@@ -62,3 +63,7 @@ def test_forgetting_empties_every_cache_of_the_process():
     assert all(search.search("c", "otter").hits and search._cache.size for search in searches)
     searches[0].store.forget_message("c", "1")
     assert [search._cache.size for search in searches] == [0, 0]
+
+
+def test_many_tiny_chats_stay_within_the_cache():
+    assert 0.3 < tiny_chats(count=300, cache_bytes=100_000) <= 1

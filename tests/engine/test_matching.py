@@ -1,6 +1,8 @@
 """What a query finds, and what it must not."""
 
+import re
 import unicodedata
+from pathlib import Path
 
 import pytest
 from hypothesis import given, strategies as st
@@ -152,7 +154,9 @@ def test_spans_are_in_the_original_text():
     assert [text[a:b] for a, b in matched_spans(text, "发票 strasse отчет")] == ["发票", "Straße", "отчёты"]
 
 
-ODD = st.text(st.characters() | st.sampled_from("aAя1 .-_/@:+#,()'\0\ud83d\u0301\u0306\u3099发ก"), max_size=30)
+ODD = st.text(
+    st.characters() | st.sampled_from("aAя1 .-_/@:+#,()'%\\🚀\u200d\0\ud83d\u0301\u0306\u3099发ก"), max_size=30
+)
 
 
 @given(ODD, ODD)
@@ -164,3 +168,18 @@ def test_no_query_or_text_raises(query, text):
 def test_canonical_spellings_are_prepared_alike(text):
     one, other = (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
     assert alphabet.bare(one).split() == alphabet.bare(other).split()
+
+
+def test_the_manuals_examples_are_true():
+    page = (Path(__file__).parents[2] / "docs/matching.md").read_text("utf-8")
+    tables = re.findall(r"\| Query \| (Finds|Offers) \|.*\n.*\n((?:\|.*\n)+)", page)
+    assert [kind for kind, _ in tables] == ["Finds", "Finds", "Offers"]
+    for kind, table in tables:
+        for row in table.splitlines():
+            (query,), shown, missed = (re.findall("`(.*?)`", cell) for cell in row.split("|")[1:4])
+            results = {text: compacted(text).search("c", query) for text in shown + missed}
+            if kind == "Finds":
+                assert [text for text, result in results.items() if result.hits] == shown, query
+            else:
+                assert [text for text, result in results.items() if f"→ {text}" in result.text] == shown, query
+                assert not any(result.hits for result in results.values()), query

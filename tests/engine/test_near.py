@@ -58,7 +58,7 @@ NOT_NEAR = pairs(
     """4172 ~ 4171 | 417 ~ 4170 | 417 ~ 417.5 | 417 ~ ab417cd9 | 10.0.0.5 ~ 10.0.0.6 | 10.0.0.5 ~ 10.0.0.50 |
     0.5 ~ 10.0.0.5 | 3.12 ~ 3.120 | 3.12 ~ 13.12.1 | report_v2.pdf ~ report_v3.pdf | SU1234 ~ SU1235 | 512MB ~ 512GB |
     sha256 ~ sha512 | 2026-03-14 ~ 2026-03-15 | cat ~ car | cat ~ relocate | port ~ sort | giraffe ~ garage |
-    пароль ~ король | invoice ~ involve | 发票 ~ 发现"""
+    speech ~ spill | received ~ reset | пароль ~ король | invoice ~ involve | 发票 ~ 发现"""
 )
 
 
@@ -73,7 +73,7 @@ def test_another_word_or_number_is_not(word, held):
 
 
 def test_the_nearest_three_are_offered():
-    assert offered("servce", "serve services servo", "SERVICE service serves") == ["serve", "serves", "SERVICE"]
+    assert offered("servce", "serve services servo", "SERVICE service serves") == ["serve", "SERVICE", "serves"]
 
 
 def test_a_word_in_the_other_layout_may_hold_punctuation():

@@ -12,14 +12,17 @@ ENDINGS = frozenset(
     + "ый ий ая яя ое ее ые ие ого его ому ему ым им ую юю ых их ыми ими".split()
     + "ть ти л ла ло ли ет ешь ете ут ют ит ишь ите ат ят".split()
 )
+_MIN_START = 3
+"""A stem shorter than this would start too many other words."""
 _CONSONANT = "[бвгджзклмнпрстфхцчшщ]"
-_ADJECTIVAL = "(?:[ыио]й|[ая]я|[оеыи]е|[ое]го|[ое]му?|[ыи]м|[ыи]х|[ыи]ми|[ую]ю|ей)"
+_ADJECTIVAL = "(?:[ыио]й|[ая]я|[оеыи]е|[ое]го|[ое]му?|[ыи]м|[ыи]х|[ыи]ми|[ую]ю|ей)"  # нов-ый, нов-ого
 # A verb's stem without the suffix that changes between its forms: требовал and требует, получил and получен.
 _VERB = re.compile(
     rf"(.{{4,}}?)(?:(?:[ое]ва|[аеия])(?:ть|л[аои]?|в|вш{_ADJECTIVAL})|(?:[ое]ва|[аея])(?:нн{_ADJECTIVAL}|н[оы])"
     rf"|[уаея]?(?:ет|ете|ешь|ют|(?:ющ|ем){_ADJECTIVAL})|ит|ите|ишь|[ая]т|[уая]щ{_ADJECTIVAL})(?:с[яь])?"
 )
 _ALTERNATIONS = {"ст": "щ", "т": "ч", "д": "ж", "з": "ж", "с": "ш"}
+"""How a verb's stem changes before -ен: оплатить and оплачен."""
 
 # Roots that replace each other after any prefix: войти and вошёл, понять and пойму.
 _ROOTS = """
@@ -28,6 +31,7 @@ _ROOTS = """
     везти вез везен, ехать ехал ед, искать искал ищ, слать слал слан шл, дать дал дан даст дад, стать стал стан,
     крыть крыл крыт кро, чать чал чат чн
 """
+# Up to two of them: во-шёл, пред-о-ставить.
 _PREFIXES = re.compile("(?:во?|вы|воз|до|за|изо?|на|о|обо?|ото?|пере|по|подо?|пред?|при|про|ра[зс]|со?|у){0,2}")
 _IRREGULAR = """
     человек люд, ребенок ребенк дети детей детям детьми детях, год лет, идти иду идет идут идем шел шла шло шли,
@@ -40,7 +44,7 @@ def forms(word: str, stem: Callable[[str], str]) -> tuple[Collection[str], Colle
     """The starts of words that match, the bases that do with any ending, and a test for a true form of this word."""
     own_stem = stem(word)
     root = shared_start(word, own_stem)
-    starts = {root if len(root) >= 3 else word}
+    starts = {root if len(root) >= _MIN_START else word}
     verb = _verb_stem(word)
     if verb:
         starts.add(verb)
@@ -59,11 +63,12 @@ def _verb_stem(word: str) -> str | None:
 def _with_fleeting_vowel(base: str, has_no_ending: bool) -> list[str]:
     """The base with that vowel dropped or put in: заявок and заявк-, палец and пальц-, боец and бойц-."""
     found: list[str] = []
+    # In a longer word, the vowel comes and goes only before these: заявок, палец, хребет.
     if len(base) > 4 and not re.search("(?:[кцнлрмб]|[бгкп][ое]?т)$", base):
         return found
-    if has_no_ending and (match := re.fullmatch(f"(.+)[ое]({_CONSONANT})", base)):
+    if has_no_ending and (match := re.fullmatch(f"(.+)[ое]({_CONSONANT})", base)):  # пал-е-ц
         found += [match[1] + filler + match[2] for filler in ("", "ь", "й")]
-    if match := re.fullmatch(f"(.*{_CONSONANT}|.+(?=й))[ьй]?({_CONSONANT})", base):
+    if match := re.fullmatch(f"(.*{_CONSONANT}|.+(?=й))[ьй]?({_CONSONANT})", base):  # пал-ь-ц, бо-й-ц
         found += [match[1] + vowel + match[2] for vowel in "ое"]
     return found
 

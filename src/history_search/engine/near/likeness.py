@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from rapidfuzz import process
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Prefix
 
 from .. import alphabet
 from .sounds import sounds, stems
@@ -20,10 +20,13 @@ TYPO, OTHER_FORM, LONGER_NAME, PART = 1.0, 1.5, 2.0, 3.0
 _ONE_TYPO_LETTERS, _TWO_TYPOS_LETTERS = 4, 8
 """From these lengths on. One letter away from a shorter word, there is always another word."""
 _MIN_STEM = 4
+_MIN_START = 2
+"""Forms of one word share at least so many first letters. A stem's worth is enough to forgive a typo besides."""
 _ENDING = 2
 _MIN_INSIDE = 4
 """Shorter words are inside too many others. A Korean syllable counts as two letters."""
 _MIN_PART = 5
+"""A shorter end of a word is seldom a word that it was made of."""
 
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)*")
 _Text = TypeVar("_Text", str, bytes)
@@ -102,19 +105,19 @@ class Missing:
             return 0.0
         if word.text.isascii() != other.text.isascii() and word.text[0] != other.text[0]:
             distance = by_sound  # Another script: Гитхаб for GitHub.
-            starts_alike = word.sound[:2] == other.sound[:2]
+            same_start = Prefix.similarity(word.sound, other.sound)
         else:
-            starts_alike = word.text[:2] == other.text[:2]
             distance = OSA.distance(word.text, other.text)
-            if starts_alike and by_sound == 1:
-                distance = 1  # Києві for Київ.
+            same_start = Prefix.similarity(word.text, other.text)
         # A short word is one letter away from many, and a typo is seldom in the first letter.
         if distance <= self._typos and (len(word.text) > _ONE_TYPO_LETTERS or word.sound[:1] == other.sound[:1]):
             return TYPO * distance
-        if starts_alike and len(word.stem) >= _MIN_STEM:
-            by_stem = OSA.distance(word.stem, other.stem)
-            if by_stem == 0 or (by_stem == 1 and max(len(word.stem), len(other.stem)) > _MIN_STEM):
-                return OTHER_FORM + TYPO * by_stem
+        if self._typos and by_sound == 1 and not word.text.isascii() and same_start >= _MIN_START:
+            return OTHER_FORM  # A vowel changes with the ending: Києві for Київ.
+        if word.stem == other.stem and len(word.stem) >= _MIN_STEM and same_start >= _MIN_START:
+            return OTHER_FORM
+        if same_start >= _MIN_STEM and OSA.distance(word.stem, other.stem) == 1:
+            return OTHER_FORM + TYPO  # Реквезитов for реквизиты.
         return None
 
     def _retyped_forms(self, new: NewWords) -> Iterator[tuple[float, bytes]]:

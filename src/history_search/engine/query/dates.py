@@ -23,12 +23,13 @@ _MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for na
 _LEAP_YEAR = 2000
 _YEAR = "(?:1[0-9]|20)[0-9]{2}"
 _BEFORE_YEAR = r"\.?(?:,? +|[,/-])"  # Mar. 14, 2026 and 14/Mar/2026
-_LONGEST_DATE = len("14th of September, 2026 года")
-_LONGEST_TIME = len("12:05:33.123456789 p.m.")
+_REACH = len("September the 14th")
+"""From any part of a date, to its start and to the end of its day."""
 
 # In a query, a date or a time is not a part of a name such as report-2026-03-14.pdf.
 _ALONE_BEFORE = r"(?<![\w@/\\])(?<!\w[.-])"
 _ALONE_AFTER = r"(?:(?:t|-)(?=[0-9]+[:.-][0-9])|(?![0-9a-z_]|[.@/\\-][0-9a-z]))"  # But 9:00-18:00 is two times.
+_TIME_BEFORE, _TIME_AFTER = r"(?<![\w:]:)", r"(?!:\w)"  # Nor is a time in main.py:12:34 or in 00:11:22:33:44:55.
 _YEAR_WORD = r"(?: ?г(?:ода|\.)?(?![а-я]))?"  # 2026 г.
 _ZONE = r"(?:z|(?<=:[0-9]{2}:[0-9]{2})-[0-9]{2}:?[0-9]{2}|\+[0-9]{2}:?[0-9]{2})?"  # 14:05:33+03:00
 
@@ -101,7 +102,7 @@ def _first(text: str) -> list[re.Match[str]]:
 @cache
 def _readers() -> list[re.Pattern[str]]:
     dates = [(pattern, _YEAR_WORD) for pattern in notations.patterns("date", **_DATE_GROUPS)]
-    times = [(pattern, _ZONE) for pattern in notations.patterns("time", **_TIME_GROUPS)]
+    times = [(_TIME_BEFORE + pattern, _ZONE + _TIME_AFTER) for pattern in notations.patterns("time", **_TIME_GROUPS)]
     return [re.compile(f"{_ALONE_BEFORE}(?P<value>{value}){tail}{_ALONE_AFTER}") for value, tail in dates + times]
 
 
@@ -137,7 +138,7 @@ def _date_needles(wanted: Day, *, short_years: bool = True) -> list[Needle]:
     if short_years:
         fields["year2"] = f"{year % 100:02}" if year else "[0-9]{2}"
     pattern = either(*notations.patterns("date", **fields), *notations.patterns("short date", **fields))
-    confirm = matching_around(pattern, _LONGEST_DATE, _LONGEST_DATE, hint=b"%d" % day)
+    confirm = matching_around(pattern, _REACH, hint=b"%d" % day)
     anchors = [f"{month} {day:02}", f"{month} {day}", f"{day} {month:02}", f"{day} {month}", f"{month:02}{day:02}"]
     anchors += [f"{before}{name[:3]}" for name in names for before in (" ", day)]
     return [Needle(loose(alphabet.fold(anchor)), confirm) for anchor in dict.fromkeys(anchors)]
@@ -162,7 +163,7 @@ def _time(label: str, reading: re.Match[str]) -> Term:
     if minute == "00" and seconds in (None, "00"):
         fields["minutes12"] = f"(?:{fields['minutes12']})?"
         anchors += [f"{hour12}{space}{letter}" for space in ("", " ") for letter in "ap"]
-    confirm = matching_around(notations.any_of("time", **fields), 2, _LONGEST_TIME, hint=b"")
+    confirm = matching_around(notations.any_of("time", **fields), len("0"))
     return Term(label, tuple(Needle(anchor.encode(), confirm) for anchor in dict.fromkeys(anchors)))
 
 

@@ -46,7 +46,7 @@ _GROUPS = re.compile("[0-9 ]+|[0-9]{4}-[0-9]{4}")  # 8080 9090 or 1914-1918: one
 _PHONE = re.compile(r"(?!.*\b(?:19|20)[0-9]{2}-[0-9]{2}\b)[0-9 ()+-]+|(?:\+[0-9]+[. ])?[0-9]{3}\.[0-9]{3}\.[0-9]{4}")
 _COUNTRY = re.compile("[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|[0-9]{3}")  # By ITU-T E.164.
 _NATIONAL_DIGITS = range(7, 12)
-_RUSSIAN_NUMBER = "[3489][0-9]{9}"
+_RUSSIAN_NUMBER = "[3-9][0-9]{9}"
 _AMERICAN_NUMBER = "[2-9][0-9]{9}"
 
 
@@ -88,7 +88,7 @@ def _amount(label: str, amount: re.Match[str], groups: list[str]) -> Term:
         pattern += END
     confirm = matching_at(pattern)
     needles = tuple(Needle(spelling + tail, confirm) for spelling in _spellings(whole) for tail in tails)
-    is_list = re.fullmatch("[0-9]+,[0-9]+", label)  # 80,443 or 3,5
+    is_list = re.fullmatch("[0-9]+,[0-9]{3,}", label)  # 8080,9090
     return Term(label, needles, pieces=_apart(groups) if is_list else ())
 
 
@@ -158,7 +158,7 @@ def _regrouped(digits: str, phone: dict[str, str] | None) -> list[Needle]:
         national = f"(?!{_thousands(shared)}(?<![0-9]{{4}}))" + r"[ ().-]{0,3}".join(shared)
         patterns += notations.patterns("phone", **phone | {"national": national})
     pattern = START + either(*patterns) + _NO_FRACTION + END
-    confirm = matching_around(pattern, 4 * len(digits) + len("+999 (0) "), len("1 - 42"), hint=shared.encode())
+    confirm = matching_around(pattern, 4 * len(digits) + len("+999 (0) "), hint=shared.encode())
     return [Needle(f"{digits[-3]}{gap}{digits[-2:]}".encode(), confirm) for gap in ("", " ", "   ")]
 
 
@@ -166,7 +166,7 @@ def _phone(label: str, digits: str) -> dict[str, str] | None:
     """If the digits can be a phone: its national number, and patterns for its country's code and for a trunk prefix."""
     if label.lstrip("(").startswith(("+", "00")):
         international = digits.removeprefix("00")
-    elif re.fullmatch(f"[78]{_RUSSIAN_NUMBER}", digits):
+    elif re.fullmatch(f"[78]{_RUSSIAN_NUMBER}", digits) or (len(digits) == 11 and re.match(r"[78][ (-]", label)):
         international = "7" + digits[1:]
     elif re.fullmatch(f"1{_AMERICAN_NUMBER}", digits):
         international = digits
@@ -184,7 +184,7 @@ def _phone(label: str, digits: str) -> dict[str, str] | None:
 def _phone_without_country(digits: str) -> dict[str, str] | None:
     """020 7946 0958 or 202-555-0143. With fewer than nine digits, it is a local number or no phone at all."""
     national = digits.removeprefix("0")
-    if not 9 <= len(national) <= 10:
+    if len(digits) < 9 or len(national) not in _NATIONAL_DIGITS:
         return None
     trunks = ["0"]
     if re.fullmatch(_RUSSIAN_NUMBER, digits):

@@ -12,8 +12,6 @@ from .. import alphabet
 
 _SPACE = ord(" ")
 _PUNCTUATION = bytes(byte for byte in range(256) if alphabet.WORDS[byte] == _SPACE)
-_LOOKAHEAD = 24
-"""The bytes that a pattern may want to see past its match, such as a year after "March 14"."""
 _DENSE_MATCHES = 100
 """More matches than this in one document, and the word fills a log."""
 
@@ -59,23 +57,23 @@ def matching_at(pattern: str, offset: int = 0, table: bytes | None = alphabet.PL
     return confirm
 
 
-def matching_around(pattern: str, before: int, after: int, *, hint: bytes) -> Confirm:
-    """The pattern must match in the PLAIN view, over the needle's start and within so many bytes of it.
+def matching_around(pattern: str, reach: int, *, hint: bytes = b"") -> Confirm:
+    """The pattern must match in the PLAIN view over the needle's start, from at most `reach` bytes before it.
 
-    Every match holds `hint` once its punctuation is dropped. That rules out most places ten times faster.
+    For any match, `hint` is within that reach once punctuation is dropped. That rules out most places at once.
     """
-    search = alphabet.regex(pattern).search
+    match = alphabet.regex(pattern).match
 
     def confirm(views: Views, at: int) -> Span | None:
         view = views[alphabet.PLAIN]
-        start, stop = max(at - before, 0), at + after
-        if hint not in view[start:stop].translate(None, _PUNCTUATION):
+        first = max(at - reach, 0)
+        if hint not in view[first : at + reach].translate(None, _PUNCTUATION):
             return None
-        found = search(view, start, stop + _LOOKAHEAD)
-        while found and found.end() <= at:
-            found = search(view, found.start() + 1, stop + _LOOKAHEAD)
-        # One byte of slack, for a needle that starts with a space.
-        return found.span() if found and found.start() <= at + 1 else None
+        for start in range(first, at + 2):  # The needle may start with a space.
+            found = match(view, start)
+            if found and found.end() > at + 1:
+                return found.span()
+        return None
 
     return confirm
 

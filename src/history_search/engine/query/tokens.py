@@ -16,7 +16,7 @@ _TOKEN = re.compile(
       | [\w-]*+§[\w§-]*+ (?:\.\w++)*? \.[a-z][a-z0-9]{1,3}\b (?:\.\w++)*    # 报告.pdf
       | §+                                                                  # 发票
       | ¤{1,2} | ¶ (?: ¦* \u200d ¶ )*                                     # 🇩🇪, 🚀
-      | (?<![\w)\]-]) --? [a-zA-Z] [a-zA-Z0-9]* (?:-[a-zA-Z0-9]+)* (?![\w@/]|\.\w)     # --dry-run
+      | (?<![\w)\]-]) --? [a-zA-Z] [a-zA-Z0-9]*+ (?:[_-][a-zA-Z0-9]++)*+ (?![\w@/]|\.\w)     # --dry-run
       | (?<!\w) \+ \d{7,} \b                                                # +12025550143
       | (?: (?<![\w./]) [./] )? \w+ (?: (?: [.@/\\:'+-] | /\. | (?<=\d),(?=\d) ) \w+ )*
         (?: \+\+ | (?<=\b[a-zA-ZсС])\# )?                                   # words, names, paths, C++ and C#
@@ -27,7 +27,7 @@ _EMOJI_JOINER = "\u200d"
 _REGIONAL_LETTERS = range(0x1F1E6, 0x1F200)
 _SKIN_TONES = range(0x1F3FB, 0x1F400)
 
-_WEB_SCHEME = re.compile(r"\b(?:https?|s?ftp|wss?)://(?=\w)", re.IGNORECASE)
+_WEB_SCHEME = re.compile(r"\b(?:https?|s?ftps?|wss?|ssh|git)://(?=\w)", re.IGNORECASE)
 _JSON_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")  # \u0416
 _WINDOWS_PATH = re.compile(r"\W?(?:[a-zA-Z]:|\\|\.{1,2}|~|%\w+%)\\")  # C:\data, .\build
 _REGEX_SIGN = re.compile(r"^\W*\\b|\\[bdswBDSW](?!\w)|\\[.(\[]|\(\?|\[\^?\w-\w")  # \bword, \d+, 10\.0, (?i), [a-z]

@@ -19,11 +19,12 @@ _WHOLE = re.compile(
     re.VERBOSE,
 )
 _VERSION = re.compile("[vV]?[0-9]+(?:[.:/-][0-9]+)+")  # v2.4.1, and also 10.0.0.5:5432
+_NAME_AND_VERSION = re.compile(r"([^\W\d_]{2,})-?([0-9]+(?:\.[0-9]+)+)")  # python3.11, GPT-4.1
 _CODE_NAME = re.compile(r"^(?:self|this)\.|\.(?:[A-Z]\w*[a-z]\w*|\w*_\w*|[a-z]+[A-Z]\w*)$")  # models.CharField
 _DOTTED_NAME = re.compile(r"(?![0-9]+\.[0-9])[\w-]+(?:\.[\w-]+)*\.(?P<last>[^\W\d]\w*)(?:[:/].*)?")  # example.org/a
 _FILE_EXTENSIONS = frozenset(
     """
-    bak bin c cfg conf cpp cs css csv db doc docx exe gif go gz h html ini ipynb jar java jpeg jpg js json jsonl jsx key
+    bak bin c cfg conf cpp cs css csv db doc docx exe gif go gz h html ini ipynb jar java jpeg jpg js json jsonl jsx
     kt lock log md mp3 mp4 pdf pem php png ppt pptx py rb rs sh sql svg tar toml ts tsv tsx txt vue wav xls xlsx xml
     yaml yml zip
     """.split()
@@ -45,7 +46,10 @@ def whole(text: str) -> Term | None:
         end = "(?![0-9a-z])" if version.count(".") > 1 else numbers.END
         needles = [_needle(version, numbers.START_OR_V, rf"(?!\.[0-9]){end}")]
     else:
-        needles = [_name_needle(spelling) for spelling in dict.fromkeys([unquote(text), text])]
+        spellings = [unquote(text), text]
+        if versioned := _NAME_AND_VERSION.fullmatch(text):
+            spellings += [joint.join(versioned.groups()) for joint in ("", " ", "-")]
+        needles = [_name_needle(spelling) for spelling in dict.fromkeys(spellings)]
     return Term(text, tuple(needles), pieces=_file_or_host(text))
 
 
@@ -121,8 +125,8 @@ def _name_needle(text: str) -> Needle:
     if text.lower().startswith("www.") and text.count(".") > 1:
         return _needle(text[len("www.") :], rf"{start}(?:(?<=www\.)|{not_under_a_name})", end)
     if dotted["last"].lower() in _FILE_EXTENSIONS and "/" not in text:
-        # Unless it is called, and so no file: self.response.json().
-        return _needle(text, rf"{start}(?:{not_under_a_name}|(?=[^ (]{{{len(text)}}}\())", end)
+        # Unless it is called or set, and so no file: self.response.json(), spring.jpa.sql=true.
+        return _needle(text, rf"{start}(?:{not_under_a_name}|(?=[^ (]{{{len(text)}}}(?:\(| ?=)))", end)
     return _needle(text, start, end)
 
 

@@ -108,10 +108,10 @@ def phrase(text: str) -> tuple[Needle, ...]:
         pattern += rf"[^0-9{alphabet.LETTER}\0{sentence_end}]{{1,{_PHRASE_GAP}}}{alphabet.escape(following)}"
     pattern += rf"(?![0-9{alphabet.LETTER}]|(?<=[0-9])\.[0-9])"
     # The longest of the first few words is likely the rarest, and leaves little to read before it.
-    anchor = max(words[:4], key=len)
-    reach = [len(word) + _PHRASE_GAP for word in words]
-    hint = b"".join(words).translate(alphabet.WORDS).replace(b" ", b"")
-    confirm = matching_around(pattern, sum(reach[: words.index(anchor)]), sum(reach), hint=hint)
+    opening = words[:4]
+    anchor = max(opening, key=len)
+    hint = b"".join(opening).translate(alphabet.WORDS).replace(b" ", b"")
+    confirm = matching_around(pattern, sum(len(word) + _PHRASE_GAP for word in opening), hint=hint)
     return (Needle(b" %b " % loose(anchor).strip(), confirm),)
 
 
