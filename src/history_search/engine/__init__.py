@@ -16,4 +16,5 @@ from .snippet import (
     matched_spans as matched_spans,
     snippet as snippet,
     snippet_before as snippet_before,
+    terms_in as terms_in,
 )

@@ -14,7 +14,7 @@ from .query.parser import Query
 from .query.terms import Term
 from .relevance import Corpus, Scorer, absent_weight, weight
 from .scan import FULL_QUALITY, Scan, scan
-from .shortlist import Shortlist
+from .shortlist import MAX_TERMS, Shortlist
 
 Order: TypeAlias = Literal["relevance", "newest", "oldest"]
 """What decides among documents with equally many of the query's words."""
@@ -66,7 +66,7 @@ def rank(
     for term, positions in (also_matching or {}).items():
         _add_holders(found, term, positions)
     terms, missing = _found_and_missing(found, query)
-    weights = {term: weight(term, found) for term in terms}
+    weights = {term: weight(term, found) for term in terms[:MAX_TERMS]}
     shortlist = Shortlist(found, weights, allowed)
     pages = ceil(len(shortlist.distinct) / limit)
     ranking = Ranking([], shortlist.total, pages, weights, missing, limit=limit, page=page)

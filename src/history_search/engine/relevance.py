@@ -46,6 +46,9 @@ class Signals:
 
 SIGNALS = Signals()
 
+ONE_IF_HELD = bytes([0] + [1] * 255)
+"""Translates a term's qualities to 0 and 1."""
+
 _PASSAGE_CHARS = 300
 """A few sentences, and what a default snippet shows."""
 _PHRASE_GAP_CHARS = 5
@@ -62,7 +65,6 @@ _ABSENT = 1.5
 """A word that a long chat lacks says more against it than its rarest word says for it, which may be there by chance."""
 _FEW_DOCUMENTS = 10
 """A chat of this size lacks most words whatever it is about, so there they count half."""
-_ONE_IF_HELD = bytes([0] + [1] * 255)
 _REST_OF_QUESTION = re.compile(rb"[^.,!?\n]{0,300}+\?(?![a-z=])")
 """What follows "port" in "Which port is it?", but not in "The port is 80, can you check?" nor in "/port?id=1"."""
 _SPEAKER = re.compile(rb"[^\s:]{1,40}+(?: [^\s:]{1,40}+)?(?=:|\n| \{)")
@@ -90,7 +92,7 @@ def _rarity(holders: int, documents: int) -> float:
 def weight(term: Term, found: Scan) -> float:
     qualities, holders = found.qualities[term], found.holders(term)
     # In each run of documents that hold the term, all but the first take it up.
-    runs = (qualities.translate(_ONE_IF_HELD) + b"\0").count(b"\1\0")
+    runs = (qualities.translate(ONE_IF_HELD) + b"\0").count(b"\1\0")
     taken_up = holders - runs
     result: float = _rarity(holders, len(qualities)) ** SIGNALS.rarity
     result *= 1 + SIGNALS.topic * taken_up / (holders + 1)

@@ -1,14 +1,15 @@
 """The passage of a text that best covers the query, in the original spelling."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import sqrt
 from typing import NamedTuple, TypeAlias
 
 from . import alphabet, passages
 from .blocks import GAP, prepare_one
 from .query.parser import parse
-from .query.terms import Match, Term
+from .query.terms import Match, Term, Views
+from .scan import holding
 from .window import best_window, word_edge
 
 Weights: TypeAlias = Mapping[Term, float]
@@ -66,6 +67,13 @@ def snippet_before(text: str, stop: int, size: int) -> Snippet:
 
 def ending(text: str, size: int) -> str:
     return snippet_before(text, len(text), size).text
+
+
+def terms_in(text: str, terms: Iterable[Term]) -> list[Term]:
+    """Those that the text holds anywhere. Much quicker than a snippet."""
+    prepared = prepare_one(text)
+    views = Views({None: prepared})
+    return [term for term in terms if any(holding(views, [len(prepared)], term))]
 
 
 def matched_spans(text: str, query: str) -> list[tuple[int, int]]:

@@ -62,6 +62,8 @@ def best_window(text: str, matches: Sequence[Match], weights: Sequence[float], r
     starts = [passage.start - spare // 3, passage.start - spare // 2]
     for sentence in nlargest(_SENTENCES_TRIED, sentences, key=attrgetter("share")):
         starts += [sentence.start, sentence.stop - room]
+    # Or from the start of the sentence that one of those would cut.
+    starts += [sentence.start for start in starts for sentence in sentences if sentence.start < start < sentence.stop]
     starts = [max(min(start, len(text) - room), 0) for start in starts]
 
     def worth(start: int) -> float:

@@ -1,6 +1,6 @@
 """Which hidden messages to quote beside the hits, and which passage of each."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import product
 from math import sqrt
 from operator import attrgetter
@@ -45,7 +45,9 @@ class Neighbour(NamedTuple):
 class _Offer(NamedTuple):
     worth: float
     hit: int
-    neighbour: Neighbour
+    position: int
+    size: int
+    """The most characters that its passage may have."""
 
 
 def choose(
@@ -58,23 +60,34 @@ def choose(
     snippets = min((1 + _RESULT_SNIPPETS) * len(hits), _SNIPPETS_PER_HIT * max(len(hits), _FULL_REPLY_HITS))
     room = snippets * snippet_chars + _HEADING_CHARS - sum(len(snippet.text) for snippet in hits.values())
     chosen: dict[int, list[Neighbour]] = {hit: [] for hit in hits}
-    positions: set[int] = set()
-    texts = {snippet.text for snippet in hits.values()}
-    offers = _offers(hits, weights, read, snippet_chars)
-    for _, hit, neighbour in sorted(offers, key=attrgetter("worth"), reverse=True):
-        if neighbour.position in positions or neighbour.snippet.text in texts:
+    messages = read([hit + place for hit in hits for place in (0, *_NEARNESS)])
+    taken: set[int] = set()
+    quoted = {snippet.text for snippet in hits.values()}
+    offers = _offers(hits, weights, messages, snippet_chars)
+    for _, hit, position, size in sorted(offers, key=attrgetter("worth"), reverse=True):
+        if position in taken or len(chosen[hit]) == _PER_HIT:
             continue
-        cost = _cost(neighbour.snippet)
-        if cost <= room and len(chosen[hit]) < _PER_HIT:
-            chosen[hit].append(neighbour)
-            positions.add(neighbour.position)
-            texts.add(neighbour.snippet.text)
-            room -= cost
+        message, text = messages[position]
+        if _cost(text, size) > room:
+            continue
+        if position in hits:
+            passage = _further(text, hits[position], weights, size)
+        else:
+            passage = engine.snippet(text, _beyond(hits[hit], weights), size)
+        if passage and passage.text not in quoted:
+            chosen[hit].append(Neighbour(position, message, passage))
+            quoted.add(passage.text)
+            taken.add(position)
+            room -= _cost(passage.text, size)
     return {hit: sorted(beside, key=attrgetter("position")) for hit, beside in chosen.items()}
 
 
-def _offers(hits: Mapping[int, engine.Snippet], weights: Weights, read: Read, size: int) -> Iterator[_Offer]:
-    messages = read([hit + place for hit in hits for place in (0, *_NEARNESS)])
+def _offers(
+    hits: Mapping[int, engine.Snippet],
+    weights: Weights,
+    messages: Mapping[int, tuple[Message, str]],
+    snippet_chars: int,
+) -> Iterator[_Offer]:
     for hit, place in product(hits, _NEARNESS):
         position = hit + place
         if hit not in messages or position not in messages:
@@ -83,26 +96,21 @@ def _offers(hits: Mapping[int, engine.Snippet], weights: Weights, read: Read, si
         is_answer = place == 1 and _expects_answer(hit_message, hit_text)
         # Some agents send a command's output back as the user's message.
         is_result = _holds(message, ToolResult) or (is_answer and message.role == "user")
-        if position not in hits:
-            length = _RESULT_SNIPPETS * size if is_result else size
-            passage = engine.snippet(text, _beyond(hits[hit], weights), length)
-        elif is_answer and is_result and (further := _further(text, hits[position], weights, size)):
-            passage = further
-        else:
+        if position in hits and not (is_answer and is_result):
             continue
-        likelihood = _share(passage, weights)
+        likelihood = _share(engine.terms_in(text, weights), weights)
         if is_answer:
             likelihood += _ANSWER
         elif _is_exchange(hit_message, place):
             likelihood += _CONTEXT
         if likelihood:
+            size = _RESULT_SNIPPETS * snippet_chars if is_result and position not in hits else snippet_chars
             # A passage twice as long takes the room of two, and is somewhat likelier to hold the answer.
-            worth = likelihood * _NEARNESS[place] / sqrt(_cost(passage))
-            yield _Offer(worth, hit, Neighbour(position, message, passage))
+            yield _Offer(likelihood * _NEARNESS[place] / sqrt(_cost(text, size)), hit, position, size)
 
 
-def _cost(passage: engine.Snippet) -> int:
-    return len(passage.text) + _HEADING_CHARS
+def _cost(text: str, size: int) -> int:
+    return min(len(text), size) + _HEADING_CHARS
 
 
 def _holds(message: Message, kind: type[Part]) -> bool:
@@ -126,7 +134,7 @@ def _further(text: str, shown: engine.Snippet, weights: Weights, size: int) -> e
     lacking = {term: weight for term, weight in weights.items() if term not in shown.terms}
     sides = [(start, stop) for start, stop in [(shown.stop, len(text)), (0, shown.start)] if start < stop]
     passages = [engine.snippet(text, lacking, size, start, stop) for start, stop in sides]
-    best = max(passages, key=lambda passage: _share(passage, weights), default=None)
+    best = max(passages, key=lambda passage: _share(passage.terms, weights), default=None)
     if best is None or best.terms or not shown.start:
         return best
     is_cut_near_match = shown.anchor - shown.start < size / 3
@@ -139,6 +147,6 @@ def _beyond(shown: engine.Snippet, weights: Weights) -> Weights:
     return {term: _ALREADY_SHOWN * weight if term in shown.terms else weight for term, weight in weights.items()}
 
 
-def _share(passage: engine.Snippet, weights: Weights) -> float:
+def _share(terms: Container[engine.Term], weights: Weights) -> float:
     """Of the query."""
-    return sum(weight for term, weight in weights.items() if term in passage.terms) / (sum(weights.values()) or 1)
+    return sum(weight for term, weight in weights.items() if term in terms) / (sum(weights.values()) or 1)
