@@ -265,3 +265,21 @@ def test_a_chat_with_many_forks_is_read_right_after_each_change(address):
         chat.send(*held[-5:])
     assert chat.branch == words(held)
     chat.store.close()
+
+
+def test_an_exchange_that_is_repeated_under_new_ids_is_new(chat):
+    def exchange(n):
+        return user("Look it up", f"p{n}"), Message(f"c{n}", "assistant", call("call_0").parts)
+
+    head = chat.send(user("apple", "a"), bot("banana", "b"), *exchange(0), result("call_0", "cherry"))
+    chat.send(user("apple", "a"), summary("s"), *exchange(1), after=head)
+    assert chat.finds("cherry") and chat.stored == 7
+
+
+@pytest.mark.parametrize("id", ["", "item_1"])
+def test_prompts_kept_before_a_known_summary_are_those_said_before_it(chat, id):
+    kept = (user("apple"), user("go on"), Message(id, "summary", "s"))
+    chat.send(user("apple"), bot("banana"), user("go on"), bot("cherry"))
+    chat.send(*kept, user("damson"), bot("elder"), user("go on"), bot("fig"))
+    chat.send(*kept, user("grape"))
+    assert chat.branch == ["apple", "banana", "go on", "cherry", "grape"]

@@ -203,7 +203,13 @@ class Comparison:
         if not any(entry.host_id for entry in self.entries):
             return True
         self._read_headers([seq for at in range(len(self.entries)) for seq in self._same_content(at)[:1]])
-        strangers = [at for at in range(len(self.entries)) if self._same_content(at) and not self.copies(at)]
+        known = [at for at in self.messages if self._same_content(at)]
+        if any(self.has_same_id(at, seq) for at in known for seq in self.copies(at)):
+            return False
+        strangers = [at for at in known if not self.copies(at)]
+        if self.is_told and not any(self.last_turn in self._same_content(at) for at in strangers):
+            return False
+        # Two messages in a row that are stored in a row under other ids are no coincidence.
         for first, second in pairwise(strangers):
             parents = {self.tree.parent(seq) for seq in self._same_content(second)}
             were_neighbours = second == first + 1 and not parents.isdisjoint(self._same_content(first))

@@ -27,13 +27,22 @@ def match(comparison: Comparison) -> Reading:
     return max(others, key=lambda reading: _merit(comparison, reading), default=continued or Reading())
 
 
+def _read(comparison: Comparison, end: int, seq: int) -> Reading | None:
+    """A summary with an id never moves, so what stands before it in the list was said before it."""
+    for summary in comparison.summaries:
+        links = comparison.links(summary) if end < summary and comparison.entries[summary].host_id else []
+        if links and not any(comparison.tree.leads_to(seq, link) for link in links):
+            return None
+    return read_back(comparison, end, seq)
+
+
 # Readings in which the list holds the last turn's last message
 
 
 def _continuations(comparison: Comparison) -> Iterator[Reading]:
     ends = (at for at in reversed(comparison.messages) if comparison.stands_for(at, comparison.last_turn))
     for at in islice(ends, _ENDS_TRIED):
-        reading = read_back(comparison, at, comparison.last_turn)
+        reading = _read(comparison, at, comparison.last_turn)
         if reading and reading.tail_evidence:
             yield reading
             if not reading.surprises:
@@ -69,7 +78,7 @@ def _is_the_last_list_and_more(comparison: Comparison, reading: Reading) -> bool
 def _other_readings(comparison: Comparison) -> Iterator[Reading]:
     covered: set[tuple[int, int]] = set()
     for end in _ends_to_try(comparison):
-        reading = None if end in covered else read_back(comparison, *end)
+        reading = None if end in covered else _read(comparison, *end)
         if reading and (reading.tail_evidence or _is_in_a_likely_place(comparison, reading)):
             if not reading.surprises:
                 covered.update(place for place in reading.places.items() if place[0] >= reading.tail_start)
@@ -103,7 +112,9 @@ def _walk_on(comparison: Comparison, first: int, start: int) -> Iterator[tuple[i
 def _is_in_a_likely_place(comparison: Comparison, reading: Reading) -> bool:
     """Stock phrases are found all over a chat, so a tail of nothing else counts only where a list may well begin."""
     if comparison.summaries and comparison.summaries[-1] > reading.end:  # They were kept before the summary.
-        places = [*_summary_places(comparison), comparison.last_turn]
+        places = _summary_places(comparison)
+        if comparison.is_told or not places:
+            places = [*places, comparison.last_turn]
         return any(comparison.tree.leads_to(reading.seq, seq) for seq in places)
     if not _opens_the_list(comparison, reading) or comparison.is_acknowledgement(reading.end):
         return False

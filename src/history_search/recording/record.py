@@ -134,16 +134,12 @@ def _before_the_tail(comparison: Comparison, places: dict[int, int], summary: in
 
 def _lacks_its_start(comparison: Comparison, differences: Differences, parent: int, scope: Scope) -> bool:
     """Whether the branch that was just written begins after messages that only a summary stands for."""
-    chat = comparison.chat
-    if parent != ROOT:
-        was_filled_in = chat.tree.ancestor(parent, 1) in differences.inserted and not any(comparison.is_summary)
-        return chat.is_unrecorded(parent) and not was_filled_in
-    for at, entry in enumerate(comparison.entries):
-        if comparison.is_summary[at]:
-            return at == 0 or not scope.hidden_count()
-        if not entry.is_prompt:
-            break
-    return False
+    first = min(comparison.summaries, default=None)
+    opens_with_summary = first is not None and all(entry.is_prompt for entry in comparison.entries[:first])
+    if parent == ROOT:
+        return opens_with_summary and (first == 0 or not scope.hidden_count())
+    was_filled_in = comparison.tree.ancestor(parent, 1) in differences.inserted and not opens_with_summary
+    return comparison.chat.is_unrecorded(parent) and not was_filled_in
 
 
 def _warn_of_fresh_start(chat_id: Id) -> None:
