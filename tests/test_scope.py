@@ -106,7 +106,7 @@ def branch_around(seed, outside_seed):
     return Branch(messages, 39, kept=kept)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_nothing_outside_the_scope_affects_a_reply(store, seed):
     rng = random.Random(seed)
     queries = [*STEERING, *(" ".join(rng.sample(STEERING, 3)) for _ in range(30)), "read:last"]

@@ -170,6 +170,7 @@ def test_a_date_among_the_words_also_matches_what_was_sent_that_day(store, day):
         ('"from:user page:2"', Search(phrases=("from:user page:2",))),
         ("'don't go' now", Search(words="now", phrases=("don't go",))),
         ("page:home", Search(words="page:home")),
+        ("page:home page:2", Search(words="page:home", page=2)),
         *(
             (text, Search(words=text))
             for text in [

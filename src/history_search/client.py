@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 from ._util.cache import Cache
-from ._util.threads import threaded
+from ._util.threads import run_in_thread, threaded
 from .chat.messages import Id, id_text
 from .chat.turn import Turn
 from .errors import InvalidInput
@@ -61,7 +61,7 @@ class HistorySearch:
         self.max_results, self.snippet_chars, self.language = max_results, snippet_chars, language
         self.instructions = WORDING[language].instructions
         self.description = WORDING[language].description
-        self.parameters = parameters(language)
+        self.parameters = parameters(WORDING[language])
         self._cache = Cache(cache_bytes)
         self._redact, self._rerank = redact, rerank
         self._opening = threading.Lock()
@@ -102,7 +102,7 @@ class HistorySearch:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await threaded(HistorySearch.close)(self)
+        await run_in_thread(self.close, may_wait_for_loop=False)
 
     def search(self, chat_id: Id, query: str, *, head_id: Id | None = None) -> SearchResult:
         """Search the hidden part of the chat's current branch, or of the one that ends at `head_id`."""
@@ -152,15 +152,11 @@ class HistorySearch:
         )
         return self._tool(turn)
 
-    def _record(self, /, chat_id: Id, held: Any, sent: Any = None, **options: Any) -> SearchTool:
-        return self.track(chat_id, held, sent=sent, **options)
+    atrack = threaded(track)
 
     def _open_store(self) -> Store:
         assert self.store
         return self.store
-
-    atrack = threaded(track)
-    _arecord = threaded(_record)
 
     def _turn(self, chat_id: Id, head_id: Id | None) -> Turn:
         check = id_column if self._source is None else id_text
@@ -168,7 +164,7 @@ class HistorySearch:
         return Turn(chat_id, head_id)
 
     def _tool(self, turn: Turn) -> SearchTool:
-        return SearchTool(self._responder(), turn, self.language)
+        return SearchTool(self._responder(), turn)
 
     def _responder(self) -> Responder:
         retriever = Retriever(

@@ -6,9 +6,9 @@ from typing import Any, Literal
 from ..chat.turn import Turn
 from ..errors import InvalidInput
 from ..labels import TOOL_NAME
-from .arguments import query_text as query_text
+from .arguments import query_text
 from .responder import Responder
-from .wording import WORDING
+from .wording import Wording
 
 
 class SearchTool:
@@ -19,9 +19,9 @@ class SearchTool:
 
     name = TOOL_NAME
 
-    def __init__(self, responder: Responder, turn: Turn, language: str) -> None:
-        self.description = WORDING[language].description
-        self.parameters = parameters(language)
+    def __init__(self, responder: Responder, turn: Turn) -> None:
+        self.description = responder.wording.description
+        self.parameters = parameters(responder.wording)
         self.head_id = turn.head_id
         self._responder, self._turn = responder, turn
 
@@ -67,6 +67,7 @@ class SearchTool:
         return shapes[shape]
 
 
-def parameters(language: str) -> dict[str, Any]:
-    query = {"type": "string", "description": WORDING[language].parameter}
+def parameters(wording: Wording) -> dict[str, Any]:
+    """The JSON schema of the tool's arguments."""
+    query = {"type": "string", "description": wording.parameter}
     return {"type": "object", "properties": {"query": query}, "required": ["query"]}

@@ -17,8 +17,8 @@ _PHRASE = "phrase"
 _QUOTE_MARKS = {
     '"': '"',
     "«": "»",
-    "“": "”",
-    "„": "“”",
+    "“": '”"',
+    "„": '“”"',
     "”": "”",
     "»": "«",
     "‹": "›",
@@ -26,6 +26,7 @@ _QUOTE_MARKS = {
     "『": "』",
     "＂": "＂",
 }
+"""Each opening mark, and those that close it."""
 _APOSTROPHES = {"'": "'", "‘": "’", "‚": "‘’"}
 _QUOTED = "|".join(
     [
@@ -39,15 +40,23 @@ _QUOTED = "|".join(
     ]
 )
 _FILTER_OR_PHRASE = re.compile(
-    # from:user, from:"Anna Lee", (page:2), each less the punctuation after it; but not valid-from:2026 or page::new.
-    rf"(?<![^\s,;(])(?P<name>(?a:{'|'.join(FILTERS)})):(?!:)(?:(?P<quoted>{_QUOTED})|(?P<value>[^\s,;()]*[^\s,;().?!]))"
-    rf"|(?P<phrase>{_QUOTED})",
-    re.IGNORECASE,
+    rf"""(?<![^\s,;(])                                  # a word of its own: not valid-from:2026
+         (?P<name> (?a:{"|".join(FILTERS)}) ) : (?!:)   # not page::new
+         (?: (?P<quoted> {_QUOTED} )                    # from:"Anna Lee"
+           | (?P<value> [^\s,;()]* [^\s,;().?!] ) )     # from:user, less any punctuation after it
+       | (?P<phrase> {_QUOTED} )
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _HANDLE = re.compile(
-    # read:12, read:12:2, read:20-29, read:last
-    r"read: ?(?:(?P<number>[0-9]{1,18})(?::(?P<page>[0-9]{1,18})| ?(?:[-–—]|\.\.) ?(?P<last>[0-9]{1,18}))?|last)",
-    re.IGNORECASE,
+    r"""read: \s?
+        (?: last                                                    # read:last
+          | (?P<number> [0-9]{1,18} )                               # read:12
+            (?: : (?P<page> [0-9]{1,18} )                           # read:12:2
+              | \s? (?: [-–—] | \.\. ) \s? (?P<last> [0-9]{1,18} )  # read:20-29
+            )? )
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _AROUND_A_HANDLE = " \t\r\n,;`" + "".join(start + ends for start, ends in (_QUOTE_MARKS | _APOSTROPHES).items())
 
@@ -78,11 +87,14 @@ def parse(text: str) -> ParsedQuery:
             search = narrower
         else:
             wrong[_kind(found)] = found[0]
+    has_more_than_a_page = replace(search, page=None).has_filters
     if read := _read(_without(text, *FILTERS).strip(_AROUND_A_HANDLE), search.page):
-        return ParsedQuery(request=read, unused_filters=replace(search, page=None).has_filters)
-    if not (search.words or search.phrases or search.has_filters):
-        search = Search(words=" ".join(wrong.values()))  # On its own, page:home may well be the text that is wanted.
-    return ParsedQuery(request=search, wrong_filters=tuple(wrong), was_cut=was_cut, without_page=_without(text, "page"))
+        return ParsedQuery(request=read, unused_filters=has_more_than_a_page)
+    without_page = _without(text, "page")
+    if not (search.words or search.phrases or has_more_than_a_page):
+        without_page = " ".join(wrong.values())  # On its own, page:home may well be the text that is wanted.
+        search = replace(search, words=without_page)
+    return ParsedQuery(request=search, wrong_filters=tuple(wrong), was_cut=was_cut, without_page=without_page)
 
 
 def handle(read: Read) -> str:
