@@ -69,9 +69,11 @@ def test_what_pii_middleware_redacts_is_never_stored(host, ours, order, sqlite):
     send(chat, [*old_history("The walrus is at old@example.com"), HumanMessage("Hello")])
     chat.say("The quokka is at new@example.com", lookup("x", "Or tool@example.com"), answer="Or answer@example.com")
     compact(chat, 2)
-    assert found(chat, "walrus", "quokka") == {"walrus", "quokka"}
+    # Before 1.7.1 the state does not name the PII rules, so input that is summarised at once is left out.
+    names_its_rules = "pii_input_fingerprints" in PIIMiddleware.state_schema.__annotations__
+    assert found(chat, "walrus", "quokka") == ({"walrus", "quokka"} if names_its_rules else {"quokka"})
     assert "@example.com" not in stored(sqlite, chat.id)
-    assert stored(sqlite, chat.id).count("[REDACTED_EMAIL]") == 4
+    assert stored(sqlite, chat.id).count("[REDACTED_EMAIL]") == (4 if names_its_rules else 3)
 
 
 @either_order
