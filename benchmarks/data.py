@@ -46,6 +46,12 @@ def _split(questions):
         question["held_out"] = number % 2 == 1
 
 
+def held_out_half(chats):
+    """The chats that have held-out questions, with only those."""
+    halves = [{**chat, "questions": [one for one in chat["questions"] if one["held_out"]]} for chat in chats]
+    return [chat for chat in halves if chat["questions"]]
+
+
 def made_up_sets():
     return {language: partial(made_up_set, language) for language in _SYLLABLES}
 

@@ -146,15 +146,15 @@ def ablate(sets):
     variants = {"nothing": every, **{field.name: replace(every, **{field.name: 0}) for field in fields(every)}}
     rows = {variant: [variant.replace("_", " ")] for variant in variants}
     for read in sets.values():
-        chats = read()
+        chats = data.held_out_half(read())
         searchers = [Ours.of(chat["messages"]) for chat in chats]
         for variant, signals in variants.items():
             relevance.SIGNALS = signals
             outcomes = measure(chats, searchers)
-            shares = [report.share([outcome for _, outcome in outcomes[title]]) for title in ("hit@5", "hit@1")]
+            shares = [report.share(report.held_out(outcomes[title])) for title in ("hit@5", "hit@1")]
             rows[variant].append(" / ".join(shares))
     relevance.SIGNALS = every
-    report.print_table("hit@5 / hit@1 with one signal off, on whole sets", ["off", *sets], rows.values())
+    report.print_table("hit@5 / hit@1 with one signal off, on the held-out halves", ["off", *sets], rows.values())
 
 
 def draw(path, scores):

@@ -78,9 +78,7 @@ def main():
     remembered = remembering(score, kept.setdefault(options.model, {}))
     rows = []
     for name, read in sets.items():
-        chats = read()
-        if options.held_out:
-            chats = [{**chat, "questions": [one for one in chat["questions"] if one["held_out"]]} for chat in chats]
+        chats = data.held_out_half(read()) if options.held_out else read()
         results = [hits_at_5(chats), hits_at_5(chats, rerank=remembered)]
         shares = [report.share(report.held_out(one)) if options.held_out else report.halves(one) for one in results]
         rows.append([name, *shares, milliseconds(chats), milliseconds(chats, rerank=score)])

@@ -23,17 +23,19 @@ _SENTENCE_END = re.compile(
 )
 _FULL_STOP = re.compile(r"[.!?。！？।؟]\s*$")
 """What ends "It rained." and not "x = f(y)"."""
+_LINE_CHARS = 100
+"""Logs and code have shorter lines than this on average, even where some end with a full stop."""
 _CONTEXT_BEFORE, _CONTEXT_AFTER = 40, 80
 """The characters that a match wants around it. A value more often follows its name than precedes it."""
-_SENTENCES_TRIED = 5
+_SENTENCES_TRIED = 3
 """A window is tried flush with each of this many best sentences. The others have too small a share to win."""
 _SHARPNESS = 3
 """A sentence with half as much of the query as the best one is about an eighth as likely to hold the answer."""
 _NEXT_SENTENCE = 0.1
 """The share of a sentence that goes to those beside it: "It was built in 1850" names nothing itself."""
-_PROSE = 2
+_PROSE = 3
 """Beside 1 for a line of code or a record: in prose, the answer is more often in the sentence with the words."""
-_WHOLE_PROSE = 3
+_WHOLE_PROSE = 4.5
 """Half as much again for a sentence that is shown whole, since any cut may fall on the answer."""
 _WORDS = 12
 """What showing all the words is worth, beside those: the words count for more than the cut."""
@@ -49,7 +51,7 @@ class _Sentence(NamedTuple):
     share: float
     """How likely it is to hold the answer: about 1 for the one with most of the query."""
     is_prose: bool
-    """Not a line of code or a record."""
+    """Not a line of a log or of code, nor a record."""
 
 
 def best_window(text: str, matches: Sequence[Match], weights: Sequence[float], room: int) -> tuple[int, int]:
@@ -62,8 +64,6 @@ def best_window(text: str, matches: Sequence[Match], weights: Sequence[float], r
     starts = [passage.start - spare // 3, passage.start - spare // 2]
     for sentence in nlargest(_SENTENCES_TRIED, sentences, key=attrgetter("share")):
         starts += [sentence.start, sentence.stop - room]
-    # Or from the start of the sentence that one of those would cut.
-    starts += [sentence.start for start in starts for sentence in sentences if sentence.start < start < sentence.stop]
     starts = [max(min(start, len(text) - room), 0) for start in starts]
 
     def worth(start: int) -> float:
@@ -75,7 +75,11 @@ def best_window(text: str, matches: Sequence[Match], weights: Sequence[float], r
     start = word_edge(text, start, inside[0].start if inside else passage.start)
     stop = min(start + room, len(text))
     last_match = max((match.stop for match in inside if match.stop <= stop), default=stop)
-    return start, word_edge(text, stop, last_match)
+    stop = word_edge(text, stop, last_match)
+    if all(sentence.start != start for sentence in sentences):
+        # The room that a long last word would have taken, such as a link, goes to the sentence that is cut.
+        start = word_edge(text, max(stop - room, 0), start)
+    return start, stop
 
 
 def word_edge(text: str, at: int, limit: int) -> int:
@@ -107,10 +111,11 @@ def _sentences(text: str, matches: Sequence[Match], weights: Sequence[float]) ->
         scores[number] += quality * weights[term] / sqrt(sentences_with[term])
     best = max(scores)
     own = [(score / best) ** _SHARPNESS for score in scores]
+    has_paragraphs = len(text) > _LINE_CHARS * text.count("\n")
     sentences = []
     for (start, stop), share, before, after in zip(pairwise(edges), own, [0.0, *own], [*own[1:], 0.0], strict=False):
         if share or before or after:
-            is_prose = _FULL_STOP.search(text, start, stop) is not None
+            is_prose = has_paragraphs and _FULL_STOP.search(text, start, stop) is not None
             sentences.append(_Sentence(start, stop, share + _NEXT_SENTENCE * (before + after), is_prose))
     return sentences
 
