@@ -4,8 +4,8 @@ import asyncio
 from datetime import UTC, datetime
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
-from langchain_core.messages import HumanMessage, RemoveMessage
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware, before_model
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
@@ -125,6 +125,29 @@ def test_what_the_app_cleared_or_a_guard_refused_is_not_loaded(host, ours, sqlit
         chat.say("I am at ann@example.com")
     assert load(ours, chat) == 2
     assert copies(sqlite, chat, "walrus", "ann@example.com") == {0}
+
+
+def test_a_prompt_that_a_guard_removed_is_not_loaded(host, ours, sqlite):
+    @before_model(can_jump_to=["end"])
+    def refuse(state, runtime):
+        if "hunter2" in state["messages"][-1].text:
+            return {"messages": [RemoveMessage(state["messages"][-1].id), AIMessage("No.")], "jump_to": "end"}
+        return None
+
+    chat = chat_with(host, refuse)
+    for text in ("It is hunter2", "The password is walrus", "Again, it is hunter2"):
+        chat.say(text)
+    load(ours, chat)
+    assert copies(sqlite, chat, "hunter2") == {0} and copies(sqlite, chat, "walrus") == {1}
+
+
+def test_loading_does_not_bring_back_a_forgotten_message(host, ours, sqlite):
+    chat = old_chat(host)
+    chat.host = LangChain(sqlite)
+    send(chat, [HumanMessage("The code is quokka", id="secret")])
+    sqlite.forget_message(chat.id, "secret")
+    load(ours, chat)
+    assert copies(sqlite, chat, "quokka") == {0} and copies(sqlite, chat, "walrus") == {1}
 
 
 def test_messages_keep_their_times_so_the_chat_is_as_idle_as_it_was(host, ours, sqlite):

@@ -126,12 +126,13 @@ class _Originals:
             return []
         kept = {message.id for message in self.held}
         removed = list(takewhile(lambda message: message.id not in kept, reversed(before)))
-        if len(removed) < len(before):
-            return removed
         if not by_app:
-            return []
-        # The app has cleared the list. If it held a summary, what that stood for goes too.
-        return list(self.messages.values()) if any(map(is_summary, before)) else removed
+            # A node that removes a prompt or a response is a guard. One that removes whole exchanges is compacting.
+            is_compaction = {"human", "ai"} <= {message.type for message in removed}
+            return [] if is_compaction else removed
+        if any(map(is_summary, removed)):  # What the summary stood for goes with it.
+            return [message for message in self.messages.values() if message.id not in kept]
+        return removed
 
     def _read_offloaded(self, snapshot: StateSnapshot, known: set[str | None]) -> None:
         for message in self.held:
