@@ -99,12 +99,12 @@ def test_a_list_that_is_compacted_the_first_time_it_is_seen_is_recorded_whole(ho
 SHORTENERS = {
     "truncate": lambda: {"context_manager": {"strategies": [shortened(Offload.truncate, {"preview_tokens": 20})]}},
     "summarize": lambda: {"context_manager": {"strategies": [shortened(Offload.summarize, {"model": summarizer()})]}},
-    "offloader": lambda: {"plugins": [ContextOffloader(max_result_tokens=500, preview_tokens=20)]},
+    "offloader": lambda: {"plugins": [ContextOffloader(max_result_tokens=2000, preview_tokens=20)]},
 }
 
 
 def shortened(method, config):
-    return method("tool_results", config).when(block_threshold=500)
+    return method("tool_results", config).when(block_threshold=2000)
 
 
 def summarizer():

@@ -211,6 +211,8 @@ class _AnyArguments(host.FunctionMiddleware):
 
 def _view(sent: Sequence[host.Message]) -> list[Message]:
     """The request, with the results that a summary repeats in full."""
+    if len(host.included_messages(list(sent))) < len(sent):  # No strategy applies the flags, so nothing is replaced.
+        sent = [message for message in sent if not _is_summary(message)]
     view = _read(sent)
     summaries = [message.text for message in sent if _is_summary(message)]
     repeated = [match for summary in summaries for match in _REPEATED_RESULT.finditer(summary)]

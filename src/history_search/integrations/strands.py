@@ -25,6 +25,7 @@ with needs_extra("strands"):
     from strands.plugins import Plugin
     from strands.tools import PythonAgentTool
     from strands.types.content import ContentBlock, Message, SystemPrompt
+    from strands.types.exceptions import ContextWindowOverflowException
     from strands.types.tools import ToolResult, ToolSpec, ToolUse
 
 __all__ = ["HistorySearchPlugin"]
@@ -34,6 +35,9 @@ _OFFLOADER_ORDER = 70
 
 _STUB_OPENING = "[Offloaded: "
 """How that plugin begins what it leaves of a result. `track` knows such a text for a shortened copy."""
+
+_CUT_NOTICE = "... [truncated: "
+"""What a conversation manager puts in the middle of a text that it cuts after an overflow."""
 
 _SUMMARY_KEY = "history_search_summary"
 
@@ -129,11 +133,11 @@ class _Hooks:
 
     def _before_offloader(self, event: hooks.AfterToolCallEvent) -> None:
         if self._run:
-            self._run.whole.note_result(event.result)
+            self._run.whole.before_offloader(event.result)
 
     def _before_context_manager(self, event: hooks.MessageAddedEvent) -> None:
         if self._run:
-            self._run.whole.note_arrival(event.message)
+            self._run.whole.before_context_manager(event.message)
 
     def _after_context_manager(self, event: hooks.MessageAddedEvent) -> None:
         if self._run:
@@ -145,8 +149,13 @@ class _Hooks:
         context = context.replace(system_prompt=_with_instructions(context.system_prompt, self._search.instructions))
         if self._run:
             context = await self._run.prepare_request(context)
-        async for event in call_next(context):
-            yield event
+        try:
+            async for event in call_next(context):
+                yield event
+        except ContextWindowOverflowException:
+            if self._run:
+                self._run.whole.before_overflow_handling(context.agent.messages[-1])
+            raise
 
     async def _call_tool(
         self, context: ExecuteToolContext, call_next: MiddlewareNext[ExecuteToolContext, TypedEvent]
@@ -202,23 +211,30 @@ class _Run:
         self._head = self._last_stamp(agent.messages)
         self._earlier = _copied(agent.messages)
         """The list before Strands last had a chance to compact it."""
-        self._sent: list[Message] | None = None
-        """The last request, and the messages added since."""
+        self._sent: list[Message] = []
+        """The last request, and the messages added since. It is empty until the first request."""
+        self._as_held: dict[str | None, list[ContentBlock]] = {}
+        """By id, what the agent's own messages held at that request."""
         self._must_recall = recall
         self._recalled: tuple[str | None, str] | None = None
         """The prompt's id, and the text to add after it."""
 
     def note_added(self, message: Message) -> None:
-        self.whole.note_shortening(message)
+        self.whole.after_context_manager(message)
+        self._update_sent()
         self._earlier = _copied(self._agent.messages)
-        if self._sent is not None:
+        if self._sent:
             self._sent.append(message)
 
     async def prepare_request(self, context: InvokeModelContext) -> InvokeModelContext:
+        held = self._agent.messages
+        if held:
+            self.whole.after_overflow_handling(held[-1])
         await self._record_dropped()
         self._sent = list(context.messages)
+        self._as_held = {message.get("tracking_id"): deepcopy(message["content"]) for message in held}
         # The newest message waits until the model has answered, because its guardrail may yet redact it.
-        vetted = self._agent.messages[:-1]
+        vetted = held[:-1]
         must_recall, self._must_recall = self._must_recall, False
         if vetted:
             tool = await self._record(vetted)
@@ -227,14 +243,22 @@ class _Run:
         return self._with_recalled(context)
 
     async def tool(self) -> SearchTool:
-        if self._sent is None:  # No model call yet, as when a run resumes after an interrupt.
+        if not self._sent:  # No model call yet, as when a run resumes after an interrupt.
             return self._search.tool(self.chat_id, head_id=self._head)
         return await self._record(self._agent.messages)
 
     async def finish(self) -> None:
-        if self._sent is not None:  # Otherwise a hook refused the prompt, and the model never saw it.
+        if self._sent:  # Otherwise a hook refused the prompt, and the model never saw it.
             await self._record_dropped()
             await self._record(self._agent.messages)
+
+    def _update_sent(self) -> None:
+        """Follow each change made since the request. `track` would take a redacted text's original for its mask."""
+        held = {message.get("tracking_id"): message for message in self._agent.messages}
+        for at, copy in enumerate(self._sent):
+            id = copy.get("tracking_id")
+            if id in held and held[id]["content"] != self._as_held.get(id):
+                self._sent[at] = held[id]
 
     async def _record_dropped(self) -> None:
         """If Strands has compacted messages that were never recorded, record the list as it was before that."""
@@ -250,12 +274,13 @@ class _Run:
             await self._record([intact.get(message.get("tracking_id"), message) for message in older])
 
     async def _record(self, messages: Sequence[Message]) -> SearchTool:
+        self._update_sent()
         summary = self._agent.conversation_manager.get_state().get("summary_message") or {}
         summary_id = summary.get("tracking_id")
         tool = await self._search.atrack(
             self.chat_id,
             _by_block([self.whole.restored(message) for message in messages], summary_id),
-            sent=None if self._sent is None else _by_block(self._sent, summary_id),
+            sent=_by_block(self._sent, summary_id) if self._sent else None,
             after=self._head,
             parent_chat_id=self._parent_chat_id,
             redact=self._redact,
@@ -299,33 +324,44 @@ class _Run:
 
 
 class _WholeBlocks:
-    """Strands can shorten a result as it arrives, before any list holds it. This keeps the whole one for the run."""
+    """Strands can shorten a message before it is recorded. This keeps the whole one for the rest of the run."""
 
     def __init__(self) -> None:
         self._results: dict[str, ToolResult] = {}
         self._arriving: list[ContentBlock] = []
+        self._too_long: Message | None = None
         self._by_message: dict[str | None, tuple[list[ContentBlock], list[ContentBlock]]] = {}
+        """By a message's id, its shortened blocks and its whole ones."""
 
-    def note_result(self, result: ToolResult) -> None:
+    def before_offloader(self, result: ToolResult) -> None:
         self._results[result["toolUseId"]] = result
 
-    def note_arrival(self, message: Message) -> None:
+    def before_context_manager(self, message: Message) -> None:
         self._arriving = []
         for block in message["content"]:
             whole = self._results.pop(block["toolResult"]["toolUseId"], None) if "toolResult" in block else None
             self._arriving.append({"toolResult": whole} if whole and _is_placeholder(block) else block)
 
-    def note_shortening(self, message: Message) -> None:
+    def after_context_manager(self, message: Message) -> None:
         if _has_placeholder(message) and len(message["content"]) == len(self._arriving):
-            self._by_message[message.get("tracking_id")] = deepcopy(message["content"]), self._arriving
+            pairs = zip(message["content"], self._arriving, strict=True)
+            self._keep(message, [whole if _is_placeholder(block) else block for block, whole in pairs])
+
+    def before_overflow_handling(self, newest: Message) -> None:
+        self._too_long = deepcopy(self.restored(newest))
+
+    def after_overflow_handling(self, newest: Message) -> None:
+        whole, self._too_long = self._too_long, None
+        if whole and whole.get("tracking_id") == newest.get("tracking_id") and _CUT_NOTICE in str(newest["content"]):
+            self._keep(newest, whole["content"])
+
+    def _keep(self, shortened: Message, whole: list[ContentBlock]) -> None:
+        self._by_message[shortened.get("tracking_id")] = deepcopy(shortened["content"]), whole
 
     def restored(self, message: Message) -> Message:
         """The message with its whole blocks, unless a guardrail or a hook has changed it since it was shortened."""
         shortened, whole = self._by_message.get(message.get("tracking_id"), (None, []))
-        if message["content"] != shortened:
-            return message
-        pairs = zip(message["content"], whole, strict=True)
-        return {**message, "content": [original if _is_placeholder(block) else block for block, original in pairs]}
+        return {**message, "content": whole} if message["content"] == shortened else message
 
 
 def _by_block(messages: Sequence[Message], summary_id: str | None) -> list[dict[str, Any]]:

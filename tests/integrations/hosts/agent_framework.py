@@ -75,7 +75,8 @@ class AgentFramework(InPlaceHost):
 
     def agent_with(self, tools=(), **settings):
         settings = self.compaction() | settings
-        settings["context_providers"].append(HistorySearchProvider(self.search, **self.options))
+        providers = [*settings.pop("context_providers"), HistorySearchProvider(self.search, **self.options)]
+        settings["context_providers"] = providers
         deploy = af.tool(lookup, name="deploy", approval_mode="always_require")
         return af.Agent(Scripted(follow_the_script), APP_PROMPT, tools=[lookup, deploy, *tools], **settings)
 

@@ -14,7 +14,7 @@ from ..wire import COMPACT_ABOVE, spelled
 from .base import Host, run_tool
 
 TOKENS_EACH = 1000
-"""What the scripted model counts for a message, so that a token threshold counts messages."""
+"""What the scripted model counts for any but a huge message, so that a token threshold counts messages."""
 
 
 class Scripted(Model):
@@ -33,7 +33,7 @@ class Scripted(Model):
         raise NotImplementedError
 
     async def count_tokens(self, messages, *arguments, **options):
-        return TOKENS_EACH * len(messages)
+        return sum(max(TOKENS_EACH, len(str(message)) // 4) for message in messages)
 
     async def stream(self, messages, tool_specs=None, system_prompt=None, **options):
         step = self.decide(messages, tool_specs, system_prompt)
