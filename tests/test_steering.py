@@ -283,6 +283,11 @@ def test_a_long_range_goes_on_where_its_page_ended(pad):
     assert seen == list(range(3, 61))
 
 
+def test_a_range_stays_a_range_when_one_message_fills_the_reply():
+    tool = compacted("before", "x" + "\n" * 2_900 + "x", "last", "after").tool("c")
+    assert quoted_places(tool("read:2-3")) == [2] and "send the query read:3-3" in tool("read:2-3")
+
+
 def test_read_last_gives_the_last_hidden_messages_and_the_way_back():
     search = numbered(70)
     search.store.append("c", [Message("log", "tool", "line\n" * 9_000), Message("live", "user", "in view")])

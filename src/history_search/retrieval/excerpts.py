@@ -37,7 +37,7 @@ def _message(hidden: HiddenMessages, position: int, page: int) -> Excerpt:
         return Excerpt()
     preceding = _first_pages(hidden, range(position - 1, -1, -1) if page == 1 else ())
     following = _first_pages(hidden, range(position + 1, hidden.scope.stop) if page in (1, main.pages) else ())
-    # What follows a message more often completes it, so that side gets what the other leaves of its half.
+    # What precedes may take half of the room. What follows more often completes a message, so it gets all the rest.
     room, count = _AROUND_CHARS - _size(main), _MAX_MESSAGES // 2
     before, previous = _fitting(preceding, room // 2, count)
     after, unread = _fitting(following, room - sum(map(_size, before)), count)
@@ -57,9 +57,10 @@ def _message(hidden: HiddenMessages, position: int, page: int) -> Excerpt:
 
 def _range(hidden: HiddenMessages, start: int, stop: int) -> Excerpt:
     stop = min(stop, hidden.scope.stop)
-    quotes, unread = _fitting(_first_pages(hidden, range(max(start, 0), stop)), _RANGE_CHARS, _MAX_MESSAGES)
-    if unread and not quotes:  # A page of very short lines.
-        return _message(hidden, unread.number - 1, 1)
+    pages = _first_pages(hidden, range(max(start, 0), stop))
+    quotes, unread = _fitting(pages, _RANGE_CHARS, _MAX_MESSAGES)
+    if unread and not quotes:  # A page of very short lines is over the limit by itself, so it goes alone.
+        quotes, unread = [unread], next(pages, None)
     return Excerpt(quotes=quotes, hits=quotes, later=ReadRange(unread.number, stop) if unread else None)
 
 
