@@ -13,7 +13,16 @@ FACTS = [
 ]
 SMALL_TALK = [
     *("ok", "OK!", "okkk", "go on", "Go on, please.", "ok?", "Really?", "do it", "And then?", "yes", "No, thanks"),
-    *("Thank you very much!", "Sounds good, let's go ahead", "That's perfect, thanks a lot", "Try again", "Splendid"),
+    *(
+        "Thank you very much!",
+        "Sounds good, let's go ahead",
+        "That's perfect, thanks a lot",
+        "Try again",
+        "Much obliged, mate!",
+        "Seriously?",
+        "Great, moving on",
+        "Splendid",
+    ),
     *(
         "Got it. What's next?",
         "How are you?",
@@ -27,7 +36,7 @@ SMALL_TALK = [
         "好的，谢谢",
     ),
     *("спасибо", "Спасибо большое!", "спасибооо", "Давай дальше", "Ок, продолжай", "Понял, всё работает", "Ещё раз"),
-    *("Да, всё верно", "Что дальше?", "Как дела?", "Ну ладно, пойдёт"),
+    *("Да, всё верно", "Что дальше?", "Как дела?", "Спасибо за ответ, идём дальше", "Ну ладно, пойдёт"),
 ]
 
 

@@ -50,8 +50,7 @@ def snippet(text: str, weights: Weights, size: int, start: int = 0, stop: int | 
     matches = _in_characters(near, passages.find_matches(prepare_one(near), terms, size))
     first, last = 0, len(near)
     if len(_marked(near, start > 0, stop < len(text))) > size:
-        room = max(size - 2 * len(ELLIPSIS), 1)
-        first, last = best_window(near, matches, list(weights.values()), room)
+        first, last = best_window(near, matches, list(weights.values()), _room(size))
     shown = [match for match in matches if first <= match.start < last]
     anchor = shown[0].start if shown else first
     anchor, start, stop = (start + _before_collapsing(part, offset) for offset in (anchor, first, last))
@@ -61,11 +60,12 @@ def snippet(text: str, weights: Weights, size: int, start: int = 0, stop: int | 
 
 def snippet_before(text: str, stop: int, size: int) -> Snippet:
     """As `snippet`, of what comes just before `stop`."""
-    start = word_edge(text, max(stop - size + 2 * len(ELLIPSIS), 0), stop)
+    start = word_edge(text, max(stop - _room(size), 0), stop)
     return snippet(text, {}, size, start, stop)
 
 
 def ending(text: str, size: int) -> str:
+    """One line of the text's last `size` characters."""
     return snippet_before(text, len(text), size).text
 
 
@@ -125,6 +125,11 @@ def _before_collapsing(text: str, offset: int) -> int:
             break
         offset += len(blanks[0]) - 1
     return offset
+
+
+def _room(size: int) -> int:
+    """What is left for the text when it is cut at both ends."""
+    return max(size - 2 * len(ELLIPSIS), 1)
 
 
 def _marked(text: str, is_cut_before: bool, is_cut_after: bool) -> str:

@@ -57,7 +57,8 @@ class _Sentence(NamedTuple):
 def best_window(text: str, matches: Sequence[Match], weights: Sequence[float], room: int) -> tuple[int, int]:
     """The start and stop, at word edges, of at most `room` characters. With no match, the beginning."""
     if not matches:
-        return 0, word_edge(text, min(room, len(text)), 0) or room
+        stop = min(room, len(text))
+        return 0, word_edge(text, stop, 0) or stop
     sentences = _sentences(text, matches, weights)
     passage = best_passage(matches, weights, room)
     spare = max(room - (passage.stop - passage.start), 0)

@@ -15,7 +15,6 @@ Read: TypeAlias = Callable[[Iterable[int]], Mapping[int, tuple[Message, str]]]
 
 _NEARNESS = {1: 1.0, -1: 0.5, 2: 0.4}
 """By its place from the hit, how likely a message is to hold the answer. What follows a hit responds to it."""
-REACH = max(map(abs, _NEARNESS))
 
 _ANSWER = 0.4
 """Being a hit's result or answer is as good a sign as holding this share of the query."""
@@ -137,6 +136,7 @@ def _further(text: str, shown: engine.Snippet, weights: Weights, size: int) -> e
     best = max(passages, key=lambda passage: _share(passage.terms, weights), default=None)
     if best is None or best.terms or not shown.start:
         return best
+    # With a match in its first third, the shown passage was cut too close to it on that side.
     is_cut_near_match = shown.anchor - shown.start < size / 3
     if is_cut_near_match or shown.stop == len(text):
         return engine.snippet_before(text, shown.start, size)

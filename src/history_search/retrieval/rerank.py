@@ -8,16 +8,17 @@ from .. import engine
 from .hidden import printable
 from .neighbours import Read
 
-PASSAGES = 24
+_PASSAGES = 24
 """The most relevant matches that the function sees. Its time grows with their number, and recall hardly does."""
 _PASSAGE_CHARS = 300
+"""What a default snippet shows, so that the function judges what the model would read."""
 _THEIR_WEIGHT = 1.0
 """Beside 1 for our own score, which knows what the function doesn't see: the rest of the message and of the chat."""
 
 
 def passages(ranking: engine.Ranking, read: Read) -> list[str]:
     """What the user's function is to score. If there are none, there is nothing to choose: don't call it."""
-    positions = [candidate.position for candidate in ranking.candidates[:PASSAGES]]
+    positions = [candidate.position for candidate in ranking.candidates[:_PASSAGES]]
     if len(positions) < 2:
         return []
     found = dict.fromkeys(positions, "")
@@ -29,7 +30,7 @@ def passages(ranking: engine.Ranking, read: Read) -> list[str]:
 
 def apply(ranking: engine.Ranking, scores: Iterable[SupportsFloat]) -> engine.Ranking:
     """The ranking with the function's scores mixed in. Raises if they are not one finite number for each passage."""
-    scored, rest = ranking.candidates[:PASSAGES], ranking.candidates[PASSAGES:]
+    scored, rest = ranking.candidates[:_PASSAGES], ranking.candidates[_PASSAGES:]
     theirs = [float(score) for score in scores]
     if len(theirs) != len(scored) or not all(map(isfinite, theirs)):
         raise ValueError(f"rerank must return {len(scored)} finite numbers, one for each passage")
