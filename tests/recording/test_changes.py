@@ -187,3 +187,14 @@ def test_an_image_is_noted_with_the_words_that_it_came_with(chat):
     chat.send(user("apple"), image, bot("banana"), image, bot("cherry"))
     parts = [message.parts for message in chat.store.branch("c").messages]
     assert (parts[0], parts[2]) == ((Text("apple"), *image.parts), image.parts)
+
+
+@pytest.mark.parametrize("masked", [{0}, {2}, {3}, {0, 2}, {0, 1}, {0, 1, 2, 3}])
+def test_a_mask_of_a_prompt_that_was_kept_before_a_summary_replaces_it(chat, masked):
+    prompts = [user(f"card {n}{n}{n}{n}") for n in range(4)]
+    chat.send(*(message for n, prompt in enumerate(prompts) for message in (prompt, bot(f"answer{n}x"))))
+    chat.send(*prompts, summary("s"))
+    for n in sorted(masked):
+        prompts[n] = user("card [REDACTED]")
+        chat.send(*prompts, summary("s"), user("next"))
+    assert chat.branch == [*(text for n in range(4) for text in (*words(prompts[n : n + 1]), f"answer{n}x")), "next"]

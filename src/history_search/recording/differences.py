@@ -1,7 +1,7 @@
 """The entries before a list's last known message that are not stored as they stand: what each of them is."""
 
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ..stores.tree import ROOT
 from . import changes
@@ -28,50 +28,57 @@ class Differences:
     """Entries that the host writes anew for each request. They are not stored."""
 
 
-def find_differences(comparison: Comparison, reading: Reading) -> Differences:
+def find_differences(comparison: Comparison, reading: Reading, parent: int) -> Differences:
+    """`parent` is the message that the list's new ones follow."""
     tree = comparison.tree
     found = Differences(dict(reading.places))
     for (left, left_seq), (right, right_seq) in pairwise([(-1, ROOT), *sorted(reading.places.items())]):
         between = range(left + 1, right)
         unknown = [at for at in between if not comparison.is_summary[at] and comparison.entries[at].keys]
-        if not unknown:
-            continue
         gap = range(tree.depth(left_seq), tree.depth(right_seq) - 1)
-        if not gap:
+        if unknown and not gap:
             found.inserted[right_seq] = unknown
-            continue
-        vanished = _vanished(comparison, gap, right_seq, len(unknown))
-        is_one_for_one = len(vanished) == len(unknown) == len(between)
-        if is_one_for_one and all(map(comparison.has_same_role, unknown, vanished)):
-            pairs = dict(zip(unknown, vanished, strict=True))
-        else:
-            pairs = _pair_by_likeness(comparison, unknown, vanished)
-        for at in unknown:
-            _sort_out(comparison, found, at, pairs.get(at))
+        elif unknown:
+            vanished = _vanished(comparison, gap, parent, len(unknown))
+            is_one_for_one = len(vanished) == len(unknown) == len(between)
+            if is_one_for_one and all(map(comparison.has_same_role, unknown, vanished)):
+                pairs = dict(zip(unknown, vanished, strict=True))
+            else:
+                pairs = _pair_by_likeness(comparison, unknown, vanished)
+            found.summaries += [at for at in unknown if at not in pairs]
+            _sort_out(comparison, found, pairs)
+
+    # Prompts that were kept before a summary with no tail may have changed too.
+    kept = [at for at in comparison.messages_after(reading.end) if at < max(comparison.summaries, default=0)]
+    kept = list(takewhile(lambda at: comparison.entries[at].is_prompt, kept))
+    gap = range(tree.depth(reading.seq), tree.depth(parent))
+    if kept and gap:
+        _sort_out(comparison, found, _pair_by_likeness(comparison, kept, _vanished(comparison, gap, parent, 0)))
     return found
 
 
-def _vanished(comparison: Comparison, gap: range, right: int, count: int) -> list[int]:
-    """The gap's messages that the last list still held. Of many, only those at its edges."""
-    chat = comparison.chat
+def _vanished(comparison: Comparison, gap: range, end: int, count: int) -> list[int]:
+    """The gap's messages that the list held before: all if there are only `count`, and of many those at its edges."""
     positions = list(gap[:count])
     if len(gap) > count:
-        before = comparison.last_scope if comparison.is_on_last_branch(right) else chat.scope(right)
+        before = comparison.last_scope if comparison.is_told else comparison.chat.scope(end)
         kept = sorted(position for position in before.kept if position in gap)
         window = range(max(gap.start, before.stop), gap.stop)
         positions = sorted({*kept[:NEARBY], *kept[-NEARBY:], *window[:NEARBY], *window[-NEARBY:]} or {gap[-1]})
-    return [chat.tree.ancestor(right, position + 1) for position in positions]
+    return [comparison.tree.ancestor(end, position + 1) for position in positions]
 
 
 def _pair_by_likeness(comparison: Comparison, unknown: list[int], vanished: list[int]) -> dict[int, int]:
+    """Each entry with the latest message left that it is a version of. If there are more of those, equal ones first."""
+    vanished = [seq for seq in vanished if any(_is_version_of(comparison, at, seq) for at in unknown)]
+    has_a_choice = len(vanished) > len(unknown)
     pairs = {}
     for at in reversed(unknown):
-        # A list's first message is more likely the chat's first, which hosts keep, than the one before the tail.
-        order = [*vanished[:1], *vanished[::-1]] if at == 0 and unknown != [0] else vanished[::-1]
-        seq = next((seq for seq in order if _is_version_of(comparison, at, seq)), None)
-        if seq is not None:
-            pairs[at] = seq
-            vanished = vanished[: vanished.index(seq)]
+        versions = [seq for seq in vanished if _is_version_of(comparison, at, seq)]
+        equals = [seq for seq in versions if has_a_choice and comparison.is_same(at, seq)]
+        if versions:
+            pairs[at] = (equals or versions)[-1]
+            vanished = [seq for seq in vanished if seq < pairs[at]]
     return pairs
 
 
@@ -83,17 +90,15 @@ def _is_version_of(comparison: Comparison, at: int, seq: int) -> bool:
     return comparison.is_masked(at, seq) or changes.resembles(comparison.entries[at].keys, comparison.keys(seq))
 
 
-def _sort_out(comparison: Comparison, found: Differences, at: int, seq: int | None) -> None:
-    if seq is None:
-        found.summaries.append(at)
-        return
-    found.places[at] = seq
-    if comparison.is_same(at, seq) or comparison.is_shortened(at, seq, was_answered=True):
-        return
-    if _is_a_clock(comparison, at, seq):
-        found.clocks.add(at)
-    else:
-        found.replaced[seq] = at
+def _sort_out(comparison: Comparison, found: Differences, pairs: dict[int, int]) -> None:
+    found.places.update(pairs)
+    for at, seq in pairs.items():
+        if comparison.is_same(at, seq) or comparison.is_shortened(at, seq, was_answered=True):
+            continue
+        if _is_a_clock(comparison, at, seq):
+            found.clocks.add(at)
+        else:
+            found.replaced[seq] = at
 
 
 def _is_a_clock(comparison: Comparison, at: int, seq: int) -> bool:

@@ -193,13 +193,14 @@ def _begins_as_before(comparison: Comparison, reading: Reading) -> bool:
     return _tail_position(comparison, reading) in (0, comparison.last_scope.stop)
 
 
-def _merit(comparison: Comparison, reading: Reading) -> tuple[int, int, tuple[int, bool], bool, int, bool, int]:
+def _merit(comparison: Comparison, reading: Reading) -> tuple[int, int, tuple[int, bool], bool, int, int, bool, int]:
     return (
         reading.evidence,
         -reading.surprises,
         _anchors(comparison, reading),
         _begins_as_before(comparison, reading),
         len(reading.places),
+        -reading.end,
         comparison.is_on_last_branch(reading.seq),
         reading.seq,
     )

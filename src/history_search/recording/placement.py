@@ -20,8 +20,9 @@ def _before_a_masked_message(comparison: Comparison, reading: Reading, parent: i
     """A list only seems to lack a tail if all of that was masked. The originals must not end up hidden."""
     tree = comparison.tree
     stop = tree.depth(parent)
+    first_new = comparison.messages_after(max([reading.end, *comparison.summaries]))[:1]
     for seq in tree.path(parent, max(stop - NEARBY, tree.depth(reading.seq), comparison.last_scope.stop), stop):
-        if any(comparison.is_masked(at, seq) for at in comparison.messages_after(reading.end)[:1]):
+        if any(comparison.is_masked(at, seq) for at in first_new):
             return tree.parent(seq)
     return parent
 

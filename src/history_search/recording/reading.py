@@ -85,6 +85,9 @@ def _place(comparison: Comparison, at: int, expected: int) -> int | None:
         return None
     if comparison.is_same(at, expected) or comparison.is_shortened(at, expected, was_answered=True):
         return expected
+    entry = comparison.entries[at]
+    if comparison.looks_masked(at) and sum(other.digest == entry.digest for other in comparison.entries) > 1:
+        return None  # Equal masks can only be told apart by their order, once the rest is placed.
     tree = comparison.tree
     depth = tree.depth(expected)
     nearby = tree.path(expected, max(depth - NEARBY, 0), depth)[::-1]
@@ -96,9 +99,15 @@ def _place(comparison: Comparison, at: int, expected: int) -> int | None:
 
 
 def _was_changed_in_place(comparison: Comparison, at: int, expected: int, earlier: int) -> bool:
-    """Whether the entry is a new version of `expected` that only happens to have an earlier message's words."""
+    """Whether the entry is a new version of a later message that only happens to have an earlier message's words."""
     tree = comparison.tree
-    if not comparison.has_same_role(at, expected) or comparison.has_same_id(at, earlier):
+    if comparison.has_same_id(at, earlier):
+        return False
+    if at and comparison.is_distinct(at - 1):  # The entry before it shows how far back this one can be.
+        previous = [seq for seq in comparison.copies(at - 1) if tree.leads_to(seq, expected)]
+        if previous:
+            return previous[0] > earlier
+    if not comparison.has_same_role(at, expected):
         return False
     if at and comparison.is_same(at - 1, tree.parent(expected)):
         return not comparison.is_same(at - 1, tree.parent(earlier))

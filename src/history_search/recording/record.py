@@ -48,11 +48,11 @@ def record(chat: Chat, request: Request, *, is_retry: bool) -> tuple[Turn, int]:
     if is_fresh_start and chat.last_seq and request.entries:
         _warn_of_fresh_start(request.chat_id)
 
-    differences = find_differences(comparison, reading)
+    differences = find_differences(comparison, reading, parent)
     writer = Writer(comparison)
     writer.rewrite(parent, differences)
     known_end = writer.head
-    new = comparison.messages_after(reading.end)
+    new = [at for at in comparison.messages_after(reading.end) if at not in differences.places]
     backlog = _backlog(request.entries, new) if is_fresh_start else []
     for at in new:
         writer.add(at, None if at in backlog else request.now)
