@@ -75,6 +75,7 @@ REST = (bot("banana"), user("cherry"))
     [
         "[tool result pruned]",
         "<output omitted>",
+        {"result": "[cleared]"},
         "Tool output cleared to save space",
         "[104 characters of this tool result were removed by compaction. Call the tool again if you need them.]",
         "[результат очищен]",

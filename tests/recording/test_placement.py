@@ -283,3 +283,8 @@ def test_prompts_kept_before_a_known_summary_are_those_said_before_it(chat, id):
     chat.send(*kept, user("damson"), bot("elder"), user("go on"), bot("fig"))
     chat.send(*kept, user("grape"))
     assert chat.branch == ["apple", "banana", "go on", "cherry", "grape"]
+
+
+def test_an_emptied_list_shows_nothing(chat):
+    chat.send(after=chat.send(*PAST))
+    assert not chat.finds("apple")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from .._util.encoding import shared_start
 from ..chat.identity import PartKey
 
 _CLIPPED = r"truncated|clipped|clamped|trimmed|shortened|обрезан\w*|усеч[её]н\w*|сокращ[её]н\w*"
@@ -31,6 +32,9 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
+# Gemini's results are objects: {"result": "[cleared]"}.
+_ONE_FIELD = re.compile(r'\{"\w+": "([^"]*)"\}')
+
 # How frameworks open a stub that goes on with a preview in their own form.
 _STUB_OPENINGS = (
     "[Trimmed",  # OpenAI Agents SDK
@@ -52,6 +56,9 @@ _MASKING = re.compile(
 # "[see above]", "(old output)", "<gone>". One in capitals, such as "<PERSON>", is a mask.
 _BRACKETED = re.compile(r"[\[(<](?=.*[a-zа-я])[^\[\]()<>{}\"]{1,200}[\])>]")
 
+_NOTICE_REACH = 10_000
+"""Characters around the first difference in which a notice is looked for, so that a huge result costs no more."""
+
 _LEAST_PROSE_KEPT = 40
 """Characters. Two answers may well open with the same few words, but not with a whole sentence cut off by "…"."""
 
@@ -72,6 +79,8 @@ def is_shortened(copy: Sequence[PartKey], original: Sequence[PartKey], *, was_an
 
 
 def is_placeholder(text: str) -> bool:
+    if wrapped := _ONE_FIELD.fullmatch(text):
+        text = wrapped[1]
     return _PLACEHOLDER.fullmatch(text) is not None and not _MASKING.search(text)
 
 
@@ -145,7 +154,8 @@ def _is_shortened_part(new: PartKey, old: PartKey, was_answered: bool) -> bool:
 
 def _is_cut_at_a_notice(new: PartKey, old: PartKey) -> bool:
     """The original's own start, end or both, around a notice."""
-    notices = list(_NOTICE.finditer(new.content))
+    differs_at = len(shared_start(new.content, old.content))
+    notices = list(_NOTICE.finditer(new.content, max(differs_at - _NOTICE_REACH, 0), differs_at + _NOTICE_REACH))
     whole = _bare(old.content) if notices else ""
     for notice in notices:
         start, end = _bare(new.content[: notice.start()]), _bare(new.content[notice.end() :])

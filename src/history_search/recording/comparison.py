@@ -20,6 +20,9 @@ _COPIES = 8
 _STOCK_CHARS = 30
 """A shorter text with no digit in it ("ok", "Yes, please go on") is said again and again in any chat."""
 
+_LONG_CHARS = 2_000
+"""So long a text keeps enough of its own, however it is masked. Not looking for masks in it saves time."""
+
 
 class Header(NamedTuple):
     id: str
@@ -124,7 +127,8 @@ class Comparison:
 
     def looks_masked(self, at: int) -> bool:
         """Different messages come out alike when their values are masked."""
-        return changes.speaks_of_masking(self.entries[at].keys)
+        keys = self.entries[at].keys
+        return sum(len(key.content) for key in keys) < _LONG_CHARS and changes.speaks_of_masking(keys)
 
     # An entry and a stored message
 

@@ -98,7 +98,9 @@ def _dropped_reminder(comparison: Comparison, reading: Reading) -> int | None:
 
 def _nothing_shared(comparison: Comparison, reading: Reading) -> int | None:
     """Only the host's word places a list that shares nothing, or only a pinned first prompt. Else it starts anew."""
-    if not comparison.is_told or (reading.places and not _is_pinned(comparison, reading)):
+    if not comparison.is_told or not comparison.entries:
+        return None
+    if reading.places and not _is_pinned(comparison, reading):
         return None
     last = comparison.last_turn
     if not _is_only_a_prompt(comparison, reading) or comparison.a_window_began_after(last, last):
