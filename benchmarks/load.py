@@ -9,7 +9,7 @@ times of single calls. Memory is a worker's peak resident size. Afterwards every
 
 Neighbours: one more chat of the same size lies among those, and alone in a second schema. It is searched in both by
 turns, with the cache off and on. The figure is the median of 300 searches, and the replies must be equal.
-The exit status is 1 if a ratio misses the target; `--tiny` only shows that the script works.
+The exit status is 1 if a ratio is above 1.5; `--tiny` only shows that the script works.
 """
 
 import argparse
@@ -99,7 +99,7 @@ def neighbours(alone: Store, crowded: Store, size: Size) -> float:
         by_itself, beside = (statistics.median(times) * 1000 for times in searches.values())
         ratios.append(beside / by_itself)
         rows.append([name, f"{by_itself:.2f}", f"{beside:.2f}", f"{ratios[-1]:.2f}×"])
-    header = ["Search", "Alone, ms", f"Beside {size.chats:,} chats, ms", f"Ratio (target: {TARGET:g}×)"]
+    header = ["Search", "Alone, ms", f"Beside {size.chats:,} chats, ms", "Ratio"]
     print_table("Neighbours", header, rows)
     return max(ratios)
 

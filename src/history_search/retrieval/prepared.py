@@ -108,7 +108,7 @@ class PreparedHistory:
         self._keep(_Prepared(self._history.stamp(covered), covered, tuple(held), self._prepared.vocabulary))
 
     def _keep(self, prepared: _Prepared) -> None:
-        size = sum(part.size for part in (*prepared.blocks, *prepared.vocabulary))
+        size = sum(block.size for block in prepared.blocks) + sum(words.size for words in prepared.vocabulary)
         if size > self._cache.room and prepared.vocabulary:
             self._keep(prepared._replace(vocabulary=()))
             return

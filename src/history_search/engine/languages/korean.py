@@ -11,6 +11,10 @@ PARTICLES = frozenset(
 _PARTICLES = f"(?:{'|'.join(sorted(PARTICLES))}){{1,3}}"  # They stack: 에서는.
 
 
+def is_syllable(char: str) -> bool:
+    return "가" <= char <= "힣"
+
+
 def is_ending(text: str) -> bool:
     return re.fullmatch(_PARTICLES, text) is not None
 

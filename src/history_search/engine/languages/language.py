@@ -77,8 +77,8 @@ class Language:
         # A stemmer must not be shared between threads, and takes under a microsecond to make.
         stem: Callable[[str], str] = snowballstemmer.stemmer(algorithm).stemWord if algorithm in _algorithms() else str
         if algorithm == "russian":
-            starts, bases, includes = russian.forms(word, stem)
-            return Forms(starts, bases, russian.ENDINGS, includes)
+            starts, bases, is_form = russian.forms(word, stem)
+            return Forms(starts, bases, russian.ENDINGS, is_form)
         root = stem(word)
         start, proclitics = _start(word, root), _PROCLITICS.get(script, ())
         if proclitics:

@@ -17,7 +17,7 @@ _MIN_START = 3
 _CONSONANT = "[бвгджзклмнпрстфхцчшщ]"
 _ADJECTIVAL = "(?:[ыио]й|[ая]я|[оеыи]е|[ое]го|[ое]му?|[ыи]м|[ыи]х|[ыи]ми|[ую]ю|ей)"  # нов-ый, нов-ого
 # A verb's stem without the suffix that changes between its forms: требовал and требует, получил and получен.
-_VERB = re.compile(
+_VERB = (
     rf"(.{{4,}}?)(?:(?:[ое]ва|[аеия])(?:ть|л[аои]?|в|вш{_ADJECTIVAL})|(?:[ое]ва|[аея])(?:нн{_ADJECTIVAL}|н[оы])"
     rf"|[уаея]?(?:ет|ете|ешь|ют|(?:ющ|ем){_ADJECTIVAL})|ит|ите|ишь|[ая]т|[уая]щ{_ADJECTIVAL})(?:с[яь])?"
 )
@@ -57,7 +57,7 @@ def forms(word: str, stem: Callable[[str], str]) -> tuple[Collection[str], Colle
 
 
 def _verb_stem(word: str) -> str | None:
-    return match[1] if (match := _VERB.fullmatch(word)) else None
+    return match[1] if (match := re.fullmatch(_VERB, word)) else None
 
 
 def _with_fleeting_vowel(base: str, has_no_ending: bool) -> list[str]:

@@ -11,6 +11,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA, Prefix
 
 from .. import alphabet
+from ..languages import korean
 from .sounds import sounds, stems
 from .vocabulary import NewWords
 
@@ -79,7 +80,7 @@ class Missing:
         self._numbers = _NUMBER.findall(self._word.text)
         letters = sum(char.isalpha() for char in self._word.text)
         self._typos = sum(1 for length in (_ONE_TYPO_LETTERS, _TWO_TYPOS_LETTERS) if letters >= length)
-        syllables = len(re.findall("[가-힣]", self._word.text))
+        syllables = sum(1 for char in self._word.text if korean.is_syllable(char))
         self._may_be_inside = letters + syllables >= _MIN_INSIDE or not self._word.text.isalpha()
 
     def candidates(self, listed: Listed) -> Iterator[tuple[float, bytes]]:

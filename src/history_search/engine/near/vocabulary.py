@@ -87,7 +87,8 @@ class _Reader:
         with_digits = {name for name in compounds if name.translate(None, _DIGITS) != name}
         codes = [name for name in with_digits & names if not _PLAIN_NUMBER.fullmatch(name)]
         # Text in ASCII is respelled many times faster, so it is kept apart.
-        groups = [list(select(bytes.isascii, names - with_digits)) for select in (filter, filterfalse)]
+        words = names - with_digits
+        groups = list(filter(bytes.isascii, words)), list(filterfalse(bytes.isascii, words))
         heard = " ".join(sounds(alphabet.decode(b" ".join(group))) for group in groups if group)
         return NewWords(block.identity, b" ".join(chain(*groups)), heard, stems(heard), b" ".join(codes))
 

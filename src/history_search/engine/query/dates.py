@@ -87,9 +87,9 @@ def short_date_needles(token: str) -> list[Needle]:
 
 def _first(text: str) -> list[re.Match[str]]:
     """The readings of the first date or time, which are two for 03/04/2026."""
-    if not re.search("[0-9]", text):
-        return []
     lower = text.replace("İ", "i").lower()  # The one letter that would grow, and move the offsets.
+    if not _may_hold_one(lower):
+        return []
     readings = []
     for reader in _readers():
         valid = (found for found in reader.finditer(lower) if "hour" in reader.groupindex or _day(found))
@@ -97,6 +97,16 @@ def _first(text: str) -> list[re.Match[str]]:
             readings.append(reading)
     first = min(readings, key=lambda reading: (reading.start(), -reading.end()), default=None)
     return [reading for reading in readings if first and reading.span() == first.span()]
+
+
+def _may_hold_one(text: str) -> bool:
+    """Spares most queries the time to compile the readers, which is that of a search."""
+    if not re.search("[0-9]", text):
+        return False
+    words = re.findall("[a-zа-я]+", text)
+    return (
+        any(word in _MONTH_NUMBERS for word in words) or re.search(r"[0-9](?:[-./:][0-9]| ?[ap]\.?m)", text) is not None
+    )
 
 
 @cache

@@ -29,6 +29,8 @@ _DOTTED_DIGITS = 7
 _MAX_GROUPED_DIGITS = 64
 """Longer than any account number. Trying every grouping takes time that grows as the square of this."""
 _HASH_DIGITS = 7
+"""As git shortens them. From this many on, the start of a hash finds it."""
+HASH = re.compile(f"(?=.*[a-fA-F])(?=.*[0-9])[0-9a-fA-F]{{{_HASH_DIGITS},}}")  # 9f2c41a
 _SHORT_UNIT = 2
 """Apart from its number, a unit this short is a whole word: 5m is not in "5 months", but 5min is in "5 minutes"."""
 

@@ -16,7 +16,6 @@ _MAX_TERMS_AND_PIECES = 4 * MAX_QUERY_WORDS
 """Each piece is a pass over the chat too."""
 _OPERATORS = ("AND", "OR", "NOT")
 
-_HASH = re.compile("(?=.*[a-fA-F])(?=.*[0-9])[0-9a-fA-F]{7,}")  # 1234567ab is no number with a unit.
 _CODE = re.compile(r"(?![0-9]+(?:-[^\W\d]+)+$)[\w-]*[0-9][\w-]*|\w*_\w*")  # QX-4471 and max_count, but not 10-day.
 _ABBREVIATED = re.compile(r"[A-Za-z]+(?:\.(?:[A-Z][a-z]+|[0-9]+))+")  # St.Petersburg, fig.3
 _MEANT_CASE = re.compile("_|[a-zа-я][A-ZА-Я]")  # __str__, loadInvoice
@@ -30,7 +29,8 @@ class Query:
     was_cut: bool
     width: float
     """Bytes of prepared text to a character, in the query's script."""
-    text: str = ""
+    text: str
+    """As it was typed, up to the limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +163,7 @@ def _flag(token: str, language: languages.Language) -> Term:
 
 def _value(token: str, language: languages.Language) -> Term | None:
     """The term for a token that is not plain words."""
-    if _HASH.fullmatch(token):
+    if numbers.HASH.fullmatch(token):  # 1234567ab is no number with a unit.
         return words.name(token)
     term = numbers.number(token) or values.whole(token)
     if term is None:

@@ -9,8 +9,8 @@ from ..._util.encoding import shared_start
 from ...limits import MAX_QUERY_WORDS
 from .. import alphabet
 from ..blocks import CAMEL_LETTERS
-from ..languages import language as languages
-from . import values
+from ..languages import korean, language as languages
+from . import numbers, values
 from .terms import Confirm, Needle, Span, Term, Views, loose, matching_around, matching_at, word_span
 
 OTHER_FORM = 0.85
@@ -31,8 +31,7 @@ _CAMEL_PART = (
     "(?:(?<=[a-zа-яё])|(?<=[A-ZА-ЯЁ0-9])(?=.[a-zа-яё]))"  # After load, or after HTTP or utf8 if small letters follow.
     "(?:[A-ZА-ЯЁ]{2,}(?![a-zа-яё])|.[a-zа-яё]*+)"  # URL or Invoice.
 )
-_THAI_LETTER = re.compile(r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e47-\u0e4e]*")  # A consonant with its vowels: เสี้
-_HASH = re.compile("[0-9a-fA-F]{7,}")  # 9f2c41a
+_THAI_LETTER = r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e47-\u0e4e]*"  # A consonant with its vowels: เสี้
 
 _IN_BOTH_SCRIPTS = loose(alphabet.fold("".join(alphabet.LOOK_ALIKES))) + b"i "
 """A word of only these may be another word in the other script: "bot" and «вот». The i is Ukrainian too."""
@@ -47,7 +46,7 @@ _PHRASE_GAP = 16
 
 def word(text: str, language: languages.Language) -> Term:
     typed = alphabet.bare(text)
-    if len(text) == 1 and not _is_syllable(text):
+    if len(text) == 1 and not korean.is_syllable(text):
         return Term(text, (_needle(b" %b " % typed),))
     forms = language.forms(text)
     starts = _shortest_starts({alphabet.bare(start) for start in forms.starts}, typed)
@@ -84,7 +83,7 @@ def name(text: str) -> Term:
     parts = alphabet.bare(text).split()
     spaced, joined = b" ".join(parts), b"".join(parts)
     exact = None
-    if re.search(rb"[0-9]", joined) and not _HASH.fullmatch(text):
+    if re.search(rb"[0-9]", joined) and not numbers.HASH.fullmatch(text):
         needles = values.code_needles(text)
     else:
         needles = [_needle(b" " + spelling) for spelling in dict.fromkeys([spaced, joined])]
@@ -150,7 +149,7 @@ def unspaced(text: str) -> tuple[Term, bool]:
     phrases = languages.UNSPACED_FUNCTION_WORDS.sub(" ", text).split()
     pairs = {}
     for run in phrases:
-        letters = _THAI_LETTER.findall(run)
+        letters = re.findall(_THAI_LETTER, run)
         for first, second in zip(letters, letters[1:] or [""], strict=False):
             pairs[first + second] = _unspaced_run(first + second)
     pieces = tuple(term for pair, term in pairs.items() if pair != text)[: 3 * MAX_QUERY_WORDS]
@@ -210,10 +209,6 @@ def _shortest_starts(starts: set[bytes], typed: bytes) -> list[bytes]:
 
 def _unspaced_run(text: str, pieces: tuple[Term, ...] = ()) -> Term:
     return Term(text, (Needle(loose(alphabet.encode(text))),), pieces=pieces, is_phrase=True)
-
-
-def _is_syllable(char: str) -> bool:
-    return "\uac00" <= char <= "\ud7a3"
 
 
 def _inside_names(parts: list[bytes]) -> list[Needle]:
