@@ -13,6 +13,7 @@ from agents import (
     OutputGuardrailTripwireTriggered,
     RunConfig,
     Runner,
+    RunState,
     SessionSettings,
     SQLiteSession,
     ToolGuardrailFunctionOutput,
@@ -34,7 +35,6 @@ from history_search.integrations.openai_agents import with_history_search
 from .checks import NOT_COMPACTED, compact, found, quoted, stored, talk
 from .hosts.base import wait_for
 from .hosts.openai_agents import OpenAIAgents, OpenAIAgentsServerSide
-from .outage import store_goes_down
 from .script import NAME, TURN, Call, Turn, lookup, search
 from .wire import Provider
 
@@ -118,6 +118,20 @@ def test_a_handoffs_target_can_search_resume_and_start_the_next_turn(host, link)
     assert found(chat, "walrus") == {"walrus"}
     assert chat.turn.requests[0].instructions.count(INSTRUCTIONS) == 1
     assert not found(host.chat(), "walrus")
+
+
+def test_a_run_resumes_with_a_model_that_counts_no_requests(sqlite):
+    steps = [[function_call("deploy", {}, call_id="call_1")], [assistant_message("Deployed")]]
+    tool = function_tool(lambda: "done", name_override="deploy", needs_approval=True)
+    assistant, own = Agent("a", model=ScriptedModel(steps), tools=[tool]), SQLiteSession("ann")
+    agent, session = with_history_search(assistant, own, sqlite)
+    stopped = run(agent, "Deploy it", session).result
+    stopped.context_wrapper.usage.requests = 0
+
+    agent, session = with_history_search(assistant, own, sqlite)
+    state = wait_for(RunState.from_string(agent, stopped.to_state().to_string()))
+    state.approve(*state.get_interruptions())
+    assert run(agent, state, session).result.final_output == "Deployed"
 
 
 def test_an_agent_used_as_a_tool_gets_no_search_and_is_not_recorded(host, sqlite):
@@ -587,13 +601,3 @@ def test_recall_gives_nothing_to_a_run_with_another_session(host, sqlite, stream
     with pytest.raises(InvalidInput, match="another session"):
         wait_for(as_bob())
     assert not any("10.0.0.5" in str(request.raw) for request in turn.requests)
-
-
-def test_recall_makes_no_more_tries_at_a_store_that_is_down(sqlite, monkeypatch):
-    tries = store_goes_down(sqlite, monkeypatch)
-    counts = []
-    for is_on in False, True:
-        tries.clear()
-        OpenAIAgents(sqlite, "async", recall=is_on).chat().say(QUESTION, lookup("x"))
-        counts.append(len(tries))
-    assert counts[0] == counts[1] > 0

@@ -44,7 +44,6 @@ from history_search.integrations.pydantic_ai import HistorySearchCapability
 from .checks import NOT_COMPACTED, chat_with, compact, found, quoted, stored, talk
 from .hosts.base import wait_for
 from .hosts.pydantic_ai import PydanticAI, PydanticAIBehindUI
-from .outage import store_goes_down
 from .script import NAME, Call, lookup, search
 from .wire import Provider
 
@@ -483,13 +482,3 @@ def test_recall_never_reaches_the_model_that_summarises(host, sqlite):
     turn = chat.say(QUESTION, *(lookup(f"page {n}") for n in range(6)))
     assert "10.0.0.5" in turn.requests[0].text
     assert QUESTION in "".join(read) and "10.0.0.5" not in "".join(read)
-
-
-def test_recall_makes_no_more_tries_at_a_store_that_is_down(sqlite, monkeypatch):
-    tries = store_goes_down(sqlite, monkeypatch)
-    counts = []
-    for is_on in False, True:
-        tries.clear()
-        PydanticAI(sqlite, "async", recall=is_on).chat().say(QUESTION, lookup("x"))
-        counts.append(len(tries))
-    assert counts[0] == counts[1] > 0

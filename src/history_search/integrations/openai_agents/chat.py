@@ -67,7 +67,7 @@ class Chat:
         self.sent = list(request)
         is_new_prompt = context is not self._run and since_prompt(request) == []
         if context is not self._run:
-            self._begin_run(context, is_resumed=not is_new_prompt and context.usage.requests > 0)
+            self._begin_run(context, is_resumed=not is_new_prompt and _has_called_the_model(context, request))
         tool = self._tool = await self.record(context)
         # The session is checked only after the response. Until then, `was_read` keeps this chat from another's model.
         if self._recall and is_new_prompt and self.was_read:
@@ -169,6 +169,12 @@ class _NoHistory:
 def without_history(search: HistorySearch) -> HistorySearch:
     """A search with the same texts that stores nothing, and answers that the earlier messages were not recorded."""
     return HistorySearch(_NoHistory(), language=search.language)
+
+
+def _has_called_the_model(context: Context, request: list[Item]) -> bool:
+    """Not every model counts its requests, but a tool call that the run was not given shows it too."""
+    calls = {item.get("call_id") for item in request} - {item.get("call_id") for item in context.turn_input}
+    return context.usage.requests > 0 or any(calls)
 
 
 def _content(items: Sequence[Item]) -> list[object]:
