@@ -1,8 +1,13 @@
 """One value in another notation is the same value, and nothing else is."""
 
+from datetime import date, timedelta
+
 import pytest
+from hypothesis import given, strategies as st
 
 from history_search.engine import matched_spans, parse
+from history_search.engine.blocks import prepare_one
+from history_search.engine.passages import find_matches
 from history_search.engine.query.notations import NOTATIONS
 from history_search.engine.query.terms import Day
 from tests.helpers import compacted
@@ -158,6 +163,22 @@ def test_query_finds_exactly(query, texts):
     assert found_among(holders + others, query) == holders
 
 
+DATE_FORMATS = st.sampled_from(["%Y-%m-%d", "%d.%m.%Y", "%d.%m.%y", "%B %d, %Y", "%d %b %Y", "%Y/%m/%d"])
+
+
+@given(st.dates(date(1970, 1, 1), date(2068, 1, 1)), DATE_FORMATS, DATE_FORMATS)
+def test_any_day_is_found_in_any_notation_and_the_next_day_is_not(day, asked, written):
+    term = parse(day.strftime(asked)).terms[0]
+    found = [find_matches(prepare_one(one.strftime(written)), [term], 0) for one in (day, day + timedelta(days=1))]
+    assert found[0] and not found[1]
+
+
+@given(st.integers(0, 10**15), st.sampled_from(["", ",", " ", "'"]), st.sampled_from(["", ",", " ", ".", "'", "_"]))
+def test_any_number_is_found_in_any_grouping(number, asked, written):
+    text = f"{number:,}".replace(",", written)
+    assert matched_spans(text, f"{number:,}".replace(",", asked))[0] == (0, len(text))
+
+
 @pytest.mark.parametrize("example", [example for notations in NOTATIONS.values() for example in notations])
 def test_each_example_of_the_table_is_read_as_one_value(example):
     assert matched_spans(f"x {example} y", example.replace(" MB", "MB")) == [(2, 2 + len(example))]
@@ -175,6 +196,8 @@ def test_each_example_of_the_table_is_read_as_one_value(example):
         ("9:00-18:00", "from 9 am to 6 pm"),
         ("--max-count=5", "--max-count 5"),
         ("🚀🔥", "🔥 and 🚀"),
+        (r"\u0416ук \ud83d\ude80", "жук 🚀"),
+        ("3월 API키 файл1копия", "3월 API키 файл1копия"),
     ],
 )
 def test_every_word_of_the_query_is_found(query, text):

@@ -98,7 +98,7 @@ def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block
         traits = int(2 * log2(len(encoded) + 1)) << _LENGTH_SHIFT
         if own_words:
             traits |= OWN_WORDS
-        if "?" in text[-_QUESTION_CHARS:]:
+        if asks(text):
             traits |= ASKS
         entries.append((position, encoded, hash(text), traits))
         size += len(encoded) + _BYTES_PER_DOCUMENT
@@ -108,6 +108,11 @@ def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block
             entries, size = [], 0
     if entries:
         yield Block.of(entries)
+
+
+def asks(text: str) -> bool:
+    """Whether it ends with a question."""
+    return "?" in text[-_QUESTION_CHARS:]
 
 
 def prepare_one(text: str) -> bytes:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 from .. import engine
 from ..chat.messages import Message, Part, ToolCall, ToolResult
 from ..engine import Weights
+from ..engine.blocks import asks
 
 Read: TypeAlias = Callable[[Iterable[int]], Mapping[int, tuple[Message, str]]]
 """For those of the positions that are hidden and have text: the message's hidden part, and its text as quoted."""
@@ -31,8 +32,6 @@ _FULL_REPLY_HITS = 5
 """With fewer hits than this there is room to spare, so each may have a whole result beside it."""
 _HEADING_CHARS = 50
 """About what a neighbour's heading takes of the budget."""
-_QUESTION_CHARS = 80
-"""A message asks something if a question mark is this near its end."""
 
 
 class Neighbour(NamedTuple):
@@ -118,7 +117,7 @@ def _holds(message: Message, kind: type[Part]) -> bool:
 
 def _expects_answer(message: Message, text: str) -> bool:
     """It calls a tool, ends with a block of code to be run, or asks a question."""
-    return _holds(message, ToolCall) or text.endswith("```") or "?" in text[-_QUESTION_CHARS:]
+    return _holds(message, ToolCall) or text.endswith("```") or asks(text)
 
 
 def _is_exchange(hit: Message, place: int) -> bool:

@@ -66,6 +66,8 @@ def _with_fleeting_vowel(base: str, has_no_ending: bool) -> list[str]:
     # In a longer word, the vowel comes and goes only before these: заявок, палец, хребет.
     if len(base) > 4 and not re.search("(?:[кцнлрмб]|[бгкп][ое]?т)$", base):
         return found
+    if re.search(rf"(?:{_CONSONANT}|ь)ск$|(.)\1$", base):  # Nor in город-ск-ой, or between doubled letters.
+        return found
     if has_no_ending and (match := re.fullmatch(f"(.+)[ое]({_CONSONANT})", base)):  # пал-е-ц
         found += [match[1] + filler + match[2] for filler in ("", "ь", "й")]
     if match := re.fullmatch(f"(.*{_CONSONANT}|.+(?=й))[ьй]?({_CONSONANT})", base):  # пал-ь-ц, бо-й-ц

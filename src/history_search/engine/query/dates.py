@@ -21,6 +21,8 @@ _MONTHS = [
 ]
 _MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names}
 _LEAP_YEAR = 2000
+"""In which February 29 is a day too."""
+_NEVER = "(?!)"
 _YEAR = "(?:1[0-9]|20)[0-9]{2}"
 _BEFORE_YEAR = r"\.?(?:,? +|[,/-])"  # Mar. 14, 2026 and 14/Mar/2026
 _REACH = len("September the 14th")
@@ -51,11 +53,11 @@ _TIME_GROUPS = {
     "minutes12": f"(?:[:.](?P<minute>[0-5][0-9]){_SECONDS_GROUP})?",
     "seconds": _SECONDS_GROUP,
     "half": "(?P<half>[ap])",
-    "other_half": "(?!)",
+    "other_half": _NEVER,
 }
 
 
-def split(text: str, word: Callable[[str], Term | None]) -> Iterator[str | Term]:
+def split(text: str, word: Callable[[str], Term]) -> Iterator[str | Term]:
     """The terms for the dates and times of a query, and the text between them, in order.
 
     `word` makes the term for a month's name, which is looked for when no document holds the date.
@@ -103,10 +105,9 @@ def _may_hold_one(text: str) -> bool:
     """Spares most queries the time to compile the readers, which is that of a search."""
     if not re.search("[0-9]", text):
         return False
-    words = re.findall("[a-zа-я]+", text)
-    return (
-        any(word in _MONTH_NUMBERS for word in words) or re.search(r"[0-9](?:[-./:][0-9]| ?[ap]\.?m)", text) is not None
-    )
+    if re.search(r"[0-9](?:[-./:][0-9]| ?[ap]\.?m)", text):  # 14.03, 14:05, 2 pm
+        return True
+    return any(word in _MONTH_NUMBERS for word in re.findall("[a-zа-я]+", text))
 
 
 @cache
@@ -122,7 +123,8 @@ def _day(reading: re.Match[str]) -> Day | None:
     if fields.get("year"):
         year = int(fields["year"])
     elif fields.get("year2"):
-        year = 2000 + int(fields["year2"]) if fields["year2"] < "69" else 1900 + int(fields["year2"])  # As strptime.
+        short = int(fields["year2"])
+        year = short + (2000 if short < 69 else 1900)  # As strptime reads it.
     month = _MONTH_NUMBERS.get(fields["month"]) or int(fields["month"])
     try:
         date(year or _LEAP_YEAR, month, int(fields["day"]))
@@ -148,7 +150,8 @@ def _date_needles(wanted: Day, *, short_years: bool = True) -> list[Needle]:
     if short_years:
         fields["year2"] = f"{year % 100:02}" if year else "[0-9]{2}"
     pattern = either(*notations.patterns("date", **fields), *notations.patterns("short date", **fields))
-    confirm = matching_around(pattern, _REACH, hint=b"%d" % day)
+    first_letters = "".join(name[0] for name in names)  # Ruling out the rest first is several times faster.
+    confirm = matching_around(f"(?<![0-9])(?=[0-9{first_letters}]){pattern}", _REACH, hint=b"%d" % day)
     anchors = [f"{month} {day:02}", f"{month} {day}", f"{day} {month:02}", f"{day} {month}", f"{month:02}{day:02}"]
     anchors += [f"{before}{name[:3]}" for name in names for before in (" ", day)]
     return [Needle(loose(alphabet.fold(anchor)), confirm) for anchor in dict.fromkeys(anchors)]
@@ -167,7 +170,7 @@ def _time(label: str, reading: re.Match[str]) -> Term:
     if half or not 1 <= hour <= 12:
         fields["half"], fields["other_half"] = ("p", "a") if hour >= 12 else ("a", "p")
     else:
-        fields["half"], fields["other_half"] = "[ap]", "(?!)"
+        fields["half"], fields["other_half"] = "[ap]", _NEVER
     fields["minutes12"] = f"[:.]{minute}{fields['seconds']}"
     anchors = [f"{hour} {minute}", f"{hour12} {minute}"]
     if minute == "00" and seconds in (None, "00"):

@@ -62,17 +62,19 @@ def matching_around(pattern: str, reach: int, *, hint: bytes = b"") -> Confirm:
 
     For any match, `hint` is within that reach once punctuation is dropped. That rules out most places at once.
     """
-    match = alphabet.regex(pattern).match
+    # A search that gives up after `reach` bytes, and one more for a needle that starts with a space.
+    next_match = alphabet.regex(f"(?s:.{{0,{reach + 1}}}?)({pattern})").match
 
     def confirm(views: Views, at: int) -> Span | None:
         view = views[alphabet.PLAIN]
         first = max(at - reach, 0)
         if hint not in view[first : at + reach].translate(None, _PUNCTUATION):
             return None
-        for start in range(first, at + 2):  # The needle may start with a space.
-            found = match(view, start)
-            if found and found.end() > at + 1:
-                return found.span()
+        found = next_match(view, first)
+        while found and found.start(1) <= at + 1:
+            if found.end(1) > at + 1:
+                return found.span(1)
+            found = next_match(view, found.start(1) + 1)
         return None
 
     return confirm

@@ -1,5 +1,6 @@
 """A query's text → its tokens: words, numbers and names, as they were typed."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ _TOKEN = re.compile(
         (?! \w | [.:/@,-]\w )                                               # +7 (900) 555-01-42, 1 250,50
       | [\w-]*+§[\w§-]*+ (?:\.\w++)*? \.[a-z][a-z0-9]{1,3}\b (?:\.\w++)*    # 报告.pdf
       | §+                                                                  # 发票
-      | ¤{1,2} | ¶ (?: ¦* \u200d ¶ )*                                     # 🇩🇪, 🚀
+      | ¤{1,2} | ¶ (?: ¦* \u200d ¶ )*                                       # 🇩🇪, 🚀
       | (?<![\w)\]-]) --? [a-zA-Z] [a-zA-Z0-9]*+ (?:[_-][a-zA-Z0-9]++)*+ (?![\w@/]|\.\w)     # --dry-run
       | (?<!\w) \+ \d{7,} \b                                                # +12025550143
       | (?: (?<![\w./]) [./] )? \w+ (?: (?: [.@/\\:'+-] | /\. | (?<=\d),(?=\d) ) \w+ )*
@@ -27,10 +28,13 @@ _EMOJI_JOINER = "\u200d"
 _REGIONAL_LETTERS = range(0x1F1E6, 0x1F200)
 _SKIN_TONES = range(0x1F3FB, 0x1F400)
 
-_WEB_SCHEME = re.compile(r"\b(?:https?|s?ftps?|wss?|ssh|git)://(?=\w)", re.IGNORECASE)
-_JSON_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")  # \u0416
+_WEB_SCHEME = re.compile(
+    r"\b(?:https?|s?ftps?|wss?|ssh|git)://(?=\w)", re.IGNORECASE
+)  # Not postgres://: it names a thing.
+_JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")  # \u0416
 _WINDOWS_PATH = re.compile(r"\W?(?:[a-zA-Z]:|\\|\.{1,2}|~|%\w+%)\\")  # C:\data, .\build
 _REGEX_SIGN = re.compile(r"^\W*\\b|\\[bdswBDSW](?!\w)|\\[.(\[]|\(\?|\[\^?\w-\w")  # \bword, \d+, 10\.0, (?i), [a-z]
+# The same signs, with a count after them: \d{3}, [a-z]{2,}.
 _REGEX_SYNTAX = re.compile(r"(?:\\[bdswntBDSW]|\[\^?(?:\w-\w)+[^\]]*\])(?:\{[0-9,]+\})?|\(\?(?:[aimsx]+|P?<\w+>)")
 
 # A Latin name or a number with an ending in another script or after an apostrophe: Dockerом, 8080입니다, main.py's.
@@ -46,7 +50,7 @@ _UNSPACED_STOP = re.compile(r"[а-яё]+(?:\.(?!(?:рф|рус|бел|укр)$)(
 
 def clean(text: str) -> str:
     """Composed, with ASCII punctuation and digits, and without a regular expression's syntax or a link's scheme."""
-    text = _JSON_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
+    text = _JSON_ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
     text = "".join(map(_plain, unicodedata.normalize("NFC", text)))
     if text.lstrip().startswith(('{"', '["')):
         text = re.sub(r"\\[nrt]", " ", text)
@@ -74,7 +78,8 @@ def in_one_script(word: str) -> str:
         return word
     to_latin = alphabet.LOOK_ALIKES
     to_cyrillic = {value: key for key, value in to_latin.items()}
-    can_be_latin, can_be_cyrillic = set(cyrillic) <= to_latin.keys(), set(latin) <= to_cyrillic.keys()
+    can_be_latin = all(letter in to_latin for letter in cyrillic)
+    can_be_cyrillic = all(letter in to_cyrillic for letter in latin)
     if can_be_cyrillic and not (can_be_latin and len(latin) > len(cyrillic)):
         change = to_cyrillic
     elif can_be_latin:
@@ -115,13 +120,13 @@ def _without_ending(token: str) -> list[str]:
     if not glued:
         return [token]
     value, mark, tail = glued.groups()
-    is_number = value[-1].isdigit()
     if mark == "'":
-        return [value] if re.search("[0-9._]", value) or not tail.isascii() else [token]
-    if not re.match("[а-яё]", tail, re.IGNORECASE):
-        return [value] if korean.is_ending(tail) else [value, tail]
-    if is_number and tail in _NUMERAL_ENDINGS:
+        is_ending = re.search("[0-9._]", value) is not None or not tail.isascii()  # Not O'Brien.
+    elif value[-1].isdigit():
+        is_ending = tail in _NUMERAL_ENDINGS or korean.is_ending(tail)
+    else:
+        is_ending = (tail in russian.ENDINGS and len(value) > len(tail)) or korean.is_ending(tail)
+    if is_ending:
         return [value]
-    if not is_number and tail in russian.ENDINGS and len(value) > len(tail):
-        return [value]
-    return [value, tail] if is_number and len(tail) > _LONGEST_UNIT else [token]
+    is_unit = len(tail) <= _LONGEST_UNIT and not korean.is_syllable(tail[0])
+    return [value, tail] if re.fullmatch("[0-9.,]+", value) and not is_unit else [token]
