@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -18,7 +20,9 @@ def span(name: str) -> Iterator[dict[str, str | int]]:
     Of an exception only the class is noted, because its message may quote the chat.
     """
     attributes: dict[str, str | int] = {}
-    tracer = _tracer()
+    # An app that traces has loaded the API or named a provider. For any other, loading it would only cost time.
+    may_trace = "opentelemetry.trace" in sys.modules or "OTEL_PYTHON_TRACER_PROVIDER" in os.environ
+    tracer = _tracer() if may_trace else None
     if tracer is None:
         yield attributes
         return

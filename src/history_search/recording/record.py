@@ -145,6 +145,7 @@ def _lacks_its_start(comparison: Comparison, differences: Differences, parent: i
 def _warn_of_fresh_start(chat_id: Id) -> None:
     logger.warning(
         "Chat %r: the list shares nothing with what was recorded, so it is a fresh start and the earlier messages "
-        "are not searched. If it goes on from them, say so: track(..., summary=text) or track(..., after=head_id).",
+        "are not searched. If it goes on from them, say so: track(..., summary=text) or track(..., after=head_id). "
+        "In a framework, label the summary as its page of the manual says.",
         str(chat_id),
     )

@@ -29,16 +29,16 @@ def reconcile(held: Sequence[Entry], sent: Sequence[Entry]) -> tuple[list[Entry]
         if copy.digest in held_digests or copy.is_summary:
             continue
         candidates = unsent.get(_kind(copy), [])
-        at = next((at for at in candidates if _is_a_form_of(sent, index, held, at)), None)
-        if at is None:
+        source = next((at for at in candidates if _is_a_form_of(sent, index, held, at)), None)
+        if source is None:
             continue
-        candidates.remove(at)
-        original = held[at]
+        candidates.remove(source)
+        original = held[source]
         if _is_extended(copy, original):
             view[index] = original.message
         elif not _is_cut_short(copy, original):
             masked = replace(original.message, parts=copy.message.parts)
-            entries[at] = replace(original, message=masked, is_masked=True)
+            entries[source] = replace(original, message=masked, is_masked=True)
     return entries, view
 
 

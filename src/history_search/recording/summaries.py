@@ -14,11 +14,13 @@ _CLOSING = re.compile(r"(?:</[^<>\n]+>|-{3,}|[\s\])\".])*")
 
 
 def summary_texts(summary: str | Sequence[str] | None) -> list[str]:
-    texts = summary if isinstance(summary, list | tuple) else [summary]
-    for text in texts:
+    texts = []
+    for text in summary if isinstance(summary, list | tuple) else [summary]:
         if not isinstance(text, str | None):
             raise InvalidInput(f"summary must be the summary's text or a list of them, not a {type(text).__name__}")
-    return [text for text in texts if text and text.strip()]
+        if text and text.strip():
+            texts.append(text)
+    return texts
 
 
 def mark(messages: list[Message], summary: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from ..chat.identity import part_keys
-from ..chat.messages import FORGOTTEN, Message, ToolResult
+from ..chat.messages import FORGOTTEN, Message, Part, ToolResult
 from ..errors import InvalidInput
 from ..stores import codec
 from ..stores.tree import ROOT
@@ -110,8 +110,8 @@ class Writer:
         digest = comparison.entries[at].digest
         if any(self._is_forgotten(at, seq) for seq in comparison.copies(at)):
             message = Message("", FORGOTTEN, [])
-        parts = tuple(replace(part, content="") if _is_placeholder(part) else part for part in message.parts)
-        message = replace(message, id="new", parts=parts)
+        # `_append` gives the row its real id.
+        message = replace(message, id="new", parts=tuple(map(_without_placeholder, message.parts)))
         try:
             return codec.to_row(message, digest)
         except InvalidInput as error:
@@ -126,5 +126,7 @@ class Writer:
         return not is_later and (self._comparison.has_same_id(at, seq) or self._comparison.is_distinct(at))
 
 
-def _is_placeholder(part: object) -> bool:
-    return isinstance(part, ToolResult) and isinstance(part.content, str) and changes.is_placeholder(part.content)
+def _without_placeholder(part: Part) -> Part:
+    if isinstance(part, ToolResult) and isinstance(part.content, str) and changes.is_placeholder(part.content):
+        return replace(part, content="")
+    return part
