@@ -140,6 +140,7 @@ class _Run(host.ChatMiddleware):
     def __init__(self, call: ModelCall, history: _History, state: dict[str, Any], *, recall: bool) -> None:
         self._call, self._history, self._state = call, history, state
         self._must_recall = recall
+        self._prompt = ""
         self._recalled: host.Message | None = None
 
     async def answer(self, query: str) -> str:
@@ -171,11 +172,13 @@ class _Run(host.ChatMiddleware):
 
     async def _note_sent(self, messages: list[host.Message], included: Sequence[host.Message]) -> None:
         self._call = replace(self._call, sent=_view(included))
-        prompts = [message for message in included if message.role == "user" and _source_of(message) is None]
-        if self._must_recall and prompts and prompts[-1] is included[-1]:
-            text = await self._call.recall(prompts[-1].text)
+        if self._must_recall and included and included[-1].role == "user":
+            self._prompt = included[-1].text
+            text = await self._call.recall(self._prompt)
             self._recalled = host.Message("user", [text]) if text else None
         self._must_recall = False
+        # By its text, because a later request may hold a copy of the prompt that was loaded from the history.
+        prompts = [message for message in included if message.role == "user" and message.text == self._prompt]
         if self._recalled and prompts:
             at = next(at for at, message in enumerate(messages) if message is prompts[-1])
             messages.insert(at + 1, self._recalled)

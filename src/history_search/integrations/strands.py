@@ -160,7 +160,7 @@ class _Hooks:
     async def _call_tool(
         self, context: ExecuteToolContext, call_next: MiddlewareNext[ExecuteToolContext, TypedEvent]
     ) -> AsyncGenerator[TypedEvent, None]:
-        known = {message.get("tracking_id") for message in context.agent.messages}
+        known = _by_id(context.agent.messages)
         outer = _calling_chat.get()
         _calling_chat.set(self._run.chat_id if self._run else outer)
         try:
@@ -189,7 +189,7 @@ def _with_instructions(prompt: SystemPrompt, instructions: str) -> SystemPrompt:
 class _Run:
     """Records one invocation.
 
-    Each recorded message is stamped, in its metadata, with the head at that time. The stamps go wherever the app
+    Each recorded message is stamped, in its metadata, with the latest head. The stamps go wherever the app
     takes its list, so a list that was cut, saved or restored says which branch it came from.
     """
 
@@ -206,9 +206,9 @@ class _Run:
         self.chat_id = chat_id
         self.whole = _WholeBlocks()
         self._search, self._parent_chat_id, self._redact, self._agent = search, parent_chat_id, redact, agent
-        self._recorded_key = f"history_search:recorded:{chat_id}"
-        self._waiting_key = f"history_search:waiting:{chat_id}"
-        self._head = self._last_stamp(agent.messages)
+        self._stamp_key = f"history_search:{chat_id}"
+        stamps = (_metadata(message).get(self._stamp_key) for message in reversed(agent.messages))
+        self._head = next((str(stamp) for stamp in stamps if stamp), None)
         self._earlier = _copied(agent.messages)
         """The list before Strands last had a chance to compact it."""
         self._sent: list[Message] = []
@@ -230,13 +230,14 @@ class _Run:
         held = self._agent.messages
         if held:
             self.whole.after_overflow_handling(held[-1])
-        await self._record_dropped()
+        await self._record_before_compaction()
         self._sent = list(context.messages)
         self._as_held = {message.get("tracking_id"): deepcopy(message["content"]) for message in held}
         # The newest message waits until the model has answered, because its guardrail may yet redact it.
         vetted = held[:-1]
         must_recall, self._must_recall = self._must_recall, False
-        if vetted:
+        # A prompt alone may be a pinned one, and then only what follows it shows where the chat goes on.
+        if len(vetted) > 1:
             tool = await self._record(vetted)
             if must_recall:
                 await self._recall(tool, context.messages)
@@ -249,29 +250,26 @@ class _Run:
 
     async def finish(self) -> None:
         if self._sent:  # Otherwise a hook refused the prompt, and the model never saw it.
-            await self._record_dropped()
+            await self._record_before_compaction()
             await self._record(self._agent.messages)
 
     def _update_sent(self) -> None:
         """Follow each change made since the request. `track` would take a redacted text's original for its mask."""
-        held = {message.get("tracking_id"): message for message in self._agent.messages}
+        held = _by_id(self._agent.messages)
         for at, copy in enumerate(self._sent):
             id = copy.get("tracking_id")
             if id in held and held[id]["content"] != self._as_held.get(id):
                 self._sent[at] = held[id]
 
-    async def _record_dropped(self) -> None:
-        """If Strands has compacted messages that were never recorded, record the list as it was before that."""
-        if not self._earlier:
+    async def _record_before_compaction(self) -> None:
+        """If Strands has just compacted, first record the list as it was: some of it may be new, or newly masked."""
+        held = _by_id(self._agent.messages)
+        # No compaction drops the newest message. If that is gone, the app has taken its turn back.
+        if not self._earlier or self._earlier[-1].get("tracking_id") not in held:
             return
-        *older, newest = self._earlier
-        held = {message.get("tracking_id"): message for message in self._agent.messages}
-        if newest.get("tracking_id") not in held:
-            return  # No compaction drops the newest message: the app has taken its turn back.
-        intact = {id: message for id, message in held.items() if not _has_placeholder(message)}
-        unrecorded = [message for message in older if self._recorded_key not in _metadata(message)]
-        if any(message.get("tracking_id") not in intact and not _has_placeholder(message) for message in unrecorded):
-            await self._record([intact.get(message.get("tracking_id"), message) for message in older])
+        pairs = [(message, held.get(message.get("tracking_id"))) for message in self._earlier[:-1]]
+        if any(_was_compacted(then, now) for then, now in pairs):
+            await self._record([then if now is None or _was_compacted(then, now) else now for then, now in pairs])
 
     async def _record(self, messages: Sequence[Message]) -> SearchTool:
         self._update_sent()
@@ -287,19 +285,12 @@ class _Run:
         )
         if tool.head_id is not None:
             self._head = str(tool.head_id)
-        # While the store is down, the last known head is handed on, or compaction would take it out of the list.
-        key = self._waiting_key if tool.head_id is None else self._recorded_key
-        for message in messages:
-            if self._head and self._recorded_key not in _metadata(message):
-                _set_metadata(message, key, self._head)
+        # Also while the store is down, or compaction would take the last known head out of the list.
+        if self._head:
+            for message in messages:
+                _set_metadata(message, self._stamp_key, self._head)
         self._earlier = _copied(self._agent.messages)
         return tool
-
-    def _last_stamp(self, messages: Sequence[Message]) -> str | None:
-        for metadata in map(_metadata, reversed(messages)):
-            if stamp := metadata.get(self._recorded_key) or metadata.get(self._waiting_key):
-                return str(stamp)
-        return None
 
     async def _recall(self, tool: SearchTool, sent: Sequence[Message]) -> None:
         prompt = sent[-1]
@@ -343,7 +334,7 @@ class _WholeBlocks:
             self._arriving.append({"toolResult": whole} if whole and _is_placeholder(block) else block)
 
     def after_context_manager(self, message: Message) -> None:
-        if _has_placeholder(message) and len(message["content"]) == len(self._arriving):
+        if _placeholders(message) and len(message["content"]) == len(self._arriving):
             pairs = zip(message["content"], self._arriving, strict=True)
             self._keep(message, [whole if _is_placeholder(block) else block for block, whole in pairs])
 
@@ -391,8 +382,17 @@ def _is_placeholder(block: ContentBlock) -> bool:
     return bool(items) and items[0].get("text", "").startswith(_STUB_OPENING)
 
 
-def _has_placeholder(message: Message) -> bool:
-    return any(map(_is_placeholder, message["content"]))
+def _placeholders(message: Message) -> list[ContentBlock]:
+    return [block for block in message["content"] if _is_placeholder(block)]
+
+
+def _was_compacted(then: Message, now: Message | None) -> bool:
+    """Whether it was dropped, merged with the next one, or shortened. Any other change is the app's own."""
+    return now is None or len(now["content"]) > len(then["content"]) or _placeholders(now) != _placeholders(then)
+
+
+def _by_id(messages: Sequence[Message]) -> dict[str | None, Message]:
+    return {message.get("tracking_id"): message for message in messages}
 
 
 def _copied(messages: Sequence[Message]) -> list[Message]:
