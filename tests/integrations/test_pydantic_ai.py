@@ -296,6 +296,18 @@ def test_a_resumed_history_is_not_joined_to_a_branch_that_ends_in_the_same_words
         assert found(chat, "oak", "north", "south") == {"oak", road}
 
 
+def test_a_value_masked_just_before_a_compaction_stays_masked_when_that_turn_is_regenerated(host):
+    chat = host.chat()
+    chat.say("Okonkwo has a walrus")
+    talk(chat, 3)
+    chat.state = masked(chat.state)
+    talk(chat, 1)
+    assert host.compactions == 1
+    chat.state.pop()
+    chat.say(None)
+    assert found(chat, "Okonkwo", "walrus") == {"walrus"}
+
+
 @pytest.mark.parametrize("forged", ["bob", "unknown", "", " ", "\0\ud83d" * 500, 7, ["x"], None], ids=lambda _: "")
 def test_a_head_that_the_client_has_changed_leads_to_no_other_chat(host, sqlite, forged):
     bob, ann = host.chat(), host.chat()
@@ -303,8 +315,9 @@ def test_a_head_that_the_client_has_changed_leads_to_no_other_chat(host, sqlite,
     ann.say("The password is quokka")
     compact(bob)
     compact(ann)
-    for message in ann.state:
-        message.metadata = {"history_search": bob.state[-1].metadata["history_search"] if forged == "bob" else forged}
+    head = bob.state[-1].metadata["history_search"]["head"] if forged == "bob" else forged
+    ann.state[-1].metadata = {"history_search": {"run": 99, "head": head}}
+    ann.state[-3].metadata = {"history_search": head}
     host.carried = lambda result: result.all_messages()
     assert found(ann, "walrus", "quokka") == {"quokka"}
 
