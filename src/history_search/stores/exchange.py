@@ -17,16 +17,19 @@ from .tree import ROOT
 Record: TypeAlias = dict[str, Any]
 
 _BATCH = 200
+"""Messages read or written with one statement."""
 
 
 def export_records(chat: Chat) -> Iterator[Record]:
     ids: dict[int, str | None] = {ROOT: None}
-    header = _header(codec.from_column(chat.key), codec.from_column(chat.headers([chat.head])[chat.head][0]))
+    head_id, _, _ = chat.headers([chat.head])[chat.head]
+    header = _header(codec.from_column(chat.key), codec.from_column(head_id))
     if parent_chats := links.parents(chat):
         header["parent_chats"] = parent_chats
     yield header
     for first in range(1, chat.last_seq + 1, _BATCH):
-        for seq, row in sorted(chat.rows(range(first, min(first + _BATCH, chat.last_seq + 1))).items()):
+        rows = chat.rows(range(first, min(first + _BATCH, chat.last_seq + 1)))
+        for seq, row in sorted(rows.items()):
             message = codec.from_row(row)
             ids[seq] = str(message.id)
             record = _message_record(message, ids[chat.tree.parent(seq)])
@@ -58,13 +61,7 @@ def import_records(records: Iterable[Record], lock: Callable[[object], Chat], ch
             yield current.finish()
         try:
             if "history_search" in record:
-                if record["history_search"] < 1:
-                    raise ValueError
-                if record["history_search"] > FORMAT:
-                    raise InvalidInput(
-                        f"this export is in format {record['history_search']!r}, newer than this release's "
-                        f"format {FORMAT}: upgrade history-search"
-                    )
+                _check_format(record["history_search"])
                 current = Import(lock(record["chat"] if chat_id is None else chat_id), record)
             elif current is None:
                 raise InvalidInput('an export starts with a {"history_search": …} record')
@@ -76,6 +73,15 @@ def import_records(records: Iterable[Record], lock: Callable[[object], Chat], ch
             raise InvalidInput(f"record {number} of the export is damaged: export the chat again") from None
     if current:
         yield current.finish()
+
+
+def _check_format(version: int) -> None:
+    if version < 1:
+        raise ValueError
+    if version > FORMAT:
+        raise InvalidInput(
+            f"this export is in format {version!r}, newer than this release's format {FORMAT}: upgrade history-search"
+        )
 
 
 class Import:
@@ -107,7 +113,8 @@ class Import:
             head = self._seq(record["view"])
             scope = codec.checked_scope(record["stop"], record["kept"], self.chat.tree.depth(head))
             # Counted, because a chat may come back to an earlier view, and then that one applies again.
-            self._known_views[key := _view_key(head, scope)] -= 1
+            key = _view_key(head, scope)
+            self._known_views[key] -= 1
             if self._known_views[key] < 0:
                 self.chat.add_view(head, scope)
         else:
@@ -126,11 +133,15 @@ class Import:
         return self
 
     def _flush(self) -> None:
+        """Add the waiting messages, in chains in which each follows the one before."""
         chains: list[tuple[str | None, list[codec.MessageRow]]] = []
+        previous = None
         for parent, row in self._pending:
-            if not chains or parent != codec.from_column(chains[-1][1][-1].id):
-                chains.append((parent, []))
-            chains[-1][1].append(row)
+            if parent is None or parent != previous:
+                chain: list[codec.MessageRow] = []
+                chains.append((parent, chain))
+            chain.append(row)
+            previous = codec.from_column(row.id)
         self._pending = []
         for parent, rows in chains:
             self.chat.add(rows, self._seq(parent))
@@ -180,4 +191,5 @@ def _message(record: Record) -> Message:
 
 
 def _digest(text: str) -> int:
+    """Raises OverflowError if it does not fit in a column of 64 bits."""
     return int.from_bytes(int(text).to_bytes(8, signed=True), signed=True)

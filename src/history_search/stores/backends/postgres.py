@@ -84,8 +84,7 @@ class PostgresDatabase(Database):
                     self._maybe_down = self._timed_out = False
                     return transaction
             except ServerSilent:
-                if isinstance(self._target, dict):
-                    self._pool().drain()  # After a failover, the other connections lead nowhere too.
+                _close_own(self._pools)  # After a failover, its other connections lead nowhere too.
                 raise
             except psycopg.OperationalError as error:
                 # After a restart, every pooled connection is dead and fails at once.
@@ -107,8 +106,9 @@ class PostgresDatabase(Database):
         if not isinstance(self._target, dict):
             return self._target
         # One for each process: a child must neither use nor close the connections that it inherited.
-        if (pid := os.getpid()) not in self._pools:
-            pool: ConnectionPool[Any] = ConnectionPool(
+        pool = self._pools.get(os.getpid())
+        if pool is None:
+            new: ConnectionPool[Any] = ConnectionPool(
                 kwargs={**self._target, "autocommit": True, "prepare_threshold": None},
                 min_size=1,
                 max_size=_MAX_CONNECTIONS,
@@ -116,9 +116,9 @@ class PostgresDatabase(Database):
                 reconnect_timeout=0,  # Any longer, and it would sleep through the server's return. Calls wake it.
                 open=False,
             )
-            self._pools.setdefault(pid, pool)
-        self._pools[pid].open()
-        return self._pools[pid]
+            pool = self._pools.setdefault(os.getpid(), new)
+        pool.open()
+        return pool
 
     def _explain(self, error: psycopg.Error) -> str:
         # Only the first line: the detail can quote a row.

@@ -1,10 +1,13 @@
 """A timeout for a silent server. psycopg has none, and TCP's don't fire while the server's kernel lives."""
 
-import time
+import selectors
 from collections.abc import Generator
 from typing import Any
 
 import psycopg
+
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+"""`select` fails on a descriptor above 1,023, and Windows has no `poll`."""
 
 
 class ServerSilent(psycopg.OperationalError):
@@ -24,24 +27,22 @@ class WatchedConnection:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._connection, name)
 
-    def wait(self, steps: Generator[Any, Any, Any], *args: Any, **kwargs: Any) -> Any:
-        try:
-            return self._connection.wait(self._until_silent(steps), *args, **kwargs)
-        except ServerSilent:
-            self._connection.pgconn.finish()  # It is in the middle of a statement, so its pool must replace it.
-            raise
-
-    def _until_silent(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """Pass on each step of I/O. psycopg resumes a step several times a second, saying if the socket is ready."""
-        last_heard = time.monotonic()
+    def wait(self, steps: Generator[int, int, Any], **_: object) -> Any:
+        """Run one of psycopg's operations. It yields the events that it waits for, and is sent those that came."""
         try:
             wanted = next(steps)
             while True:
-                ready = yield wanted
-                if ready:
-                    last_heard = time.monotonic()
-                elif time.monotonic() - last_heard > self.timeout:
-                    raise ServerSilent("the server does not answer")
-                wanted = steps.send(ready)
+                wanted = steps.send(self._wait_for(wanted))
         except StopIteration as done:
             return done.value
+
+    def _wait_for(self, events: int) -> int:
+        try:
+            with _Selector() as selector:
+                selector.register(self._connection.pgconn.socket, events)
+                for _, ready in selector.select(self.timeout):
+                    return int(ready)
+            raise ServerSilent("the server does not answer")
+        except BaseException:  # Ctrl-C too. The connection is in the middle of a statement, so its pool must drop it.
+            self._connection.pgconn.finish()
+            raise

@@ -103,7 +103,7 @@ class Tree:
                 in_view.append(_not_cleared(self.nodes[index].parts, cleared_calls))
         return in_view
 
-    def _preserved(self, compaction: Fields) -> Container[int]:
+    def _preserved(self, compaction: Fields) -> Container[int | None]:
         """The nodes that a compaction left in the model's view."""
         if uuids := listed(fields(compaction.get("preservedMessages")).get("uuids")):
             return set(map(self.find, uuids))
