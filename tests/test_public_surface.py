@@ -1,13 +1,15 @@
-"""What users may rely on. A line may be added to public_surface.txt, but one that was released never changes."""
+"""What users may rely on. What was released stays; a call may gain only keyword arguments with defaults."""
 
 import dataclasses
 import enum
 import inspect
 import pkgutil
+import re
 from importlib import import_module
 from pathlib import Path
 
 import click
+from typing_extensions import is_typeddict
 
 import history_search
 from history_search.cli import main
@@ -15,6 +17,8 @@ from history_search.cli import main
 PINNED = Path(__file__).with_name("public_surface.txt")
 # Their constructors are ours alone: users get these from a call.
 RETURNED = {"ChatInfo", "Hit", "SearchResult", "SearchTool", "Source", "Store"}
+# An integration's other methods are its framework's hooks.
+NOT_HOOKS = ("invoke", "ainvoke", "compaction", "acompaction", "load_thread", "aload_thread")
 
 
 def signature(function):
@@ -32,8 +36,12 @@ def describe_class(name, kind):
         yield f"{name}: {', '.join(base.__name__ for base in kind.__bases__)}"
     elif issubclass(kind, enum.Enum):
         yield from (f"{name}.{member.name} = {member.value!r}" for member in kind)
-    elif "integrations" in kind.__module__:  # The methods are the framework's hooks.
+    elif is_typeddict(kind):
+        yield name
+    elif "integrations" in kind.__module__:
         yield name + signature(kind)
+        for attribute in filter(lambda attribute: hasattr(kind, attribute), NOT_HOOKS):
+            yield describe_function(f"{name}.{attribute}", getattr(kind, attribute))
     else:
         yield name if kind.__name__ in RETURNED else name + signature(kind)
         if dataclasses.is_dataclass(kind):
@@ -72,3 +80,10 @@ def commands():
 
 def test_the_public_names_signatures_and_flags_are_the_pinned_ones():
     assert sorted([*python_names(), *commands()]) == PINNED.read_text("utf-8").splitlines()
+
+
+def test_all_that_release_1_had_is_still_there():
+    current = PINNED.read_text("utf-8").splitlines()
+    for line in PINNED.with_name("public_surface_1.0.txt").read_text("utf-8").splitlines():
+        more = r"(, \*)?(\*)?(, \w+=[^,]+)*\)" if line.endswith(")") else ""
+        assert any(re.fullmatch(re.escape(line.removesuffix(")")) + more, each) for each in current), line

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .tool.search_tool import SearchTool
     from .tool.wording import INSTRUCTIONS
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "ENGLISH_HISTORY_SEARCH_TITLES",
