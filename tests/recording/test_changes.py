@@ -199,3 +199,9 @@ def test_a_mask_of_a_prompt_that_was_kept_before_a_summary_replaces_it(chat, mas
         prompts[n] = user("card [REDACTED]")
         chat.send(*prompts, summary("s"), user("next"))
     assert chat.branch == [*(text for n in range(4) for text in (*words(prompts[n : n + 1]), f"answer{n}x")), "next"]
+
+
+def test_a_response_in_the_view_is_no_mask_of_an_older_call_with_its_id(chat):
+    held = (user("apple"), call("call_0", "walrus"), result("call_0", "pear"), *REST)
+    chat.send(*held, sent=(*REST, call("call_0", "zebra")))
+    assert chat.finds("walrus")

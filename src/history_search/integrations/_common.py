@@ -12,7 +12,7 @@ from ..host import TOOL_NAME, Searchable
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import of the framework into one line with the cure."""
+    """Turn a failed import of the framework into one line that says what to install."""
     try:
         yield
     except ImportError as error:

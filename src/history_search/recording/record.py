@@ -12,11 +12,12 @@ from ..stores import codec
 from ..stores.chat import Chat
 from ..stores.tree import ROOT
 from .comparison import Comparison
-from .differences import Differences, find_differences
+from .differences import find_differences
 from .entries import Entry
 from .matching import match
 from .placement import parent_of_new
 from .reading import NEARBY
+from .summary_places import lacks_its_start, link_summaries
 from .view import scope_of
 from .writer import Writer
 
@@ -42,7 +43,8 @@ def record(chat: Chat, request: Request, *, is_retry: bool) -> tuple[Turn, int]:
     comparison = Comparison(chat, request.entries, _named_message(chat, request.after))
     reading = match(comparison)
     parent = parent_of_new(comparison, reading)
-    if request.is_partial and min(reading.places, default=NEARBY) >= NEARBY:
+    begins_with_known = min(reading.places, default=NEARBY) < NEARBY
+    if request.is_partial and not begins_with_known:
         return Turn(request.chat_id, scope=Scope()), 0
     is_fresh_start = parent == ROOT
     if is_fresh_start and chat.last_seq and request.entries:
@@ -62,9 +64,9 @@ def record(chat: Chat, request: Request, *, is_retry: bool) -> tuple[Turn, int]:
     has_summary = any(message.role == SUMMARY for message in request.view or ()) or any(comparison.is_summary)
     if head == ROOT:
         return Turn(request.chat_id, scope=Scope(unrecorded=has_summary)), 0
-    _link_summaries(comparison, writer.places, differences, reading.end, known_end)
+    link_summaries(comparison, writer.places, differences, reading.end, known_end)
     scope = scope_of(comparison, writer.places, differences.clocks, request.view, head)
-    if _lacks_its_start(comparison, differences, parent, scope):
+    if lacks_its_start(comparison, differences, parent, scope):
         chat.mark_unrecorded(head)
     scope = replace(scope, unrecorded=chat.is_unrecorded(head))
 
@@ -75,7 +77,7 @@ def record(chat: Chat, request: Request, *, is_retry: bool) -> tuple[Turn, int]:
             chat.add_view(head, scope)
     if request.entries and (sent_at := request.entries[-1].message.created_at):
         chat.date_change(sent_at)
-    if has_summary and not scope.hidden_count():
+    if has_summary and not scope.hidden_count():  # Whatever it stands for, the model must not hear "not compacted".
         scope = replace(scope, unrecorded=True)
     return Turn(request.chat_id, comparison.message(head).id, scope), added
 
@@ -97,49 +99,10 @@ def _named_message(chat: Chat, after: Id | None) -> int | None:
 def _backlog(entries: Sequence[Entry], new: list[int]) -> set[int]:
     """Of a list seen for the first time, what was said at an unknown time: all but a lone turn or a last prompt."""
     answers = [at for at in new if not entries[at].is_prompt]
-    if not any(entries[at].is_prompt for at in new if answers and at > answers[0]):
+    if not answers:
         return set()
-    return {at for at in new if at <= answers[-1]}
-
-
-def _link_summaries(
-    comparison: Comparison, places: dict[int, int], differences: Differences, end: int, known_end: int
-) -> None:
-    """Note the last message that each summary stands for, so that a list with nothing else can be placed."""
-    chat, entries = comparison.chat, comparison.entries
-    for summary in comparison.summaries + differences.summaries:
-        if summary > end:
-            through = max([known_end, *(seq for at, seq in places.items() if at < summary)])
-        else:
-            through = _before_the_tail(comparison, places, summary, end, known_end)
-        linked = [summary]
-        # An answer that comes with a summary, and not before it, may be the host's fixed acknowledgement.
-        if end < summary < len(entries) - 1 and entries[summary + 1].message.role == "assistant":
-            linked.append(summary + 1)
-        if through != ROOT and through not in comparison.links(summary):
-            for at in linked:
-                chat.add_summary(entries[at].digest_with_id, through)
-
-
-def _before_the_tail(comparison: Comparison, places: dict[int, int], summary: int, end: int, known_end: int) -> int:
-    """The message before the first one after the summary that is not a prompt kept without its answer."""
-    tree = comparison.tree
-    for at in sorted(at for at in places if summary < at <= end):
-        follower = places.get(at + 1)
-        is_followed = places[at] == known_end or (follower is not None and tree.parent(follower) == places[at])
-        if is_followed or not comparison.entries[at].is_prompt:
-            return tree.parent(places[at])
-    return known_end
-
-
-def _lacks_its_start(comparison: Comparison, differences: Differences, parent: int, scope: Scope) -> bool:
-    """Whether the branch that was just written begins after messages that only a summary stands for."""
-    first = min(comparison.summaries, default=None)
-    opens_with_summary = first is not None and all(entry.is_prompt for entry in comparison.entries[:first])
-    if parent == ROOT:
-        return opens_with_summary and (first == 0 or not scope.hidden_count())
-    was_filled_in = comparison.tree.ancestor(parent, 1) in differences.inserted and not opens_with_summary
-    return comparison.chat.is_unrecorded(parent) and not was_filled_in
+    has_a_second_turn = any(entries[at].is_prompt for at in new if at > answers[0])
+    return {at for at in new if at <= answers[-1]} if has_a_second_turn else set()
 
 
 def _warn_of_fresh_start(chat_id: Id) -> None:

@@ -24,7 +24,9 @@ def reconcile(held: Sequence[Entry], sent: Sequence[Entry]) -> tuple[list[Entry]
         if held[at].digest not in sent_digests:
             unsent.setdefault(_kind(held[at]), []).append(at)
 
-    for index in reversed(range(len(sent))):
+    # What follows the last held message, such as the model's response, is a form of none.
+    ends = [index for index, entry in enumerate(sent) if entry.digest == _digest_at(held, len(held) - 1)]
+    for index in reversed(range(max(ends, default=len(sent)))):
         copy = sent[index]
         if copy.digest in held_digests or copy.is_summary:
             continue
