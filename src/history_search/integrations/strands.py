@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from copy import deepcopy
-from typing import Any, cast
+from typing import Any
 
 from .. import HistorySearch, InvalidInput, SearchTool, make_chat_id
 from ..host import TOOL_NAME, Id, Redact, Searchable, id_text
@@ -218,6 +218,14 @@ class _Run:
         self._must_recall = recall
         self._recalled: tuple[str | None, str] | None = None
         """The prompt's id, and the text to add after it."""
+        self._summary_ids: set[str] = set()
+        self._note_summary()
+
+    def _note_summary(self) -> None:
+        """A conversation manager's summary looks like a prompt, and only the manager knows its latest one."""
+        summary = self._agent.conversation_manager.get_state().get("summary_message") or {}
+        if id := summary.get("tracking_id"):
+            self._summary_ids.add(id)
 
     def note_added(self, message: Message) -> None:
         self.whole.after_context_manager(message)
@@ -236,8 +244,7 @@ class _Run:
         # The newest message waits until the model has answered, because its guardrail may yet redact it.
         vetted = held[:-1]
         must_recall, self._must_recall = self._must_recall, False
-        # A prompt alone may be a pinned one, and then only what follows it shows where the chat goes on.
-        if len(vetted) > 1:
+        if vetted:
             tool = await self._record(vetted)
             if must_recall:
                 await self._recall(tool, context.messages)
@@ -273,12 +280,13 @@ class _Run:
 
     async def _record(self, messages: Sequence[Message]) -> SearchTool:
         self._update_sent()
-        summary = self._agent.conversation_manager.get_state().get("summary_message") or {}
-        summary_id = summary.get("tracking_id")
+        self._note_summary()
+        listed = {None, *_by_id(messages)}
+        sent = [message for message in self._sent if message.get("tracking_id") in listed]
         tool = await self._search.atrack(
             self.chat_id,
-            _by_block([self.whole.restored(message) for message in messages], summary_id),
-            sent=_by_block(self._sent, summary_id) if self._sent else None,
+            _by_block([self.whole.restored(message) for message in messages], self._summary_ids),
+            sent=_by_block(sent, self._summary_ids) if self._sent else None,
             after=self._head,
             parent_chat_id=self._parent_chat_id,
             redact=self._redact,
@@ -287,7 +295,7 @@ class _Run:
             self._head = str(tool.head_id)
         # Also while the store is down, or compaction would take the last known head out of the list.
         if self._head:
-            for message in messages:
+            for message in self._agent.messages:
                 _set_metadata(message, self._stamp_key, self._head)
         self._earlier = _copied(self._agent.messages)
         return tool
@@ -355,24 +363,26 @@ class _WholeBlocks:
         return {**message, "content": whole} if message["content"] == shortened else message
 
 
-def _by_block(messages: Sequence[Message], summary_id: str | None) -> list[dict[str, Any]]:
+def _by_block(messages: Sequence[Message], summary_ids: set[str]) -> list[dict[str, Any]]:
     """One message for each block, because compaction merges neighbouring messages and puts its notes inside them."""
-    return [single for message in messages for single in _split(message, summary_id)]
+    return [single for message in messages for single in _split(message, summary_ids)]
 
 
-def _split(message: Message, summary_id: str | None) -> Iterator[dict[str, Any]]:
-    id = message.get("tracking_id")
-    is_summary = (id is not None and id == summary_id) or _SUMMARY_KEY in _metadata(message)
-    # A merged message keeps the id of the first, and the first may have been only a note.
-    if any("offloaded" in block for block in message["content"]):
-        id = None
-    for at, block in enumerate(message["content"]):
-        if "offloaded" in block or (is_summary and at == 0):
-            block = cast(ContentBlock, {"summary": {"text": block.get("text", "")}})
-        elif _is_placeholder(block):
+def _split(message: Message, summary_ids: set[str]) -> Iterator[dict[str, Any]]:
+    id, role = message.get("tracking_id"), message["role"]
+    notes = [block for block in message["content"] if "offloaded" in block]
+    blocks = [block for block in message["content"] if "offloaded" not in block]
+    if id in summary_ids or _SUMMARY_KEY in _metadata(message):
+        notes, blocks = blocks[:1], blocks[1:]
+    # Strands appends a note to the first message that it keeps, although the note stands for what came before.
+    for note in notes:
+        yield {"role": role, "content": [{"summary": {"text": note.get("text", "")}}], "tracking_id": id}
+    for at, block in enumerate(blocks):
+        if _is_placeholder(block):
             result = block["toolResult"]
             block = {"toolResult": {**result, "content": [{"text": f"{_STUB_OPENING}result]"}, *result["content"]]}}
-        yield {"role": message["role"], "content": [block], "tracking_id": id if at == 0 else None}
+        # A merged message has the id of its first block's message, and that block may have been a note.
+        yield {"role": role, "content": [block], "tracking_id": id if at == 0 and not notes else None}
 
 
 def _is_placeholder(block: ContentBlock) -> bool:

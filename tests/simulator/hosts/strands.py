@@ -97,6 +97,8 @@ class Host:
                 prompts.append(at)
         if n > len(prompts):
             return None
+        if prompts[-n] == 1:
+            return None  # Only a pinned prompt would be left, with no sign of what the window dropped after it.
         kept = messages[: prompts[-n] + 1 if keep_prompt else prompts[-n]]
         return replace(state, data={**state.data, "messages": kept})
 
