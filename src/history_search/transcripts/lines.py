@@ -73,7 +73,7 @@ def parse_line(line: bytes) -> tuple[list[Fields], bytes]:
     """The records on a line, and the rest of it from where it cannot be read. Nearly always one record and no rest."""
     try:
         record = _decode(line)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):  # In msgspec 0.19 the first is no ValueError.
         return _parse_slowly(line)
     if isinstance(record, dict) and not _is_too_deep(record, line):
         return [record], b""
