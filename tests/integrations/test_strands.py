@@ -91,9 +91,8 @@ def test_a_list_that_is_compacted_the_first_time_it_is_seen_is_recorded_whole(ho
     words = [f"word{n}x" for n in range(12)]
     roles = ["user", "assistant"] * 6
     messages = [{"role": role, "content": [{"text": word}]} for role, word in zip(roles, words, strict=True)]
-    assert found(
-        host.chat(), *words[:8], question=[*messages, {"role": "user", "content": [{"text": "Well?"}]}]
-    ) == set(words[:8])
+    messages.append({"role": "user", "content": [{"text": "Well?"}]})
+    assert found(host.chat(), *words[:8], question=messages) == set(words[:8])
 
 
 SHORTENERS = {
@@ -133,6 +132,15 @@ def test_a_result_that_the_window_cuts_after_an_overflow_is_found(host):
     turn = chat.say("Check it", lookup("x", LONG_RESULT), ContextWindowOverflowException("full"), search("Okonkwo"))
     assert "Okonkwo" not in turn.requests[2].text and "Okonkwo" in quoted(turn.replies[0])
     assert found(chat, "Okonkwo") == {"Okonkwo"}
+
+
+def test_a_window_that_keeps_only_a_pinned_prompt_loses_nothing(sqlite):
+    host = StrandsWithConversationManager(sqlite, "async")
+    host.compaction = lambda: {"conversation_manager": SlidingWindowConversationManager(3, per_turn=True, pin_first=1)}
+    chat = host.chat()
+    chat.say("Good morning", answer="Filed under zephyr")
+    chat.say("Check it", lookup("x", "Paid by Okonkwo"))
+    assert found(chat, "morning", "zephyr", "Okonkwo") == {"zephyr", "Okonkwo"}
 
 
 @pytest.mark.parametrize("name", ["summarize_context", "truncate_context"])

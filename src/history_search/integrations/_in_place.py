@@ -106,7 +106,8 @@ def find_masks(built: Sequence[Message], sent: Sequence[Message]) -> dict[str, A
         built = [replace(message, id=at + 1) for at, message in enumerate(built)]
         sent = [replace(message, id=at + 1) for at, message in enumerate(sent)]
     pairs = [(original.parts[0], copy.parts[0]) for original, copy in masked_on_the_way(built, sent)]
-    return {_MASK_KEY + digest(original): [_value(copy)] for original, copy in pairs}
+    masks = {_MASK_KEY + digest(original): [_value(copy)] for original, copy in pairs}  # A value may be None.
+    return dict(json.loads(json.dumps(masks, default=str)))  # The host saves its state as JSON.
 
 
 def digest(part: Part) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any
 
 from .. import HistorySearch, InvalidInput, SearchTool, make_chat_id
@@ -40,6 +41,8 @@ _CUT_NOTICE = "... [truncated: "
 """What a conversation manager puts in the middle of a text that it cuts after an overflow."""
 
 _SUMMARY_KEY = "history_search_summary"
+_GAP_KEY = "history_search_gap"
+"""In a pinned message's metadata: the id of the message after it that a window dropped."""
 
 _calling_chat: ContextVar[str | None] = ContextVar("history_search_calling_chat", default=None)
 """The chat whose tool is running. An agent that runs meanwhile is its sub-agent."""
@@ -274,9 +277,20 @@ class _Run:
         # No compaction drops the newest message. If that is gone, the app has taken its turn back.
         if not self._earlier or self._earlier[-1].get("tracking_id") not in held:
             return
+        earlier_ids = list(_by_id(self._earlier))
         pairs = [(message, held.get(message.get("tracking_id"))) for message in self._earlier[:-1]]
         if any(_was_compacted(then, now) for then, now in pairs):
             await self._record([then if now is None or _was_compacted(then, now) else now for then, now in pairs])
+            self._note_gaps(earlier_ids, held)
+
+    def _note_gaps(self, earlier_ids: Sequence[str | None], held: dict[str | None, Message]) -> None:
+        """A window leaves no sign after a pinned message, so what remains would look like a list that was cut."""
+        has_notes = any("offloaded" in block for message in held.values() for block in message["content"])
+        if has_notes or self._summary_ids:
+            return
+        for id, next_id in pairwise(earlier_ids):
+            if id in held and next_id not in held:
+                _set_metadata(held[id], _GAP_KEY, next_id)
 
     async def _record(self, messages: Sequence[Message]) -> SearchTool:
         self._update_sent()
@@ -383,6 +397,8 @@ def _split(message: Message, summary_ids: set[str]) -> Iterator[dict[str, Any]]:
             block = {"toolResult": {**result, "content": [{"text": f"{_STUB_OPENING}result]"}, *result["content"]]}}
         # A merged message has the id of its first block's message, and that block may have been a note.
         yield {"role": role, "content": [block], "tracking_id": id if at == 0 and not notes else None}
+    if dropped_id := _metadata(message).get(_GAP_KEY):
+        yield {"role": role, "content": [{"summary": {"text": "Dropped messages"}}], "tracking_id": dropped_id}
 
 
 def _is_placeholder(block: ContentBlock) -> bool:
