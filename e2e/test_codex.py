@@ -134,7 +134,7 @@ def test_the_first_line_and_the_documented_hook_reach_the_model(codex, model):
     assert "was just compacted" not in before and "was just compacted" in after
 
 
-def test_another_codex_home_needs_the_cure_that_the_reply_names(codex):
+def test_another_codex_home_needs_the_setting_that_the_reply_names(codex):
     codex.config = codex.config.parent.rename(codex.home / "elsewhere") / "config.toml"
     codex.place["env"]["CODEX_HOME"] = str(codex.config.parent)
     thread = say_and_compact(codex, CodeMode())
