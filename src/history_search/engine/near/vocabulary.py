@@ -79,7 +79,7 @@ class _Reader:
             chunks.update(piece.split())
         chunks = chunks - self._chunks
         self._chunks |= chunks
-        names = set(_NAME.findall(b" ".join(filterfalse(bytes.isdigit, chunks)))) - self._words
+        names = set(_NAME.findall(b" ".join([chunk for chunk in chunks if not chunk.isdigit()]))) - self._words
         compounds = [name for name in names if name.translate(None, _NOT_LETTERS) != name]
         names.update(b" ".join(compounds).translate(_ONLY_LETTERS).split())
         names = {name for name in names - self._words if 1 < len(name) <= _MAX_WORD_BYTES}
