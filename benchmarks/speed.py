@@ -5,7 +5,7 @@ FOLDER. The queries are those sets' questions; in a misspelled one, two letters 
 All but the last 300 messages are behind a summary. Cold is the first search of a chat in a process, and warm the
 median of later ones. FTS5 is in memory and drops function words; in Russian it is given stems, to find word forms.
 The worst cases are first searches of 10 MB in SQLite.
-Each measurement is made in a fresh process (`benchmarks.probes`), and the best of three counts.
+Each measurement is made in a fresh process (`benchmarks.probes`), and the best of three counts; harness has one.
 """
 
 import argparse
@@ -109,14 +109,17 @@ def compact(address, hidden):
         store.compact("chat", through_id=hidden - 1)
 
 
+def tail_of(size):
+    return min(TAIL, size // 4)
+
+
 def one_round(run, addresses, language, queries, size, *, is_main):
     """By (store, figure). Ours and the peers' are taken side by side, so that a slow spell falls on all."""
-    tail = min(TAIL, size // 4)
+    tail = tail_of(size)
     hidden, misspelled = size - tail, list(map(misspell, queries))
     peers = run.probe("fts5", address=addresses["SQLite"], language=language, queries=queries, hidden=hidden)
     cold = {"cold": queries[0]}
     if is_main:
-        peers["harness"] = run.probe("harness", address=addresses["SQLite"], query=queries[0], hidden=hidden)
         cold |= {"cold_filtered": f"{FILTERS[2]} {queries[0]}", "cold_missing": misspelled[0]}
     result = {}
     for store, address in addresses.items():
@@ -144,6 +147,10 @@ def measure_chats(run, sets, sizes, server):
             figures = best(
                 one_round(run, addresses, language, queries, size, is_main=size == sizes[-1]) for _ in range(run.rounds)
             )
+            if size == sizes[-1]:  # It takes seconds, so once is enough.
+                hidden = size - tail_of(size)
+                harness = run.probe("harness", address=addresses["SQLite"], query=queries[0], hidden=hidden)
+                figures |= {(store, "harness"): harness for store in addresses}
             text_bytes = sum(len(text.encode()) for text in all_texts[:size])
             for (store, name), value in figures.items():
                 results.setdefault((language, store, size), {"text": text_bytes})[name] = value
