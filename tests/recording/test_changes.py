@@ -205,3 +205,11 @@ def test_a_response_in_the_view_is_no_mask_of_an_older_call_with_its_id(chat):
     held = (user("apple"), call("call_0", "walrus"), result("call_0", "pear"), *REST)
     chat.send(*held, sent=(*REST, call("call_0", "zebra")))
     assert chat.finds("walrus")
+
+
+def test_a_mask_of_the_last_message_after_a_tail_of_stock_phrases_loses_nothing(chat):
+    whole = (user("task 1"), bot("banana"), user("go on"), bot("Done."), user("go on"), bot("ok"), user("yes"))
+    held = (summary("s"), whole[0], *whole[3:])
+    head = chat.send(*held, bot("card 4111"), after=chat.send(*whole))
+    chat.send(*held, bot("card [REDACTED]"), user("next"), after=head)
+    assert chat.branch == [*words(whole), "card [REDACTED]", "next"]

@@ -169,9 +169,9 @@ def _beats(comparison: Comparison, other: Reading, continued: Reading) -> bool:
     return _is_a_cut(comparison, other) and bool(comparison.messages_after(continued.end))
 
 
-def _anchors(comparison: Comparison, reading: Reading) -> tuple[int, bool]:
-    """What ties the tail to its place: its own distinct messages, or a summary that is known to stand before it."""
-    return reading.tail_evidence, _follows_its_summary(comparison, reading)
+def _anchors(comparison: Comparison, reading: Reading) -> tuple[bool, int]:
+    """What ties the tail to its place: a summary that is known to stand before it, and its own distinct messages."""
+    return _follows_its_summary(comparison, reading), reading.tail_evidence
 
 
 def _follows_its_summary(comparison: Comparison, reading: Reading) -> bool:
@@ -193,7 +193,7 @@ def _begins_as_before(comparison: Comparison, reading: Reading) -> bool:
     return _tail_position(comparison, reading) in (0, comparison.last_scope.stop)
 
 
-def _merit(comparison: Comparison, reading: Reading) -> tuple[int, int, tuple[int, bool], bool, int, int, bool, int]:
+def _merit(comparison: Comparison, reading: Reading) -> tuple[int, int, tuple[bool, int], bool, int, int, bool, int]:
     return (
         reading.evidence,
         -reading.surprises,
