@@ -23,8 +23,8 @@ with needs_extra("google-adk"):
     from google.adk.agents.context import Context
     from google.adk.events import Event, get_active_events
     from google.adk.flows.llm_flows.contents import request_processor
-    from google.adk.models import LlmRequest
-    from google.adk.tools import BaseTool
+    from google.adk.models.llm_request import LlmRequest
+    from google.adk.tools.base_tool import BaseTool
     from google.genai import types
 
 __all__ = ["SessionHistory", "with_history_search"]
