@@ -6,7 +6,7 @@ from history_search.integrations.agent_framework import HistorySearchProvider, S
 
 from ..script import APP_PROMPT, NAME, TURN, Request
 from ..wire import COMPACT_ABOVE, spelled
-from .base import InPlaceHost, run_tool
+from .base import InPlaceHost, StateAsText, run_tool
 
 
 class Scripted(af.FunctionInvocationLayer, af.ChatMiddlewareLayer, af.BaseChatClient):
@@ -52,7 +52,7 @@ async def lookup(key: str) -> str:
     return await run_tool(key)
 
 
-class AgentFramework(InPlaceHost):
+class AgentFramework(StateAsText, InPlaceHost):
     """Compacts before each model call, and again in the saved history. A chat's state is its session, as JSON."""
 
     source = SessionHistory
@@ -92,15 +92,6 @@ class AgentFramework(InPlaceHost):
     def pieces(self, request):
         """Each content of the request, with its role."""
         return [f"{message.role} {content.to_dict()}" for message in request.raw for content in message.contents]
-
-    def saved_text(self, chat):
-        return chat.state
-
-    def save(self, chat):
-        return chat.state
-
-    def restore(self, chat, saved):
-        chat.state = saved
 
     def approve(self, chat):
         approvals = [request.to_function_approval_response(True) for request in chat.response.user_input_requests]

@@ -88,6 +88,19 @@ class InPlaceHost(Host):
             chat.go_on(self.run, text)
 
 
+class StateAsText:
+    """For a host whose chats keep their state as JSON."""
+
+    def saved_text(self, chat):
+        return chat.state
+
+    def save(self, chat):
+        return chat.state
+
+    def restore(self, chat, saved):
+        chat.state = saved
+
+
 class Chat:
     def __init__(self, host, chat_id):
         self.host, self.id, self.state, self.turn = host, chat_id, None, None

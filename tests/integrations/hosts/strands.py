@@ -11,7 +11,7 @@ from history_search.integrations.strands import HistorySearchPlugin
 
 from ..script import APP_PROMPT, NAME, TURN, Request
 from ..wire import COMPACT_ABOVE, spelled
-from .base import Host, run_tool
+from .base import Host, StateAsText, run_tool
 
 TOKENS_EACH = 1000
 """What the scripted model counts for any but a huge message, so that a token threshold counts messages."""
@@ -94,7 +94,7 @@ def ask_before_deploying(event: BeforeToolsEvent):
         event.interrupt("approval")
 
 
-class Strands(Host):
+class Strands(StateAsText, Host):
     """Builds an agent for each turn, as a web app does. A chat's state is its snapshot, as JSON."""
 
     def build(self):
@@ -153,15 +153,6 @@ class Strands(Host):
     def pieces(self, request):
         """Each block of the request, with its role."""
         return [f"{message['role']} {block}" for message in request.raw for block in message["content"]]
-
-    def saved_text(self, chat):
-        return chat.state
-
-    def save(self, chat):
-        return chat.state
-
-    def restore(self, chat, saved):
-        chat.state = saved
 
     def retry(self, chat, text):
         self.run(chat, None)
