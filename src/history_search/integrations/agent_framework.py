@@ -23,9 +23,8 @@ __all__ = ["HistorySearchProvider", "SessionHistory"]
 _CallNext = Callable[[], Awaitable[None]]
 
 # A result in what `ToolResultCompactionStrategy` writes: "[Tool results: weather: sunny; clock: 10:00]".
-_REPEATED_RESULT = re.compile(
-    r"(?:\A\[Tool results:|;) (?P<name>[\w.-]+): (?P<text>.*?)(?=; [\w.-]+: |\]\Z)", re.DOTALL
-)
+# The name is missing if the result has lost its call.
+_REPEATED_RESULT = re.compile(r"(?:\A\[Tool results:|;) (?:[\w.-]+: )?(?P<text>.*?)(?=; [\w.-]+: |\]\Z)", re.DOTALL)
 
 
 class HistorySearchProvider(host.ContextProvider):
@@ -219,7 +218,7 @@ def _view(sent: Sequence[host.Message]) -> list[Message]:
     view = _read(sent)
     summaries = [message.text for message in sent if _is_summary(message)]
     repeated = [match for summary in summaries for match in _REPEATED_RESULT.finditer(summary)]
-    return [*(Message("", "tool", [ToolResult(match["name"], match["text"])]) for match in repeated), *view]
+    return [*(Message("", "tool", [ToolResult("", match["text"])]) for match in repeated), *view]
 
 
 def _is_summary(message: host.Message) -> bool:
