@@ -288,3 +288,14 @@ def test_prompts_kept_before_a_known_summary_are_those_said_before_it(chat, id):
 def test_an_emptied_list_shows_nothing(chat):
     chat.send(after=chat.send(*PAST))
     assert not chat.finds("apple")
+
+
+def test_an_edited_prompt_is_answered_again_after_the_turn_that_it_replaced(chat):
+    whole = [(bot if n % 2 else user)(f"Port 111{n}", f"m{n}") for n in range(8)]
+    chat.send(*whole)
+    window = [summary("s"), user("Port 1110"), user("Port 1112"), *whole[3:]]
+    head = chat.send(*window)
+    edited = [*window[:-2], user("Port 2222", "edit")]
+    chat.send(*edited, bot("Port 3333", "first try"), after=head)
+    chat.send(*edited, after=head)
+    assert chat.branch == [*words(whole[:6]), "Port 2222"]

@@ -80,7 +80,9 @@ def _other_readings(comparison: Comparison) -> Iterator[Reading]:
     for end in _ends_to_try(comparison):
         reading = None if end in covered else _read(comparison, *end)
         if reading and (reading.tail_evidence or _is_in_a_likely_place(comparison, reading)):
-            if not reading.surprises:
+            # With `after=`, a reading on another branch may be dropped, and must not take its shorter forms with it.
+            may_be_dropped = comparison.is_told and not comparison.is_on_last_branch(reading.seq)
+            if not reading.surprises and not may_be_dropped:
                 covered.update(place for place in reading.places.items() if place[0] >= reading.tail_start)
             yield reading
 
