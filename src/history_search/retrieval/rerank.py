@@ -12,7 +12,7 @@ _PASSAGES = 24
 """The most relevant matches that the function sees. Its time grows with their number, and recall hardly does."""
 _PASSAGE_CHARS = 300
 """What a default snippet shows, so that the function judges what the model would read."""
-_THEIR_WEIGHT = 1.0
+_THEIR_WEIGHT = 0.7
 """Beside 1 for our own score, which knows what the function doesn't see: the rest of the message and of the chat."""
 
 
