@@ -4,6 +4,7 @@ A page's ```python blocks run in order, in one new process and an empty folder. 
 needs the reader's own objects, and only has to compile.
 """
 
+import ast
 import re
 import subprocess
 import sys
@@ -37,7 +38,7 @@ def test_a_pages_code_runs_and_prints_what_the_page_shows(page, tmp_path):
 @pages_with("py")
 def test_a_pages_fragments_compile(page):
     for fragment in blocks(page, "py"):
-        assert compile(fragment, page.name, "exec")
+        assert compile(fragment, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -213,3 +213,27 @@ def test_a_mask_of_the_last_message_after_a_tail_of_stock_phrases_loses_nothing(
     head = chat.send(*held, bot("card 4111"), after=chat.send(*whole))
     chat.send(*held, bot("card [REDACTED]"), user("next"), after=head)
     assert chat.branch == [*words(whole), "card [REDACTED]", "next"]
+
+
+def test_a_pinned_prompt_is_masked_in_a_list_that_was_also_cut(chat):
+    whole = [(bot if n % 2 else user)(f"card {n}{n}{n}{n}") for n in range(9)]
+    chat.send(*whole)
+    chat.send(whole[0], summary("s"), *whole[5:])
+    chat.send(user("card [REDACTED]"), summary("s"), *whole[5:8])
+    assert chat.branch == ["card [REDACTED]", *words(whole[1:8])]
+
+
+def test_a_mask_that_equals_a_hidden_one_replaces_its_own_original(chat):
+    whole = [user("task 1"), bot("card [REDACTED]"), user("task 2"), bot("card 4111"), user("task 3")]
+    chat.send(*whole)
+    chat.send(whole[0], *whole[2:])
+    chat.send(whole[0], bot("card [REDACTED]"), whole[4], bot("banana"))
+    assert not chat.finds("4111") and chat.finds("2")
+
+
+def test_a_masked_result_that_equals_a_hidden_one_under_the_same_call_id_replaces_its_original(chat):
+    whole = [*START, result("1", "card [REDACTED]"), bot("step 1"), user("task 2"), call("1"), result("1", "card 4111")]
+    chat.send(*whole)
+    chat.send(*whole[5:], bot("step 2"))
+    chat.send(call("1"), result("1", "card [REDACTED]"), bot("step 2"))
+    assert not chat.finds("4111")

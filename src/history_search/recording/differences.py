@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
+from ..chat.scope import Scope
 from ..stores.tree import ROOT
 from . import changes
 from .comparison import Comparison
@@ -61,11 +62,17 @@ def _vanished(comparison: Comparison, gap: range, end: int, count: int) -> list[
     """The gap's messages that the list held before: all if there are only `count`, and of many those at its edges."""
     positions = list(gap[:count])
     if len(gap) > count:
-        before = comparison.last_scope if comparison.is_told else comparison.chat.scope(end)
+        before = _scope_before(comparison, end)
         kept = sorted(position for position in before.kept if position in gap)
         window = range(max(gap.start, before.stop), gap.stop)
         positions = sorted({*kept[:NEARBY], *kept[-NEARBY:], *window[:NEARBY], *window[-NEARBY:]} or {gap[-1]})
     return [comparison.tree.ancestor(end, position + 1) for position in positions]
+
+
+def _scope_before(comparison: Comparison, end: int) -> Scope:
+    """The last turn's, unless the list comes from another branch or from before that turn's window."""
+    is_in_window = comparison.is_on_last_branch(end) and comparison.tree.depth(end) >= comparison.last_scope.stop
+    return comparison.last_scope if comparison.is_told or is_in_window else comparison.chat.scope(end)
 
 
 def _pair_by_likeness(comparison: Comparison, unknown: list[int], vanished: list[int]) -> dict[int, int]:

@@ -105,11 +105,15 @@ def _was_changed_in_place(comparison: Comparison, at: int, expected: int, earlie
         return False
     if at and comparison.is_distinct(at - 1):  # The entry before it shows how far back this one can be.
         previous = [seq for seq in comparison.copies(at - 1) if tree.leads_to(seq, expected)]
-        if previous:
-            return previous[0] > earlier
+        if previous and previous[0] > earlier:
+            return True
     if not comparison.has_same_role(at, expected):
         return False
-    if at and comparison.is_same(at - 1, tree.parent(expected)):
-        return not comparison.is_same(at - 1, tree.parent(earlier))
+    if (
+        at
+        and comparison.is_same(at - 1, tree.parent(expected))
+        and not comparison.is_same(at - 1, tree.parent(earlier))
+    ):
+        return True
     # A message that had left the list does not come back.
     return comparison.last_scope.hides(tree.depth(earlier) - 1) and comparison.is_masked(at, expected)
