@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 import pytest
-from mcp import Client, MCPError, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
 
 from history_search import Message, open_store
 from history_search.files import open_source
@@ -38,7 +38,7 @@ def impatient(monkeypatch):
 @asynccontextmanager
 async def process(*options, mode="auto", **env):
     command = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], *options], env=env)
-    async with Client(command, mode=mode) as client:
+    async with Client(stdio_client(command), mode=mode) as client:
         yield client
 
 

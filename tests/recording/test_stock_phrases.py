@@ -77,3 +77,13 @@ def test_prompts_kept_by_a_summary_that_we_missed_follow_the_head():
     chat.send(user("cherry"), summary("So far"), user("damson"))
     assert chat.branch == ["apple", "banana", "cherry", "damson"]
     assert chat.finds("banana") and not chat.finds("cherry")
+
+
+def test_after_names_the_stock_phrase_that_a_window_was_cut_back_to():
+    chat = Chat()
+    whole = [user("task 1"), bot("Done."), user("task 2"), bot("Done."), user("task 3"), bot("step 3")]
+    chat.send(*whole[:2])
+    cut_to = chat.send(*whole[1:4])
+    chat.send(*whole[3:])
+    chat.send(whole[3], user("task 4"), after=cut_to)
+    assert chat.branch == [*words(whole[:4]), "task 4"]

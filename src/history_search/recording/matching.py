@@ -168,7 +168,11 @@ def _beats(comparison: Comparison, other: Reading, continued: Reading) -> bool:
         return False
     if not comparison.is_told and _anchors(comparison, other) > _anchors(comparison, continued):
         return True
-    return _is_a_cut(comparison, other) and bool(comparison.messages_after(continued.end))
+    if not comparison.messages_after(continued.end) or not _is_a_cut(comparison, other):
+        return False
+    # The host may have named the message that it cut back to. Then a later list began where this one does.
+    start = comparison.tree.parent(continued.places[continued.tail_start])
+    return not (comparison.is_told and comparison.a_window_began_after(start, continued.seq))
 
 
 def _anchors(comparison: Comparison, reading: Reading) -> tuple[bool, int]:
