@@ -14,7 +14,7 @@ _ENDS_TRIED = 32
 def match(comparison: Comparison) -> Reading:
     """The best reading of the list. It is empty if the list shares nothing with the chat."""
     continued = max(_continuations(comparison), key=lambda reading: _merit(comparison, reading), default=None)
-    if continued and _is_the_last_list_and_more(comparison, continued):
+    if continued and _is_beyond_doubt(comparison, continued):
         return continued
 
     others = list(_other_readings(comparison))
@@ -62,14 +62,17 @@ def _may_be_a_new_chat(comparison: Comparison) -> bool:
     return len(comparison.copies(0)) > 1
 
 
-def _is_the_last_list_and_more(comparison: Comparison, reading: Reading) -> bool:
-    if reading.surprises or _tail_position(comparison, reading) > comparison.last_scope.stop:
+def _is_beyond_doubt(comparison: Comparison, reading: Reading) -> bool:
+    """The usual turn, for which no other reading is tried: the last list or a distinct end of it, and then more."""
+    if reading.surprises:
         return False
-    if comparison.is_told:
+    start = _tail_position(comparison, reading)
+    if comparison.is_told and start <= comparison.last_scope.stop:
         return True
     # A distinct message among the new ones may belong to another branch that has the same start.
-    is_sure = reading.tail_evidence > 0 or _tail_position(comparison, reading) == 0
-    return is_sure and not any(map(comparison.is_distinct, comparison.messages_after(reading.end)))
+    if any(map(comparison.is_distinct, comparison.messages_after(reading.end))):
+        return False
+    return reading.tail_evidence > 0 or start == 0
 
 
 # Readings that end elsewhere: after an edit, a regeneration, a resumed history or a change of tab
