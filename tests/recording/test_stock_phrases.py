@@ -87,3 +87,12 @@ def test_after_names_the_stock_phrase_that_a_window_was_cut_back_to():
     chat.send(*whole[3:])
     chat.send(whole[3], user("task 4"), after=cut_to)
     assert chat.branch == [*words(whole[:4]), "task 4"]
+
+
+def test_a_new_answer_between_two_equal_prompts_replaces_nothing():
+    chat = Chat()
+    whole = [user("task 1"), bot("step 1"), user("yes"), bot("step 2")]
+    head = chat.send(summary("s"), after=chat.send(*whole))
+    head = chat.send(summary("s"), user("yes"), after=head)
+    chat.send(summary("s"), user("yes"), bot("step 3"), user("yes"), after=head)
+    assert chat.branch == [*words(whole), "yes", "step 3", "yes"]

@@ -62,15 +62,18 @@ def _vanished(comparison: Comparison, gap: range, end: int, count: int) -> list[
     """The gap's messages that the list held before: all if there are only `count`, and of many those at its edges."""
     positions = list(gap[:count])
     if len(gap) > count:
-        before = _scope_before(comparison, end)
+        before = _scope_before(comparison, gap, end)
         kept = sorted(position for position in before.kept if position in gap)
         window = range(max(gap.start, before.stop), gap.stop)
         positions = sorted({*kept[:NEARBY], *kept[-NEARBY:], *window[:NEARBY], *window[-NEARBY:]} or {gap[-1]})
     return [comparison.tree.ancestor(end, position + 1) for position in positions]
 
 
-def _scope_before(comparison: Comparison, end: int) -> Scope:
-    """The last turn's, unless the list comes from another branch or from before that turn's window."""
+def _scope_before(comparison: Comparison, gap: range, end: int) -> Scope:
+    """That of a turn whose window began where the gap ends. Else the last turn's, if the list can come from it."""
+    for head in comparison.chat.heads_of_views(stop=gap.stop):
+        if comparison.tree.leads_to(end, head) and (scope := comparison.chat.scope(head)).stop == gap.stop:
+            return scope
     is_in_window = comparison.is_on_last_branch(end) and comparison.tree.depth(end) >= comparison.last_scope.stop
     return comparison.last_scope if comparison.is_told or is_in_window else comparison.chat.scope(end)
 

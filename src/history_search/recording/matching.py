@@ -147,7 +147,9 @@ def _opens_the_list(comparison: Comparison, reading: Reading) -> bool:
     for at in comparison.messages:
         if at >= reading.tail_start:
             break
-        if comparison.is_acknowledgement(at) or not comparison.copies(at) or comparison.looks_masked(at):
+        answers_a_known_prompt = at - 1 in reading.places and not comparison.entries[at].is_prompt
+        is_preamble = not comparison.copies(at) and not answers_a_known_prompt
+        if is_preamble or comparison.is_acknowledgement(at) or comparison.looks_masked(at):
             continue
         if not comparison.entries[at].is_prompt or at not in reading.places:
             return False

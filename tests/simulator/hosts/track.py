@@ -11,7 +11,7 @@ class State(NamedTuple):
     summary: str | None = None
     head_id: str | None = None
     unrecorded: int = 0
-    """How many messages at the end of the list have not been tracked."""
+    """How many messages at the end of the list have not been tracked. Below zero, tracked ones were cut off."""
 
 
 class Host:

@@ -22,9 +22,11 @@ class Host(track.Host):
 
     def cut(self, state, n, keep_prompt=False):
         cut = super().cut(state, n, keep_prompt)
-        if cut is None or self.is_distinct(cut):
-            return cut
+        if cut is None:
+            return None
         dropped = len(state.held) - len(cut.held) - state.unrecorded
+        if self.is_distinct(cut):
+            return cut._replace(unrecorded=-dropped)
         branch = self.world.store.branch("chat", state.head_id).messages
         return cut._replace(head_id=branch[-1 - dropped].id)
 
