@@ -96,3 +96,12 @@ def test_a_new_answer_between_two_equal_prompts_replaces_nothing():
     head = chat.send(summary("s"), user("yes"), after=head)
     chat.send(summary("s"), user("yes"), bot("step 3"), user("yes"), after=head)
     assert chat.branch == [*words(whole), "yes", "step 3", "yes"]
+
+
+def test_a_regeneration_behind_a_summary_that_was_used_again_later():
+    chat = Chat()
+    whole = [user("task 1"), bot("Done."), user("go on"), bot("Done."), user("task 2"), bot("Done."), user("task 3")]
+    head = chat.send(summary("s"), *whole[1:6], after=chat.send(*whole[:6]))
+    chat.send(summary("s"), *whole[3:], after=head)
+    chat.send(summary("s"), *whole[1:5], after=head)
+    assert chat.branch == words(whole[:5])

@@ -163,7 +163,8 @@ def _opens_the_list(comparison: Comparison, reading: Reading) -> bool:
 
 def _beats(comparison: Comparison, other: Reading, continued: Reading) -> bool:
     """Whether another reading is better than going on from the last turn."""
-    if _follows_its_summary(comparison, continued) and not _follows_its_summary(comparison, other):
+    is_in_its_place = _follows_its_summary(comparison, continued) and not continued.surprises
+    if is_in_its_place and not _follows_its_summary(comparison, other):
         return False
     if other.evidence != continued.evidence:
         return other.evidence > continued.evidence and len(other.places) > len(continued.places)
