@@ -139,7 +139,11 @@ def _summary_places(comparison: Comparison) -> list[int]:
     """Where the list's last summary has stood. If the host names its turn, only where it stood in that turn."""
     links = comparison.links(comparison.summaries[-1]) if comparison.summaries else []
     on_branch = [seq for seq in links if comparison.tree.leads_to(seq, comparison.last_turn)]
-    return on_branch[:1] if comparison.is_told and on_branch else links
+    if not comparison.is_told or not on_branch:
+        return links
+    # A later turn may have used the same text further on.
+    in_that_turn = [seq for seq in on_branch if comparison.tree.depth(seq) == comparison.last_scope.stop]
+    return in_that_turn or on_branch[:1]
 
 
 def _opens_the_list(comparison: Comparison, reading: Reading) -> bool:
