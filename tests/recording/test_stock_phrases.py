@@ -105,3 +105,12 @@ def test_a_regeneration_behind_a_summary_that_was_used_again_later():
     chat.send(summary("s"), *whole[3:], after=head)
     chat.send(summary("s"), *whole[1:5], after=head)
     assert chat.branch == words(whole[:5])
+
+
+def test_one_stock_phrase_does_not_lead_a_bare_list_to_an_abandoned_branch():
+    chat = Chat()
+    chat.send(user("task 1"), bot("step 1"), user("apple 2"), bot("ok"), user("task 3"))
+    chat.send(bot("ok"), user("task 3"))
+    chat.send(user("task 1"), bot("step 1"), user("task 4"), bot("ok"), user("task 5"))
+    chat.send(bot("ok"), user("task 6"))
+    assert not chat.finds("apple")

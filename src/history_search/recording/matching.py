@@ -130,7 +130,8 @@ def _is_in_a_likely_place(comparison: Comparison, reading: Reading) -> bool:
         return start in places
     if reading.end > reading.tail_start:
         return True
-    if comparison.summaries or _may_be_a_new_chat(comparison):
+    fits_many_places = not comparison.is_told and len(comparison.copies(reading.end)) > 1
+    if comparison.summaries or fits_many_places:
         return False
     return comparison.a_window_began_after(start, reading.seq)
 
