@@ -299,3 +299,10 @@ def test_an_edited_prompt_is_answered_again_after_the_turn_that_it_replaced(chat
     chat.send(*edited, bot("Port 3333", "first try"), after=head)
     chat.send(*edited, after=head)
     assert chat.branch == [*words(whole[:6]), "Port 2222"]
+
+
+def test_a_call_with_a_repeated_id_does_not_lead_to_the_branch_that_had_it_first(chat):
+    chat.send(user("task 1"), bot("apple"), user("task 2"), call("call_0"), result("call_0", "banana"))
+    chat.send(user("task 1"))
+    chat.send(user("task 1"), call("call_0"), result("call_0", "cherry"))
+    assert chat.branch == ["task 1", "call", "cherry"]

@@ -171,6 +171,12 @@ def _beats(comparison: Comparison, other: Reading, continued: Reading) -> bool:
     is_in_its_place = _follows_its_summary(comparison, continued) and not continued.surprises
     if is_in_its_place and not _follows_its_summary(comparison, other):
         return False
+    # Some providers repeat call ids, so one call that is known from elsewhere may well be new.
+    is_one_call = other.end == other.tail_start and any(
+        key.kind == "call" for key in comparison.entries[other.end].keys
+    )
+    if is_one_call and continued.tail_evidence:
+        return False
     if other.evidence != continued.evidence:
         return other.evidence > continued.evidence and len(other.places) > len(continued.places)
     if other.surprises != continued.surprises:
