@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..chat.messages import SUMMARY, UNSEARCHED_ROLES
-from .entry import PROVIDER, RESPONSES_API
+from .entry import PROVIDER as PROVIDER, RESPONSES_API as RESPONSES_API
 
 
 def last_cut(speakers: Iterable[tuple[str, str | None]]) -> int | None:

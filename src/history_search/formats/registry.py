@@ -6,7 +6,17 @@ from typing import Protocol
 
 from ..chat.messages import Message, ToolCall, ToolResult
 from ..errors import InvalidInput
-from . import ai_sdk, anthropic, bedrock, gemini, langchain, openai_chat, pydantic_ai, responses  # noqa: F401
+from . import (
+    agent_framework,
+    ai_sdk,
+    bedrock,
+    gemini,
+    google_adk,
+    langchain,
+    openai_chat,
+    pydantic_ai,
+    responses,
+)
 from .entry import Entry, Piece, valid_id
 from .fields import Fields, fields, keyword
 from .unknown import describe, warn_once
@@ -20,7 +30,17 @@ class Shape(Protocol):
     def read(self, source: Fields, /) -> list[Entry]: ...
 
 
-SHAPES: tuple[Shape, ...] = (pydantic_ai, langchain, responses, gemini, bedrock, ai_sdk, openai_chat)
+SHAPES: tuple[Shape, ...] = (
+    google_adk,
+    agent_framework,
+    pydantic_ai,
+    langchain,
+    responses,
+    gemini,
+    bedrock,
+    ai_sdk,
+    openai_chat,
+)
 """The most particular first. Anthropic's messages are `openai_chat`'s, with the blocks that `anthropic` registers."""
 
 SHAPE_NAMES = "OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI or AI SDK messages"
