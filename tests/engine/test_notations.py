@@ -9,7 +9,6 @@ from history_search.engine import matched_spans, parse
 from history_search.engine.blocks import prepare_one
 from history_search.engine.passages import find_matches
 from history_search.engine.query.notations import NOTATIONS
-from history_search.engine.query.terms import Day
 from tests.helpers import compacted
 
 # Notations of one value, each of which finds all the others; and texts that none of them finds.
@@ -84,6 +83,8 @@ ONE_WAY = {
         ["March 4"],
     ),
     "March 14, 2026": (["March 14"], ["March 14, 2025", "14 марта 2025", "14.03.2025"]),
+    "May 2026": (["в мае 2026", "May 4, 2026", "2026-05-04", "04.05.2026", "in May"], ["May 4, 2025", "you may"]),
+    "March 3-10": (["March 3-10", "3-10 марта", "2026-03-10"], ["March 11", "3-10"]),
     "20260314": (["14 марта 2026", "20,260,314"], ["202603141"]),
     "14.03": (["14.03.2026", "14 марта", "14,03"], ["14.031"]),
     "10.11": (["v10.11"], ["10.11.12"]),
@@ -205,18 +206,48 @@ def test_every_word_of_the_query_is_found(query, text):
     assert result.status == "found" and "Not in the earlier" not in result.text
 
 
+PERIODS = {
+    "2026-03-03 2026-03-10": "March 3-10, 2026 | с 3 по 10 марта 2026 года | 3–10 March 2026 | 3—10 марта 2026"
+    " | between March 3 and March 10, 2026 | 2026-03-03..2026-03-10 | с 03.03.2026 по 10.03.2026"
+    " | from March 3rd, 2026 to the 10th | 03/03/2026 - 03/10/2026 | между 3 и 10 марта 2026",
+    "03-03 03-10": "between 3 and 10 March | Mar 3 through 10 | с 3-го по 10-е марта | the 3rd to the 10th of March",
+    "2025-12-28 2026-01-03": "December 28 - January 3, 2026 | с 28 декабря 2025 г. по 3 января",
+    "12-28 01-03": "Dec 28 to Jan 3",
+    "2026-09-01 2026-09-30": "September 2026 | Sept. 2026 | в сентябре 2026 года | 2026-09 | 09.2026 | September, 2026",
+    "05-01 05-31": "in May | in may | trip May | в мае | за май",
+    "2026-01-01 2026-03-31": "from January to March 2026 | с января по март 2026",
+    "03-14 03-14": "due March 14 | 14-Mar | March 14 to 5 pm | March 14 - 15:00 | 5 and 14 March",
+    "2026-04-05 2026-04-05": "5 апреля 2026 года",
+}
+DAYS = [date(2025, 1, 1) + timedelta(days=number) for number in range(730)]
+
+
+def days_named(query):
+    periods = [period for term in parse(query).terms for period in term.days]
+    return [day.isoformat() for day in DAYS if any(period.matches(day) for period in periods)]
+
+
+@pytest.mark.parametrize(("ends", "query"), [(ends, one) for ends, many in PERIODS.items() for one in split(many)])
+def test_the_days_that_a_query_names(ends, query):
+    first, last = ends.split()
+    written = [(day.isoformat(), day.isoformat()[-len(first) :]) for day in DAYS]
+    inside = all if first <= last else any
+    assert days_named(query) == [day for day, end in written if inside([first <= end, end <= last])]
+
+
+def test_a_date_with_slashes_is_two_days():
+    assert days_named("03/04/2026") == ["2026-03-04", "2026-04-03"]
+
+
 @pytest.mark.parametrize(
-    ("query", "days"),
-    [
-        ("due March 14", [Day(None, 3, 14)]),
-        ("5 апреля 2026 года", [Day(2026, 4, 5)]),
-        ("03/04/2026", [Day(2026, 4, 3), Day(2026, 3, 4)]),
-        ("2026-03-01..2026-03-05", [Day(2026, 3, 1), Day(2026, 3, 5)]),
-        ("report-2026-03-14.pdf 14.03 20260314 2026-02-30 10.0.0.5", []),
-    ],
+    "query",
+    split(
+        "report-2026-03-14.pdf | 14.03 | 20260314 | 2026-02-30 | 10.0.0.5 | 3-10 | 2026-13 | from 3 to 10"
+        " | May I ask | it may fail | Jan said | dec | april.csv | 00.03.2026"
+    ),
 )
-def test_the_days_that_a_query_names(query, days):
-    assert [day for term in parse(query).terms for day in term.days] == days
+def test_a_query_that_names_no_day(query):
+    assert days_named(query) == []
 
 
 @pytest.mark.parametrize(

@@ -1,30 +1,41 @@
-"""Dates and times: read from a query in any notation, and found in a text in any other."""
+"""Dates, months, ranges and times: read from a query in any notation, and found in a text in any other."""
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import date
 from functools import cache
+from itertools import product
 
 from .. import alphabet
 from . import notations
-from .notations import either
-from .terms import Day, Needle, Term, loose, matching_around
+from .notations import ORDINAL, either
+from .terms import Day, Needle, Period, Term, loose, matching_around
 
 _MONTHS = [
     names.split()
     for names in """
-        january jan января январь янв, february feb февраля февраль февр фев, march mar марта март мар,
-        april apr апреля апрель апр, may мая май, june jun июня июнь июн, july jul июля июль июл,
-        august aug августа август авг, september sept sep сентября сентябрь сент сен,
-        october oct октября октябрь окт, november nov ноября ноябрь нояб ноя, december dec декабря декабрь дек
+        january jan января январь январе янв, february feb февраля февраль феврале февр фев,
+        march mar марта март марте мар, april apr апреля апрель апреле апр, may мая май мае,
+        june jun июня июнь июне июн, july jul июля июль июле июл, august aug августа август августе авг,
+        september sept sep сентября сентябрь сентябре сент сен, october oct октября октябрь октябре окт,
+        november nov ноября ноябрь ноябре нояб ноя, december dec декабря декабрь декабре дек
     """.split(",")
 ]
+_NOT_A_MONTH_ALONE = frozenset(
+    """jan feb mar apr may jun jul aug sep sept oct nov dec
+    янв фев февр мар апр июн июл авг сен сент окт ноя нояб дек""".split()
+)
+"""Without a day or a year, these are as often names or other words."""
+_SHOWS_A_MONTH = re.compile(r"\b(?i:in|of|during|since|last|early|mid|late)[ -]\w+$|\w May$")  # in Jan, trip May
 _MONTH_NUMBERS = {name: number for number, names in enumerate(_MONTHS, 1) for name in names}
 _LEAP_YEAR = 2000
 """In which February 29 is a day too."""
+_WHOLE_MONTH = 100
+"""The last day of a period that was given in months: after any real day, and none that a query can name."""
 _NEVER = "(?!)"
 _YEAR = "(?:1[0-9]|20)[0-9]{2}"
-_BEFORE_YEAR = r"\.?(?:,? +|[,/-])"  # Mar. 14, 2026 and 14/Mar/2026
+_BEFORE_YEAR = r"\.?(?:,? +(?:of )?|[,/-])"  # Mar. 14, 2026 and 14/Mar/2026
 _REACH = len("September the 14th")
 """From any part of a date, to its start and to the end of its day."""
 
@@ -44,6 +55,7 @@ _DATE_GROUPS = {
     "month_name": f"(?P<month>{'|'.join(_MONTH_NUMBERS)})",
     "day": "(?P<day>[0-9]{1,2})",
     "day2": "(?P<day>[0-9]{2})",
+    "any_day": "",
 }
 _SECONDS_GROUP = r"(?::(?P<seconds>[0-5][0-9](?:[.,][0-9]{1,9})?))?"
 _TIME_GROUPS = {
@@ -69,10 +81,7 @@ def split(text: str, word: Callable[[str], Term]) -> Iterator[str | Term]:
         if "hour" in found[0].re.groupindex:
             yield _time(label, found[0])
         else:
-            days = tuple(dict.fromkeys(filter(None, map(_day, found))))
-            month = word(text[slice(*found[0].span("month"))]) if found[0]["month"].isalpha() else None
-            needles = tuple(needle for day in days for needle in _date_needles(day))
-            yield Term(label, needles, pieces=(month,) if month else (), days=days)
+            yield _date(label, tuple(dict.fromkeys(filter(None, map(_period, found)))), word)
         text = text[found[0].end() :]
     yield text
 
@@ -84,7 +93,7 @@ def short_date_needles(token: str) -> list[Needle]:
     readings = (re.fullmatch(pattern, token) for pattern in notations.patterns("short date", **_DATE_GROUPS))
     days = {_day(reading) for reading in readings if reading}
     # With two-digit years, version 10.11 would find version 10.11.12.
-    return [needle for day in sorted(filter(None, days)) for needle in _date_needles(day, short_years=False)]
+    return [needle for day in sorted(filter(_exists, days)) for needle in _date_needles(day, short_years=False)]
 
 
 def _first(text: str) -> list[re.Match[str]]:
@@ -94,17 +103,21 @@ def _first(text: str) -> list[re.Match[str]]:
         return []
     readings = []
     for reader in _readers():
-        valid = (found for found in reader.finditer(lower) if "hour" in reader.groupindex or _day(found))
+        valid = (found for found in reader.finditer(lower) if _is_valid(found, text))
         if reading := next(valid, None):
             readings.append(reading)
     first = min(readings, key=lambda reading: (reading.start(), -reading.end()), default=None)
     return [reading for reading in readings if first and reading.span() == first.span()]
 
 
+def _is_valid(reading: re.Match[str], text: str) -> bool:
+    if reading["value"] in _NOT_A_MONTH_ALONE:
+        return _SHOWS_A_MONTH.search(text, 0, reading.end("value")) is not None
+    return "hour" in reading.re.groupindex or _period(reading) is not None
+
+
 def _may_hold_one(text: str) -> bool:
     """Spares most queries the time to compile the readers, which is that of a search."""
-    if not re.search("[0-9]", text):
-        return False
     if re.search(r"[0-9](?:[-./:][0-9]| ?[ap]\.?m)", text):  # 14.03, 14:05, 2 pm
         return True
     return any(word in _MONTH_NUMBERS for word in re.findall("[a-zа-я]+", text))
@@ -112,25 +125,111 @@ def _may_hold_one(text: str) -> bool:
 
 @cache
 def _readers() -> list[re.Pattern[str]]:
-    dates = [(pattern, _YEAR_WORD) for pattern in notations.patterns("date", **_DATE_GROUPS)]
+    dates = [(pattern, _YEAR_WORD) for pattern in (*_date_patterns("date", "month"), _range_pattern())]
     times = [(_TIME_BEFORE + pattern, _ZONE + _TIME_AFTER) for pattern in notations.patterns("time", **_TIME_GROUPS)]
     return [re.compile(f"{_ALONE_BEFORE}(?P<value>{value}){tail}{_ALONE_AFTER}") for value, tail in dates + times]
 
 
-def _day(reading: re.Match[str]) -> Day | None:
+def _date_patterns(*kinds: str) -> list[str]:
+    return [pattern for kind in kinds for pattern in notations.patterns(kind, **_DATE_GROUPS)]
+
+
+@cache
+def _range_ends() -> list[str]:
+    """One end may be a day alone, which takes its month from the other. "To 5 pm" is no day."""
+    day = rf"(?:the )?{_DATE_GROUPS['day']}{ORDINAL}(?![:.]?[0-9]| ?[ap]\.?m\b){_DATE_GROUPS['any_year']}"
+    return [*_date_patterns("date", "month"), day]
+
+
+def _range_pattern() -> str:
+    end = "(?:the )?" + re.sub(r"\?P<\w+>", "?:", either(*_range_ends()))
+    joint = r"(?: ?- ?|\.\.| (?:to|through|until|till|по|до) |(?(between) (?:and|и) |(?!)))"
+    return f"(?P<between>between |между )?(?P<first>{end}){_YEAR_WORD}{joint}(?P<last>{end})"
+
+
+def _day(reading: re.Match[str]) -> Day:
+    """With 0 for what was not written."""
     fields = reading.groupdict()
-    year = None
-    if fields.get("year"):
-        year = int(fields["year"])
-    elif fields.get("year2"):
+    year = int(fields.get("year") or 0)
+    if fields.get("year2"):
         short = int(fields["year2"])
         year = short + (2000 if short < 69 else 1900)  # As strptime reads it.
-    month = _MONTH_NUMBERS.get(fields["month"]) or int(fields["month"])
+    month = _MONTH_NUMBERS.get(fields.get("month", "")) or int(fields.get("month", 0))
+    return Day(year, month, int(fields.get("day", 0)))
+
+
+def _exists(day: Day) -> bool:
     try:
-        date(year or _LEAP_YEAR, month, int(fields["day"]))
+        date(day.year or _LEAP_YEAR, day.month, day.day)
     except ValueError:
+        return False
+    return True
+
+
+def _period(reading: re.Match[str]) -> Period | None:
+    if "first" not in reading.re.groupindex:
+        day = _day(reading)
+        return None if "day" in reading.re.groupindex and not day.day else _between(day, day)
+    firsts, lasts = (
+        [_day(end) for pattern in _range_ends() if (end := re.fullmatch(f"(?:the )?{pattern}", reading[name]))]
+        for name in ("first", "last")
+    )
+    # Of the readings of 03/04/2026 - 03/09/2026, the one within a month.
+    periods = filter(None, (_between(*ends) for ends in product(firsts, lasts)))
+    return min(periods, key=lambda period: period.first.month != period.last.month, default=None)
+
+
+def _between(first: Day, last: Day) -> Period | None:
+    """Each end takes from the other the month and the year that it lacks. A month stands for all its days."""
+    if bool(first.day) != bool(last.day):  # 14-Mar
         return None
-    return Day(year, month, int(fields["day"]))
+    first = Day(first.year, first.month or last.month, first.day or 1)
+    last = Day(last.year, last.month or first.month, last.day or _WHOLE_MONTH)
+    new_years = int(first.month > last.month)  # December 28 to January 3, 2026
+    if last.year and not first.year:
+        first = first._replace(year=last.year - new_years)
+    if first.year and not last.year:
+        last = last._replace(year=first.year + new_years)
+    if first > last and (first.year or not new_years):
+        return None
+    ends = (first, last._replace(day=1) if last.day == _WHOLE_MONTH else last)
+    return Period(first, last) if all(map(_exists, ends)) else None
+
+
+def _date(label: str, periods: tuple[Period, ...], word: Callable[[str], Term]) -> Term:
+    """In a text, a range is found by either of its ends."""
+    if label.isalpha():  # A month's name alone is also a word like any other.
+        return replace(word(label), days=periods)
+    needles_of = _month_needles if periods[0].last.day == _WHOLE_MONTH else _date_needles
+    ends = {end._replace(day=1) if needles_of is _month_needles else end for period in periods for end in period}
+    needles = tuple(needle for end in sorted(ends) for needle in needles_of(end))
+    names = [name for name in re.findall(r"[^\W\d]+", label) if name.lower() in _MONTH_NUMBERS]
+    return Term(label, needles, pieces=tuple(map(word, dict.fromkeys(names))), days=periods)
+
+
+def _any_year(year: str) -> str:
+    """After a date in a text: that year, or none."""
+    return either(f"{_BEFORE_YEAR}{year}(?![0-9])", f"(?!{_BEFORE_YEAR}{_YEAR}(?![0-9]))")
+
+
+def _month_needles(wanted: Day) -> list[Needle]:
+    """The month's name, unless another year follows it, and the month in a date of digits."""
+    year, month = str(wanted.year or _YEAR), f"{wanted.month:02}"
+    names = _MONTHS[wanted.month - 1]
+    beside_a_number = r"(?:(?<=[0-9] )|(?<=in )|(?=[a-zа-я]+\.?,? [0-9]))"
+    pattern = notations.any_of(
+        "month",
+        year=year,
+        month2=month,
+        month_name=either(*(beside_a_number + name if name in _NOT_A_MONTH_ALONE else name for name in names)),
+        any_day=rf"(?:\.? [0-9]{{1,2}}{ORDINAL}(?![0-9]))?+",
+        any_year=_any_year(year),
+    )
+    anchors = [f" {name[:3]}" for name in names]
+    if wanted.year:
+        anchors += [f"{year} {month}", f"{month} {year}"]
+    confirm = matching_around(pattern, 0)
+    return [Needle(loose(alphabet.fold(anchor)), confirm) for anchor in dict.fromkeys(anchors)]
 
 
 def _date_needles(wanted: Day, *, short_years: bool = True) -> list[Needle]:
@@ -145,8 +244,7 @@ def _date_needles(wanted: Day, *, short_years: bool = True) -> list[Needle]:
         "day": _padded(day),
         "day2": f"{day:02}",
     }
-    no_year = f"(?!{_BEFORE_YEAR}{_YEAR}(?![0-9]))"
-    fields["any_year"] = either(f"{_BEFORE_YEAR}{fields['year']}(?![0-9])", no_year)
+    fields["any_year"] = _any_year(fields["year"])
     if short_years:
         fields["year2"] = f"{year % 100:02}" if year else "[0-9]{2}"
     pattern = either(*notations.patterns("date", **fields), *notations.patterns("short date", **fields))

@@ -12,6 +12,7 @@ from .. import alphabet
 
 GAP = "[ ()_-]{0,3}"
 """What may stand between two digits of a long number."""
+ORDINAL = "(?:st|nd|rd|th|-?(?:го|ого|е|ое))?"
 
 _PARTS = {
     # Letters of other scripts are left out. Next to a number or a Latin name, they are an ending: 8080입니다.
@@ -19,7 +20,7 @@ _PARTS = {
     # No more digits, nor the rest of an address or a path: not 14.03 in 10.14.03.7.
     "date_start": r"(?<![0-9])(?<![0-9][./:])",
     "date_end": r"(?![0-9]|[./][0-9])",
-    "ordinal": r"(?:st|nd|rd|th|-?(?:го|ого|е|ое))?",
+    "ordinal": ORDINAL,
     # Not the minutes and seconds of 10:14:05, nor the time zone of 14:05+03:00.
     "time_start": r"(?<![0-9+])(?<![0-9]\.)(?<![^0-9][0-9]:)(?<![^0-9][0-9]{2}:)(?<!:[0-9]{2}:[0-9]{2}-)",
     "gap": GAP,
@@ -49,6 +50,11 @@ NOTATIONS = {
         "20260314": r"(?<![0-9])$year$month2$day2(?![0-9])",
         "14.03": r"$date_start(?<![$$v])$day2[./]$month2$date_end(?!%)",
         "3/14": r"$date_start$month/$day2$date_end",
+    },
+    "month": {
+        "March 2026": r"(?<![$alnum])$month_name(?![a-zа-я])$any_day$any_year",
+        "2026-03": r"(?<![0-9])$year-$month2(?![0-9])",
+        "03.2026": r"(?<![0-9])$month2[./]$year(?![0-9])",
     },
     "time": {
         "2:05 pm": r"$time_start$hour12$minutes12 ?$half\.?m(?![a-z])",

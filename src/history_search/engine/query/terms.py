@@ -88,14 +88,24 @@ class Match(NamedTuple):
 
 
 class Day(NamedTuple):
-    """A day as someone wrote it. "March 14" has no year, and stands for that day of any year."""
+    """A day as someone wrote it. "March 14" has the year 0, and stands for that day of any year."""
 
-    year: int | None
+    year: int
     month: int
     day: int
 
+
+class Period(NamedTuple):
+    """A day, a month or a range, with both its ends."""
+
+    first: Day
+    last: Day
+
     def matches(self, other: date) -> bool:
-        return (self.month, self.day) == (other.month, other.day) and self.year in (None, other.year)
+        day = Day(other.year if self.first.year else 0, other.month, other.day)
+        if self.first > self.last:  # December 28 to January 3
+            return day >= self.first or day <= self.last
+        return self.first <= day <= self.last
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -115,8 +125,8 @@ class Term:
     """What is looked for in its place when no document holds it."""
     is_phrase: bool = False
     """Several words of an unspaced script, so it is not missing if its pieces are found."""
-    days: tuple[Day, ...] = ()
-    """For a date, the days that it may mean: 03/04/2026 has two."""
+    days: tuple[Period, ...] = ()
+    """For a date, a month or a range, what it may mean: 03/04/2026 has two readings."""
 
     def matches(self, views: Views, number: int, spacing: int) -> Iterator[Match]:
         """Where one document holds it. Of a word that fills a log, one match in every `spacing` bytes is enough."""

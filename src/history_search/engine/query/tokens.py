@@ -51,6 +51,7 @@ _UNSPACED_STOP = re.compile(r"[а-яё]+(?:\.(?!(?:рф|рус|бел|укр)$)(
 def clean(text: str) -> str:
     """Composed, with ASCII punctuation and digits, and without a regular expression's syntax or a link's scheme."""
     text = _JSON_ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), text)
+    text = re.sub("(?<=[0-9]) ?— ?(?=[0-9])", "-", text)  # 3—10 марта
     text = "".join(map(_plain, unicodedata.normalize("NFC", text)))
     if text.lstrip().startswith(('{"', '["')):
         text = re.sub(r"\\[nrt]", " ", text)
