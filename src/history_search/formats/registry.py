@@ -9,6 +9,7 @@ from ..errors import InvalidInput
 from . import (
     agent_framework,
     ai_sdk,
+    anthropic,  # noqa: F401
     bedrock,
     gemini,
     google_adk,
@@ -37,6 +38,7 @@ SHAPES: tuple[Shape, ...] = (
     langchain,
     responses,
     gemini,
+    anthropic,  # noqa: F401
     bedrock,
     ai_sdk,
     openai_chat,
