@@ -38,7 +38,6 @@ SHAPES: tuple[Shape, ...] = (
     langchain,
     responses,
     gemini,
-    anthropic,  # noqa: F401
     bedrock,
     ai_sdk,
     openai_chat,
