@@ -41,5 +41,5 @@ def test_it_ends_though_the_host_neither_writes_nor_reads():
 
 def test_it_loads_no_search_code():
     done = subprocess.run([sys.executable, "-v", *COMMAND[1:]], input=COMPACT, capture_output=True)
-    assert b"import 'history_search.cli.hook'" in done.stderr
+    assert b"import 'history_search.cli.hosts'" in done.stderr
     assert not any(f"import '{name}'".encode() in done.stderr for name in ("mcp", "stringzilla", "sqlite3"))

@@ -32,7 +32,7 @@ def on_a_terminal(*arguments, **environment):
 def test_version_and_help(run, refused):
     assert run("--version").stdout == f"history-search {history_search.__version__}\n"
     listed = run("--help").stdout.partition("Commands:")[2].split()
-    assert {"search", "demo", "status", "import", "export", "forget", "labels", "mcp", "hook"} <= set(listed)
+    assert {"search", "eval", "demo", "status", "import", "export", "forget", "labels", "mcp", "hook"} <= set(listed)
     assert "Commands:" in run().stderr
     assert "serach" in refused("serach")
 
@@ -64,6 +64,10 @@ def test_matches_are_highlighted_on_a_terminal_only(run):
 def test_import_shows_progress_on_a_terminal_only(run):
     assert "100%" in on_a_terminal("import", "chat.json", "chats.db")
     assert run("import", "chat.json", "chats.db").stderr == ""
+
+
+def test_eval_shows_progress_on_a_terminal(run):
+    assert "100%" in on_a_terminal("eval", "chat.json")
 
 
 def test_chat_text_and_ids_stay_text(run):

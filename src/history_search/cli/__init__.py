@@ -1,4 +1,4 @@
-"""The `history-search` command. Each subcommand is a module, imported only when it runs."""
+"""The `history-search` command. A subcommand's module is imported only when it runs."""
 
 import os
 import sys
@@ -9,12 +9,21 @@ import click
 
 from .. import __version__
 from ..errors import HistorySearchError
-from .terminal import complain, prepare_streams, show_warnings
+from .terminal import ERROR, complain, prepare_streams, show_warnings
 
-ERROR = 2
-"""As in grep: 0 is found, 1 is not found."""
-
-_COMMANDS = ("search", "demo", "status", "import", "export", "forget", "labels", "mcp", "hook")
+_COMMANDS = {
+    "demo": ("search", "demo"),
+    "eval": ("eval", "eval_"),
+    "search": ("search", "search"),
+    "status": ("database", "status"),
+    "import": ("database", "import_"),
+    "export": ("database", "export"),
+    "forget": ("database", "forget"),
+    "mcp": ("hosts", "mcp"),
+    "hook": ("hosts", "hook"),
+    "labels": ("hosts", "labels"),
+}
+"""The module and the function of each, in the order of `--help`."""
 
 
 class _Program(click.Group):
@@ -24,8 +33,8 @@ class _Program(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        name = "import_" if cmd_name == "import" else cmd_name
-        command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
+        module, name = _COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

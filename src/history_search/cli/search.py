@@ -1,17 +1,54 @@
-"""`history-search search`"""
+"""The commands that show a search: `search` and `demo`."""
 
+import os
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import click
 
-from ..chat.messages import Branch, Id
+from ..chat.messages import Branch, Id, Message, Text, ToolCall, ToolResult
+from ..labels import TOOL_NAME
 from ..limits import MAX_RESULTS, MAX_SNIPPET_CHARS
 from ..retrieval.results import Hit, Status
-from . import ERROR
-from .scope import keeping, scope_options, tail_length
-from .terminal import as_typed, complain, echo_json, echo_reply
+from .terminal import ERROR, as_typed, complain, echo_json, json_line, printable
 
 _EXIT_CODES = {Status.FOUND: 0, Status.NO_MATCH: 1, Status.NOT_COMPACTED: 1}
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def reply_options(command: _Command) -> _Command:
+    max_results = click.option(
+        "--max-results", type=click.IntRange(1, MAX_RESULTS), default=5, metavar="N", help="Hits in a reply."
+    )
+    snippet_chars = click.option(
+        "--snippet-chars", type=click.IntRange(1, MAX_SNIPPET_CHARS), default=300, metavar="N", help="Snippet length."
+    )
+    return max_results(snippet_chars(command))
+
+
+def scope_options(command: _Command) -> _Command:
+    """To say what is hidden when the chat itself does not."""
+    keep_last = click.option(
+        "--keep-last", type=click.IntRange(min=0), metavar="N", help="Treat all but the last N messages as summarised."
+    )
+    everything = click.option("--all", "everything", is_flag=True, help="Treat every message as summarised.")
+    return keep_last(everything(command))
+
+
+def tail_length(keep_last: int | None, everything: bool) -> int | None:
+    """How many messages stay in view, or None if the chat decides."""
+    if everything and keep_last is not None:
+        raise click.UsageError("give either --keep-last or --all, not both", click.get_current_context())
+    return 0 if everything else keep_last
+
+
+def keeping(branch: Branch, tail: int) -> Branch:
+    """The branch with all but its last `tail` messages hidden."""
+    hidden = len(branch.messages) - tail
+    return Branch(branch.messages, branch.messages[hidden - 1].id if hidden > 0 else None)
 
 
 @dataclass(frozen=True)
@@ -28,10 +65,7 @@ class _OneBranch:
 @click.option("--chat", metavar="ID", help="The chat to search, if SOURCE holds several.")
 @scope_options
 @click.option("--json", "as_json", is_flag=True, help="Print the status and the hits as JSON.")
-@click.option("--max-results", type=click.IntRange(1, MAX_RESULTS), default=5, metavar="N", help="Hits to show.")
-@click.option(
-    "--snippet-chars", type=click.IntRange(1, MAX_SNIPPET_CHARS), default=300, metavar="N", help="Length of a snippet."
-)
+@reply_options
 @click.option("--lang", type=click.Choice(["en", "ru"]), default="en", help="The reply's language.")
 @click.pass_context
 def search(
@@ -65,7 +99,7 @@ def search(
     if as_json:
         echo_json({"status": result.status, "total": result.total, "hits": [_as_json(hit) for hit in result.hits]})
     elif result.status in _EXIT_CODES:
-        echo_reply(result.text, query)
+        _echo_reply(result.text, query)
     if result.status is Status.NOT_COMPACTED:
         complain("nothing is hidden in this chat; --keep-last N hides all but its last N messages, --all searches all")
     elif result.status is Status.EMPTY_QUERY:
@@ -82,3 +116,117 @@ def _as_json(hit: Hit) -> dict[str, object]:
         "created_at": hit.created_at and hit.created_at.isoformat(),
         "snippet": hit.snippet,
     }
+
+
+def _echo_reply(reply: str, query: str) -> None:
+    """The tool's reply; on a terminal, with the matches highlighted."""
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    for raw_line in reply.split("\n"):
+        line = "\t".join(printable(cell) for cell in raw_line.split("\t"))
+        is_quote = line.startswith("> ")
+        click.echo(_highlighted(line, query) if colour and is_quote else line)
+
+
+def _highlighted(line: str, query: str) -> str:
+    from ..engine import matched_spans
+    from ..retrieval.requests import Search
+    from ..tool.syntax import parse
+
+    request = parse(query).request
+    words = " ".join([request.words, *request.phrases]) if isinstance(request, Search) else ""
+    pieces: list[str] = []
+    done = 0
+    for start, end in matched_spans(line, words):
+        pieces += [line[done:start], click.style(line[start:end], fg="red", bold=True)]
+        done = end
+    return "".join(pieces) + line[done:]
+
+
+@dataclass(frozen=True)
+class _Story:
+    headings: tuple[str, str, str, str, str]
+    earlier: list[Message]
+    summary: str
+    question: str
+    query: str
+
+
+_STORIES = {
+    "en": _Story(
+        headings=(
+            "A chat with an agent",
+            "The context fills up, and a summary replaces those messages",
+            "The user asks for a detail that the summary lost",
+            "The model searches",
+            "The tool replies",
+        ),
+        earlier=[
+            Message(1, "user", "We move billing on Friday. The staging database is at 10.0.0.5:5432."),
+            Message(2, "assistant", [Text("I'll back it up first."), ToolCall("backup", {"host": "10.0.0.5"})]),
+            Message(3, "tool", [ToolResult("backup", "Backup saved to /srv/dumps/billing_7f3a9c.dump (412 MB)")]),
+            Message(4, "assistant", "Done. Shall I draft the announcement?"),
+            Message(5, "user", "Yes, and mention ten minutes of downtime."),
+            Message(6, "assistant", "Billing will be offline for ten minutes on Friday evening."),
+        ],
+        summary="Billing moves on Friday. Staging is backed up and the announcement is drafted.",
+        question="We have to roll back. Where did you save the backup?",
+        query="backup saved",
+    ),
+    "ru": _Story(
+        headings=(
+            "Переписка с агентом",
+            "Контекст заполнился, и эти сообщения заменила сводка",
+            "Пользователь спрашивает о том, чего в сводке нет",
+            "Модель ищет",
+            "Инструмент отвечает",
+        ),
+        earlier=[
+            Message(1, "user", "В пятницу переносим биллинг. Тестовая база — на 10.0.0.5:5432."),
+            Message(2, "assistant", [Text("Сначала сохраню данные."), ToolCall("backup", {"host": "10.0.0.5"})]),
+            Message(3, "tool", [ToolResult("backup", "Резервная копия: /srv/dumps/billing_7f3a9c.dump (412 МБ)")]),
+            Message(4, "assistant", "Готово. Написать объявление?"),
+            Message(5, "user", "Да, и предупреди о перерыве на десять минут."),
+            Message(6, "assistant", "В пятницу вечером биллинг будет недоступен десять минут."),
+        ],
+        summary="Биллинг переносят в пятницу. Данные тестовой базы сохранены, объявление готово.",
+        question="Придётся откатиться. Куда ты положил резервную копию?",
+        query="резервную копию",
+    ),
+}
+
+
+@click.command()
+@click.option("--lang", type=click.Choice(list(_STORIES)), default="en", help="The demo's language.")
+def demo(lang: str) -> None:
+    """Show a summary losing a detail, and the search finding it."""
+    from ..client import HistorySearch
+    from ..stores import open_store
+
+    story = _STORIES[lang]
+    question = Message("question", "user", story.question)
+    with open_store("memory:") as store:
+        store.append("demo", [*story.earlier, question])
+        store.compact("demo", through_id=story.earlier[-1].id)
+        reply = HistorySearch(store, language=lang).tool("demo")(story.query)
+
+    scenes = (
+        "\n".join(map(_spoken, story.earlier)),
+        f"  {story.summary}",
+        _spoken(question),
+        f"  {TOOL_NAME}({json_line({'query': story.query})})",
+    )
+    for heading, scene in zip(story.headings, scenes, strict=False):
+        click.echo(f"{click.style(heading, bold=True)}\n{scene}\n")
+    click.secho(story.headings[-1], bold=True)
+    _echo_reply(reply, story.query)
+
+
+def _spoken(message: Message) -> str:
+    said = []
+    for part in message.parts:
+        match part:
+            case Text(text) | ToolResult(_, text):
+                said.append(text)
+            case ToolCall(name, arguments):
+                said.append(f"{name}({json_line(arguments)})")
+    return f"  {message.role + ':':<11}{' '.join(said)}"

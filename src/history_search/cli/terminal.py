@@ -1,11 +1,22 @@
 """Output. Chat text stays text: no escape code gets through, and no message shows a password."""
 
+from __future__ import annotations
+
 import io
+import json
 import os
 import re
 import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from click._termui_impl import ProgressBar
+
+ERROR = 2
+"""The exit code. As in grep, 0 is found and 1 is not found."""
 
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 """Control characters, line separators, changes of writing direction and halves of surrogate pairs."""
@@ -65,8 +76,6 @@ def show_warnings(context: click.Context) -> None:
 
 
 def json_line(value: object) -> str:
-    import json
-
     return printable(json.dumps(value, ensure_ascii=False))
 
 
@@ -75,25 +84,10 @@ def echo_json(value: object) -> None:
     click.echo(json_line(value).encode())
 
 
-def echo_reply(reply: str, query: str) -> None:
-    """The tool's reply; on a terminal, with the matches highlighted."""
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    for raw_line in reply.split("\n"):
-        line = "\t".join(printable(cell) for cell in raw_line.split("\t"))
-        is_quote = line.startswith("> ")
-        click.echo(_highlighted(line, query) if colour and is_quote else line)
+def echo_lines(lines: Iterable[str]) -> None:
+    click.echo("\n".join(map(printable, lines)))
 
 
-def _highlighted(line: str, query: str) -> str:
-    from ..engine import matched_spans
-    from ..retrieval.requests import Search
-    from ..tool.syntax import parse
-
-    request = parse(query).request
-    words = " ".join([request.words, *request.phrases]) if isinstance(request, Search) else ""
-    pieces: list[str] = []
-    done = 0
-    for start, end in matched_spans(line, words):
-        pieces += [line[done:start], click.style(line[start:end], fg="red", bold=True)]
-        done = end
-    return "".join(pieces) + line[done:]
+def progress_bar(label: str, length: int) -> ProgressBar[int]:
+    """On standard error, if that is a terminal."""
+    return click.progressbar(length=length, label=label, file=sys.stderr, hidden=not sys.stderr.isatty())
