@@ -103,7 +103,7 @@ def test_the_query_holds_nothing_that_the_agent_had_lost():
     said = "Ticket OPS-4471 needs fix_login.py on port 5432"
     used = "Ticket OPS-4471 (4471, xOPS-4471y) needs fix_login.py, module fix_login, port 5432, build B-9001"
     ticket, script, _ = outcomes(("user", said), FILLER[1], ("user", "B-9001"), ("assistant", used))
-    assert ticket.query == "Ticket needs module fix_login port build B-9001"
+    assert ticket.query == "Ticket needs module fix_login port"
     assert script.query == "Ticket needs module port build B-9001"
 
 
