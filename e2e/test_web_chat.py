@@ -143,7 +143,7 @@ def test_two_sessions_do_not_cross(open_tab, urls):
 
     second.say("What is my parrot called?")
     expect(second.open_search()).to_contain_text("Nothing found")
-    expect(second.answer).to_contain_text("I can't find that")
+    expect(second.answer).to_contain_text("Nothing found")
 
 
 def test_a_detail_outlasts_many_summaries_but_not_clearing(open_tab, urls):
@@ -182,35 +182,41 @@ def test_chat_text_stays_text(open_tab, urls, markup):
 
 
 @pytest.mark.parametrize(
-    ("language", "said", "question", "answer"),
+    ("language", "said", "question", "shown", "not_shown"),
     [
-        ("en", [], "What is my email address?", "I can't find that"),
-        ("ru", [], "Какой у меня адрес почты?", "этого нет"),
-        (
-            "en",
-            ["My phone number is 555-0100.", "Sorry, the number is 555-0199.", "Thanks.", "Fine."],
-            "What is my phone number?",
-            "I looked it up: Sorry, the number is 555-0199.",
-        ),
-        (
-            "ru",
-            ["Мой телефон — 555-0100.", "Теперь мой телефон — 555-0199.", "Спасибо.", "Хорошо."],
-            "Какой у меня телефон?",
-            "555-0199",
-        ),
-        (
-            "en",
-            ["The locker code is 4417."],
-            "What is the locker code?",
-            "You have just said: The locker code is 4417.",
-        ),
+        ("en", [], "What is my email address?", "earlier conversation: email", "10.0.0.5"),
+        ("ru", [], "Какой у меня адрес почты?", "не встречается: почты", "10.0.0.5"),
+        ("en", [], "Where is the stagign server?", "stagign → staging", "10.0.0.5"),
+        ("ru", [], "Какой адрес у срвера?", "срвера → сервера", "10.0.0.5"),
+        ("en", ["The gate code is 4417.", "No, the wifi is down.", "Thanks.", "Fine."], "Gate code?", "4417", "wifi"),
+        ("en", ["The gate code is 4417.", "The game code is 9082.", "Thanks.", "Fine."], "Gate code?", "4417", "9082"),
+        ("ru", ["Мой телефон — 555-0100.", "Спасибо."], "Какой у меня телефон?", "555-0100", "нет"),
+        ("en", ["The locker code is 4417."], "What is the locker code?", "until they are summarised", "4417"),
     ],
-    ids=["never said", "never said, ru", "corrected", "corrected, ru", "in view"],
+    ids=["never said", "never said, ru", "typo", "typo, ru", "unrelated", "similar", "said, ru", "in view"],
 )
-def test_the_answer_is_the_latest_statement_about_the_question(open_tab, urls, language, said, question, answer):
+def test_the_answer_relays_the_reply(open_tab, urls, language, said, question, shown, not_shown):
     tab = open_tab(urls[language])
     tab.say(*said, question)
-    expect(tab.answer).to_contain_text(answer)
+    expect(tab.answer).to_contain_text(shown)
+    expect(tab.answer).not_to_contain_text(not_shown)
+
+
+def test_what_is_typed_right_after_enter_is_kept(open_tab, urls):
+    tab = open_tab(urls["en"])
+    tab.box.fill("")
+    tab.page.keyboard.type("First.\nAnd a sec")
+    expect(tab.log.get_by_text("Noted.", exact=True)).to_have_count(1 + 1)
+    expect(tab.log.get_by_test_id("user").last).to_have_text("First.")
+    expect(tab.box).to_have_value("And a sec")
+
+
+def test_a_double_click_sends_once(open_tab, urls):
+    tab = open_tab(urls["en"])
+    tab.page.get_by_role("button", name="Send").dblclick()
+    expect(tab.answer).to_contain_text("10.0.0.5")
+    tab.say("Thanks.")  # Turns keep their order, so a second copy would be here by now.
+    expect(tab.log.get_by_test_id("user")).to_have_count(2 + 2)
 
 
 class Provider(BaseHTTPRequestHandler):

@@ -29,6 +29,26 @@ TITLES = {
 }
 CSS = ".message .md { white-space: pre-wrap; } .message-row.bubble { margin-block: 10px 0 !important; }"
 
+# Gradio's own text box is emptied only when the server answers. That erases what was typed meanwhile, and lets a double
+# click send twice. This form is emptied in the browser, at once.
+FORM = '<form><input value="${value}" aria-label="${send}" autocomplete="off"><button>${send}</button></form>'
+FORM_CSS = """
+form { display: flex; gap: 8px; }
+input, button { padding: 10px 16px; border: 1px solid var(--border-color-primary); border-radius: 8px; }
+input { flex: 1; min-width: 0; background: var(--input-background-fill); }
+"""
+FORM_JS = """
+const input = element.querySelector("input");
+input.focus();
+element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const text = input.value.trim();
+    input.value = "";
+    input.focus();
+    if (text) trigger("submit", { text });
+});
+"""
+
 
 def make_agent(model: str | None, language: str) -> Agent:
     return Agent(
@@ -82,10 +102,9 @@ def make_page(agent: Agent, language: str) -> gr.Blocks:
     for said, answered in script.opening:
         opening += [ai.ModelRequest([ai.UserPromptPart(said)]), ai.ModelResponse([ai.TextPart(answered)])]
 
-    async def accept(text: str, session: Session):
-        if text.strip():
-            session.waiting.append(text.strip())
-        return "", session.bubbles()
+    async def accept(session: Session, sent: gr.EventData):
+        session.waiting.append(sent.text)
+        return session.bubbles()
 
     async def answer(session: Session, request: gr.Request):
         async with session.lock:  # One turn at a time in each tab, in the order sent.
@@ -121,10 +140,10 @@ def make_page(agent: Agent, language: str) -> gr.Blocks:
             buttons=[],
             scale=1,
         )
-        box = gr.Textbox(script.question, show_label=False, submit_btn=True, autofocus=True)
+        box = gr.HTML(script.question, html_template=FORM, css_template=FORM_CSS, js_on_load=FORM_JS, send=script.send)
         # By default Gradio drops a message that is sent during a reply, and answers one tab at a time.
         at_once = {"trigger_mode": "multiple", "concurrency_limit": None, "show_progress": "hidden"}
-        box.submit(accept, [box, session], [box, chat], **at_once).then(answer, session, chat, **at_once)
+        box.submit(accept, session, chat, **at_once).then(answer, session, chat, **at_once)
         chat.clear(None, js="() => location.reload()")  # A new session, and so a new chat.
     return page
 
