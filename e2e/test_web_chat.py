@@ -143,7 +143,7 @@ def test_two_sessions_do_not_cross(open_tab, urls):
 
     second.say("What is my parrot called?")
     expect(second.open_search()).to_contain_text("Nothing found")
-    expect(second.answer).to_contain_text("Nothing found")
+    expect(second.answer).to_contain_text("no answer")
 
 
 def test_a_detail_outlasts_many_summaries_but_not_clearing(open_tab, urls):

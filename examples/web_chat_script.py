@@ -55,7 +55,7 @@ SCRIPTS = {
         not_found="So I have no answer. The last few messages are not searched until they are summarised.",
         failed="The model did not answer ({}). Please send that again.",
         send="Send",
-        notes=("Nothing found", "Not in ", "Similar words"),
+        notes=("Not in ", "Similar words"),
     ),
     "ru": Script(
         opening=[
@@ -69,6 +69,6 @@ SCRIPTS = {
         not_found="Ответа у меня нет. Последние сообщения попадут в поиск, когда их заменит пересказ.",
         failed="Модель не ответила ({}). Отправьте сообщение ещё раз.",
         send="Отправить",
-        notes=("Ничего не найдено", "В старой переписке", "В том, что выбрано", "Есть похожие слова"),
+        notes=("В старой переписке", "В том, что выбрано", "Есть похожие слова"),
     ),
 }
