@@ -34,8 +34,8 @@ CSS = ".message .md { white-space: pre-wrap; } .message-row.bubble { margin-bloc
 FORM = '<form><input value="${value}" aria-label="${send}" autocomplete="off"><button>${send}</button></form>'
 FORM_CSS = """
 form { display: flex; gap: 8px; }
-input, button { margin: 0 !important; padding: 10px 16px; border: 1px solid var(--border-color-primary); border-radius: 8px; }
-input { flex: 1; min-width: 0; background: var(--input-background-fill); }
+form > * { margin: 0 !important; padding: 10px 16px; border-radius: 8px; }
+input { flex: 1; min-width: 0; border: 1px solid var(--border-color-primary); background: none; }
 """
 FORM_JS = """
 const input = element.querySelector("input");

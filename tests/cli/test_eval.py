@@ -195,6 +195,11 @@ def test_a_short_chat_is_no_error(run):
     assert "smaller --keep-last" in result.stdout
 
 
+def test_a_log_with_other_roles_is_told_why_nothing_counts(run):
+    save("named.json", [(role.replace("assistant", "Planner"), text) for role, text in LOST])
+    assert 'No message has the role "assistant"' in run("eval", "named.json", "--keep-last", "2").stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

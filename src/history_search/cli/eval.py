@@ -53,6 +53,7 @@ class Report:
     chats: int = 0
     compacted_chats: int = 0
     messages: int = 0
+    assistant_messages: int = 0
     reused: int = 0
     searched: int = 0
     came_back: int = 0
@@ -122,6 +123,7 @@ def evaluate(
                     report.chats += 1
                     report.compacted_chats += branch.through_id is not None or branch.unrecorded
                     report.messages += len(branch.messages)
+                    report.assistant_messages += sum(message.role == "assistant" for message in branch.messages)
                     report.reused += len(replay.reuses)
                     for searches, outcome in enumerate(replay.outcomes(search)):
                         report.add(id, outcome)
@@ -173,8 +175,10 @@ def _described(report: Report) -> Iterator[str]:
         yield f"Came back in one search: {report.came_back:,} of {report.searched:,}{sampled}, {share:.0%}"
         average = report.reply_chars / report.searched
         yield f"Characters in a reply: {average:,.0f} on average, {report.longest_reply_chars:,} at most"
-    else:
+    elif report.assistant_messages:
         yield "So there was nothing to search for. Try longer chats, or a smaller --keep-last."
+    else:
+        yield 'No message has the role "assistant", so none counts as the agent\'s. Give its messages that role.'
     for title, examples in zip(("Came back", "Missed"), report.examples.values(), strict=True):
         if examples:
             yield from ("", f"{title}:")
