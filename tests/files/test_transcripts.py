@@ -9,9 +9,7 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 from history_search import InvalidInput, open_store
 from history_search.files.chats import read_chat_file
 from history_search.stores.exchange import branch_records
-from history_search.transcripts import lines as transcript_lines
-from history_search.transcripts.claude_code import side_files
-from history_search.transcripts.registry import is_transcript, read_transcript
+from history_search.transcripts import claude_code_content, is_transcript, lines as transcript_lines, read_transcript
 from tests.formats.transcript_builders import Claude, Codex, count, found, message, search
 from tests.helpers import capped
 
@@ -305,7 +303,7 @@ class TestSideFiles:
         assert count(read_transcript(self.chat("t2.txt").save(tmp_path / "linked.jsonl")), "secret") == 0
 
     def test_side_files_count_towards_the_limit(self, folder, path, monkeypatch, caplog):
-        monkeypatch.setattr(side_files, "MAX_FILE_BYTES", 10)
+        monkeypatch.setattr(claude_code_content, "MAX_FILE_BYTES", 10)
         assert found(read_transcript(self.chat("t1.txt").save(path)), "kiwi preview") == "preview"
         assert "past the size limit" in caplog.text
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from history_search.transcripts.codex.records import from_codex
-from tests.formats.transcript_builders import Codex, count, found, message, search
+from history_search.transcripts.codex import read_codex
+from tests.formats.transcript_builders import NO_FILE, Codex, count, found, message, search
 
 OURS = "tools.mcp__history_search__search_earlier_conversation"
 
@@ -167,9 +167,11 @@ def test_a_legacy_fork_holds_its_past_once_even_when_joined_to_its_parent(chat):
     fork = Codex("fork", forked_from_id=chat.thread)
     fork.records += chat.records
     fork.compact()
-    assert count(fork.branch(), "first") == count(from_codex(chat.records + fork.records), "first") == 2
+    assert count(fork.branch(), "first") == count(read_codex(chat.records + fork.records, NO_FILE), "first") == 2
 
 
 def test_the_oldest_rollouts_have_bare_items():
-    branch = from_codex([{"id": "x", "instructions": "noise"}, {"record_type": "state"}, message("user", "kiwi")])
+    branch = read_codex(
+        [{"id": "x", "instructions": "noise"}, {"record_type": "state"}, message("user", "kiwi")], NO_FILE
+    )
     assert [message.parts[0].text for message in branch.messages] == ["kiwi"]

@@ -21,7 +21,7 @@ from pydantic_ai_harness.background_tools._capability import make_background_res
 from history_search import Attachment, HistorySearch, Message, Text, ToolCall, ToolResult
 from history_search.chat.identity import digest, part_keys
 from history_search.formats import as_tracked, from_langchain, from_pydantic_ai
-from history_search.formats.entry import PROVIDER
+from history_search.formats.compaction import PROVIDER
 from tests.formats.framework_samples import (
     CALL,
     LANGCHAIN,

@@ -7,8 +7,8 @@ from hypothesis import given, settings, strategies as st
 
 from history_search import HistorySearch, InvalidInput, Message, open_store
 from history_search.formats import as_tracked, from_openai
-from history_search.formats.registry import read_entries
-from history_search.formats.saved import as_branch
+from history_search.formats.compaction import as_branch
+from history_search.formats.tracked import read_entries
 from history_search.stores.exchange import branch_records
 
 KEYS = """id role type content parts text name source file image_url url data file_data mediaType tool_calls function

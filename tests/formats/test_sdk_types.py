@@ -23,7 +23,7 @@ from pydantic_ai import messages as ai
 from strands.types.content import ContentBlock as StrandsBlock
 
 from history_search.formats import as_tracked
-from history_search.formats.unknown import warn_once
+from history_search.formats.fields import warn_once
 
 
 def classes(*unions):

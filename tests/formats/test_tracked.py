@@ -8,7 +8,7 @@ from openai.types.chat import ChatCompletionMessage
 from history_search import Attachment, HistorySearch, Message, Reasoning, Text, ToolCall
 from history_search.formats import as_tracked, from_openai
 from history_search.formats.compaction import last_cut
-from history_search.formats.unknown import warn_once
+from history_search.formats.fields import warn_once
 from history_search.host import EARLIER
 from tests.formats.samples import ANTHROPIC, COMPACTION_ITEM, OPENAI, RESPONSES, assistant, compaction, text, user
 

@@ -2,12 +2,14 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from history_search import HistorySearch
-from history_search.transcripts.claude_code.records import from_claude_code
-from history_search.transcripts.codex.records import from_codex
+from history_search.transcripts.claude_code import read_claude_code
+from history_search.transcripts.codex import read_codex
 
 LAST = object()
+NO_FILE = Path(__file__).with_name("absent") / "chat.jsonl"
 THREAD = "019e0000-0000-7000-8000-000000000001"
 
 
@@ -71,7 +73,7 @@ class Claude(_Transcript):
         return self.add("system", subtype="microcompact_boundary", microcompactMetadata=cleared)
 
     def branch(self):
-        return from_claude_code(self.records)
+        return read_claude_code(self.records, NO_FILE)
 
 
 def message(role, *texts, **more):
@@ -145,7 +147,7 @@ class Codex(_Transcript):
         return self.save(home / ".codex" / folder / name)
 
     def branch(self):
-        return from_codex(self.records)
+        return read_codex(self.records, NO_FILE)
 
 
 class _Source:

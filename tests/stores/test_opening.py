@@ -8,11 +8,13 @@ import sys
 import traceback
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from psycopg import ClientCursor
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
+from sqlalchemy import URL, create_engine
 
 from history_search import HistorySearch, HistorySearchError, InvalidInput, StoreUnavailable, open_store
 from history_search.stores import is_database
@@ -34,7 +36,8 @@ def files(folder):
 def test_a_file_has_several_spellings_and_is_private(home, monkeypatch):
     monkeypatch.chdir(home)
     name = "чат 100%25 ?#@.db"
-    for number, address in enumerate([name, home / name, f"~/{name}", f"sqlite:///{name}", f"sqlite:///{home / name}"]):
+    urls = [f"sqlite:///{quote(name)}", f"sqlite:///{home}/{name.replace('%', '%25')}"]
+    for number, address in enumerate([name, home / name, f"~/{name}", *urls]):
         with open_store(address) as store:
             store.append("c", said(str(number)))
             assert len(path(store)) == number + 1
@@ -126,14 +129,28 @@ def test_an_unusual_path_is_still_a_path(home, monkeypatch, name):
     assert os.path.isfile(name)
 
 
-@pytest.mark.parametrize("address", ["service=mydb", "file:a.db?mode=rwc", "sqlite:///a.db?timeout=30"])
-def test_a_file_that_version_1_0_named_after_its_address_is_still_opened(home, monkeypatch, caplog, address):
+@pytest.mark.parametrize("name", ["чаты 100%25+?.db", "file:чаты.db", ":memory:"])
+def test_a_sqlite_address_that_sqlalchemy_prints_names_the_same_file(home, monkeypatch, name):
     monkeypatch.chdir(home)
-    with open_store(Path(address.removeprefix("sqlite:///"))) as store:
+    engine = create_engine(URL.create("sqlite", database=name, query={"uri": "true"} if "file:" in name else {}))
+    with engine.begin() as connection:
+        connection.exec_driver_sql("CREATE TABLE orders (id INTEGER)")
+    engine.dispose()
+    made = os.listdir()
+    open_store(str(engine.url)).close()
+    assert os.listdir() == made
+
+
+@pytest.mark.parametrize("driver", ["postgresql", "postgresql+psycopg"])
+@pytest.mark.parametrize("hosts", ["{up}", "{up} {down}", "{down} {up}"])
+def test_a_postgresql_address_that_sqlalchemy_prints_names_the_same_tables(postgres, postgres_address, driver, hosts):
+    hosts = hosts.format(up=f"127.0.0.1:{postgres.port}", down=f"127.0.0.1:{free_port()}").split()
+    options = f"-c search_path={postgres_address.rpartition('%3D')[2]} -c timezone=Etc/GMT+3"
+    url = URL.create(driver, "postgres", "a b+c", database="postgres", query={"host": hosts, "options": options})
+    with open_store(url.render_as_string(hide_password=False)) as store:
         store.append("c", said("walrus"))
-    with open_store(address) as store:
+    with open_store(postgres_address) as store:
         assert path(store) == ["walrus"]
-    assert "rename it" in caplog.text
 
 
 def test_a_path_that_starts_as_a_unc_path_does(tmp_path, monkeypatch):

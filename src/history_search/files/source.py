@@ -7,7 +7,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._util.text_files import check_file
 from ..chat.messages import Branch, Id
 from ..errors import InvalidInput, NotFound
 from ..stores import Store, is_database, open_store
@@ -43,8 +42,10 @@ class FileSource:
         return self.contents().branches.get(str(chat_id), Branch([]))
 
     def revision(self, chat_id: Id) -> tuple[int, ...]:
-        check_file(self._path)
-        found = self._path.stat()
+        try:
+            found = self._path.stat()
+        except (OSError, ValueError):
+            return (0,)  # Reading the file says what is wrong.
         return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 

@@ -8,9 +8,8 @@ empty, and is named once in the log. The shapes never contradict each other, so 
 from collections.abc import Iterable
 
 from ..chat.messages import Message
-from .context_editing import after_context_editing
-from .saved import convert
-from .tracked import as_tracked
+from .compaction import after_context_editing
+from .tracked import as_tracked, convert
 
 __all__ = [
     "after_context_editing",
@@ -26,7 +25,7 @@ __all__ = [
 
 
 def from_openai(messages: Iterable[object]) -> list[Message]:
-    """Convert OpenAI chat messages or Responses items."""
+    """Convert OpenAI chat messages, or the items of the Responses and Realtime APIs."""
     return convert(messages)
 
 
@@ -41,7 +40,7 @@ def from_ui_messages(messages: Iterable[object]) -> list[Message]:
 
 
 def from_gemini(messages: Iterable[object]) -> list[Message]:
-    """Convert Gemini's `contents`: google-genai's objects, or dicts with snake_case or camelCase keys."""
+    """Convert Gemini's `contents`, the steps of its Interactions API, or ADK's events."""
     return convert(messages, takes_text=True)
 
 

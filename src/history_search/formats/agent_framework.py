@@ -4,13 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..chat.messages import SUMMARY, Attachment, Part, ToolCall, ToolResult
-from .attachments import citations, read_file, source_note
-from .blocks import thoughts, words
-from .entry import Entry, Piece, make_entry
-from .fields import Fields, call_id, fields, first, keyword, listed, string
-from .opaque import without_opaque
-from .unknown import warn_of_part
+from ..chat.messages import SUMMARY, Attachment, ToolCall, ToolResult
+from .entry import Entry, Piece, citations, make_entry, read_file, source_note, thoughts, words
+from .fields import Fields, call_id, fields, first, keyword, listed, string, warn_of_part, without_opaque
 
 _POSITION_ID = re.compile(r"(msg|summary)_\d{1,9}")
 """Matches `msg_7`. Compaction names a message that has no id after its place, which shifts with the list."""
@@ -21,24 +17,25 @@ _IGNORED = frozenset(
 )
 
 
-def matches(source: Fields) -> bool:
+def is_message(source: Fields) -> bool:
     return "contents" in source and "role" in source
 
 
-def read(message: Fields) -> list[Entry]:
-    pieces: list[Piece] = [part for content in listed(message["contents"]) for part in _read_content(content)]
+def read_message(message: Fields) -> Entry:
+    pieces = [part for content in listed(message["contents"]) for part in _read_content(content)]
     notes = fields(message.get("additional_properties"))
     is_summary = "_summary_of_message_ids" in fields(notes.get("_group"))
-    facts = {"id": message.get("message_id"), "name": message.get("author_name"), "metadata": notes}
-    entry = make_entry(facts, pieces, SUMMARY if is_summary else keyword(message, "role"))
+    header = {"id": message.get("message_id"), "name": message.get("author_name"), "metadata": notes}
+    entry = make_entry(header, pieces, SUMMARY if is_summary else keyword(message, "role"))
     if _POSITION_ID.fullmatch(str(entry.live_id)):
         entry.live_id = ""
     if is_summary:
         entry.author = None
-    return [entry]
+    entry.is_hidden = notes.get("_excluded") is True
+    return entry
 
 
-def _read_content(item: object) -> Iterator[Part]:
+def _read_content(item: object) -> Iterator[Piece]:
     content = fields(item)
     key = call_id(content, "call_id")
     match kind := keyword(content, "type"):

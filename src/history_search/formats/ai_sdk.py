@@ -2,23 +2,22 @@
 
 from collections.abc import Iterator
 
-from ..chat.messages import Attachment, Part, Text, ToolCall, ToolResult
-from . import openai_chat
-from .attachments import attachment, citations, source_note
+from ..chat.messages import Attachment, Text, ToolCall, ToolResult
+from . import openai
 from .blocks import ignore, read_content, read_result, reads
-from .entry import RESPONSES_API, Compaction, Entry, Piece, make_entry
+from .entry import RESPONSES_API, Compaction, Entry, Piece, attachment, citations, make_entry, source_note
 from .fields import Fields, call_id, fields, first, keyword, listed, string
 
 ignore("step-start", "reasoning-file", "redacted-reasoning")
 ignore("data-*")  # For the app's UI: the model is not sent them.
 
 
-def matches(source: Fields) -> bool:
+def is_message(source: Fields) -> bool:
     has_own_keys = "parts" in source or "toolInvocations" in source or "experimental_attachments" in source
     return has_own_keys and bool(keyword(source, "role"))
 
 
-def read(source: Fields) -> list[Entry]:
+def read_message(source: Fields) -> Entry:
     pieces = [piece for part in listed(source.get("parts")) for piece in _read_part(part)]
     # Version 4 repeats its parts in `content` and `toolInvocations`.
     kinds = set(map(type, pieces))
@@ -28,11 +27,11 @@ def read(source: Fields) -> list[Entry]:
         for invocation in listed(source.get("toolInvocations")):
             pieces += _read_invocation(fields(invocation))
     pieces += (attachment(fields(file)) for file in listed(source.get("experimental_attachments")))
-    pieces += openai_chat.read_calls(source)
-    return [make_entry(source, pieces)]
+    pieces += openai.read_calls(source)
+    return make_entry(source, pieces)
 
 
-def _read_part(part: object) -> Iterator[Piece]:
+def _read_part(part: object) -> list[Piece]:
     block = fields(part)
     if block.get("type") == "text" and _metadata(block, "anthropic").get("type") == "compaction":
         part = {"type": "compaction", "content": block.get("text")}
@@ -54,22 +53,22 @@ def _read_source(block: Fields) -> list[Attachment]:
 
 
 @reads("steering-message")
-def _read_steering(block: Fields) -> Iterator[Piece]:
+def _read_steering(block: Fields) -> list[Piece]:
     return read_content([part for part in listed(block.get("parts")) if fields(part).get("type") in ("text", "file")])
 
 
 @reads("tool-invocation")
-def _read_version_4_tool(block: Fields) -> Iterator[Part]:
+def _read_version_4_tool(block: Fields) -> Iterator[Piece]:
     return _read_invocation(fields(block.get("toolInvocation")))
 
 
 @reads("dynamic-tool", "tool-*")
-def _read_tool(block: Fields) -> list[Part]:
+def _read_tool(block: Fields) -> list[Piece]:
     is_approval = "approvalId" in block  # It only points at a call.
     return list(_read_invocation(block)) if "toolCallId" in block and not is_approval else []
 
 
-def _read_invocation(block: Fields) -> Iterator[Part]:
+def _read_invocation(block: Fields) -> Iterator[Piece]:
     """A tool part holds the call and, once there is one, the result."""
     name = string(block, "toolName") or string(block, "type").removeprefix("tool-")
     key = call_id(block, "toolCallId")

@@ -1,39 +1,39 @@
-"""Amazon Bedrock's Converse messages, with what Strands Agents adds to them."""
+"""Amazon Bedrock's Converse blocks, and what Strands Agents adds to them and to their message."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from ..chat.messages import Attachment, Text, ToolCall, ToolResult
-from . import media_types
-from .attachments import citations, joined_text, read_file, source_note, with_text
-from .blocks import joined, thoughts, words
-from .entry import Compaction, Entry, Piece, make_entry
-from .fields import Fields, call_id, fields, first, keyword, listed, string
-from .opaque import without_opaque
-from .unknown import warn_of_part
+from .blocks import UNTAGGED, joined, read_content, reads
+from .entry import (
+    TYPE_OF_EXTENSION,
+    Compaction,
+    Entry,
+    Piece,
+    citations,
+    joined_text,
+    make_entry,
+    read_file,
+    source_note,
+    thoughts,
+    with_text,
+    words,
+)
+from .fields import Fields, call_id, fields, first, keyword, listed, string, warn_of_part, without_opaque
 
 # Strands' `injected` is an app's reminder to the model, and `offloaded` is a note on the text beside it.
 _IGNORED = frozenset({"cachePoint", "toolAddition", "toolRemoval", "injected", "offloaded"})
 
 
-def matches(source: Fields) -> bool:
+def is_strands_message(source: Fields) -> bool:
+    has_own_keys = "tracking_id" in source or ("message_id" in source and "message" in source)
+    return has_own_keys and keyword(_message(source), "role") != "" and "content" in _message(source)
+
+
+def read_strands_message(source: Fields) -> Entry:
     message = _message(source)
-    blocks = listed(message.get("content"))
-    if keyword(message, "role") in ("", "tool", "function"):  # OpenAI's result may be a list of a tool's own objects.
-        return False
-    return bool(blocks) and all(map(is_block, blocks))
-
-
-def is_block(item: object) -> bool:
-    """A block's key says what it holds, and it has no `type`: {"toolUse": {…}}."""
-    return isinstance(item, dict) and "type" not in item
-
-
-def read(source: Fields) -> list[Entry]:
-    message = _message(source)
-    pieces = [piece for block in message["content"] for piece in read_block(block)]
-    facts = {"id": message.get("tracking_id"), "created_at": source.get("created_at"), **message}
-    return [make_entry(facts, pieces)]
+    header = {"id": message.get("tracking_id"), "created_at": source.get("created_at"), **message}
+    return make_entry(header, read_content(message["content"]))
 
 
 def _message(source: Fields) -> Fields:
@@ -43,7 +43,9 @@ def _message(source: Fields) -> Fields:
     return source
 
 
-def read_block(block: Fields) -> Iterator[Piece]:
+@reads(UNTAGGED)
+def _read_block(block: Fields) -> Iterator[Piece]:
+    """A block's key says what it holds: {"toolUse": {…}}."""
     for key, item in block.items():
         value = fields(item)
         match key:
@@ -58,7 +60,7 @@ def read_block(block: Fields) -> Iterator[Piece]:
             case "toolResult":
                 yield from _read_result(value)
             case "guardContent":
-                yield from read_block(value)
+                yield from _read_block(value)
             case "reasoningContent":
                 yield from thoughts(string(fields(value.get("reasoningText")), "text"))
             case "citationsContent":
@@ -74,7 +76,7 @@ def read_block(block: Fields) -> Iterator[Piece]:
 
 def _read_file(kind: str, file: Fields) -> Attachment:
     source, extension = fields(file.get("source")), string(file, "format")
-    media_type = media_types.of_extension(extension) if kind == "document" else f"{kind}/{extension or '*'}"
+    media_type = TYPE_OF_EXTENSION.get(extension.lower(), "") if kind == "document" else f"{kind}/{extension or '*'}"
     payload = source.get("bytes") or string(fields(first(source, "s3Location", "location")), "uri")
     if isinstance(payload, dict):  # Bytes as Strands saves them.
         payload = payload.get("data")
@@ -90,7 +92,7 @@ def _read_result(result: Fields) -> list[Piece]:
         if "json" in block:
             values.append(without_opaque(block["json"]))
             continue
-        for piece in read_block(block):
+        for piece in _read_block(block):
             if isinstance(piece, Text):
                 values.append(piece.text)
             else:

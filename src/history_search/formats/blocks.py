@@ -1,34 +1,40 @@
-"""Content blocks that have a `type`. Hosts mix them freely, so each shape adds its own to one table, with `reads`."""
+"""Content blocks. Hosts mix them freely, so all shapes share one table of readers, which `reads` adds to.
 
-from collections.abc import Callable, Iterable, Iterator
+The blocks that several shapes have are here, and Anthropic's: its message is only a `role` and a list of them.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
-from ..chat.messages import Attachment, Part, Reasoning, Text, ToolResult
-from . import media_types
-from .attachments import attachment, citations, source_note
-from .entry import Compaction as Compaction, Piece
-from .fields import Fields, fields, keyword, listed, readable, string
-from .opaque import without_opaque
-from .unknown import warn_of_part
+from ..chat.messages import Attachment, Text, ToolCall, ToolResult
+from .entry import (
+    UNKNOWN_TYPE,
+    Compaction,
+    Piece,
+    attachment,
+    citations,
+    joined_text,
+    source_note,
+    thoughts,
+    with_text,
+    words,
+)
+from .fields import Fields, call_id, fields, keyword, listed, readable, string, warn_of_part, without_opaque
 
 BlockReader: TypeAlias = Callable[[Fields], Iterable[Piece]]
 
+UNTAGGED = "(no type)"
+"""The kind of a dict that has no `type`, as Bedrock's blocks are."""
+
 _READERS: dict[str, BlockReader] = {}
-_PREFIX_READERS: dict[str, BlockReader] = {}
-_SUFFIX_READERS: dict[str, BlockReader] = {}
 
 
 def reads(*kinds: str) -> Callable[[BlockReader], BlockReader]:
     """Register the reader of these types of block. `tool-*` and `*_tool_result` stand for whole families."""
 
     def register(reader: BlockReader) -> BlockReader:
-        for kind in kinds:
-            if kind.endswith("*"):
-                _PREFIX_READERS[kind[:-1]] = reader
-            elif kind.startswith("*"):
-                _SUFFIX_READERS[kind[1:]] = reader
-            else:
-                _READERS[kind] = reader
+        _READERS.update(dict.fromkeys(kinds, reader))
         return reader
 
     return register
@@ -42,34 +48,27 @@ def ignore(*kinds: str) -> None:
 def reader_of(kind: str) -> BlockReader | None:
     if kind in _READERS:
         return _READERS[kind]
-    for prefix, reader in _PREFIX_READERS.items():
-        if kind.startswith(prefix):
-            return reader
-    for suffix, reader in _SUFFIX_READERS.items():
-        if kind.endswith(suffix):
-            return reader
-    return None
+    family = "*_tool_result" if kind.endswith("_tool_result") else f"{kind.partition('-')[0]}-*"
+    return _READERS.get(family)
 
 
-def read_content(content: object) -> Iterator[Piece]:
+def read_content(content: object) -> list[Piece]:
     """Read text, one block or a list of blocks."""
-    if isinstance(content, int | float) and not isinstance(content, bool):
-        content = str(content)
-    for item in content if isinstance(content, list | tuple) else [content]:
-        if isinstance(item, str):
-            yield from words(item)
-        elif reader := reader_of(keyword(block := fields(item), "type")):
-            yield from reader(block)
+    if isinstance(content, str):
+        return words(content)
+    if not isinstance(content, (list, tuple)):
+        content = [str(content) if type(content) in (int, float) else content]
+    pieces: list[Piece] = []
+    for item in content:
+        block = fields(item)
+        kind = UNTAGGED if "type" not in block and block is item else keyword(block, "type")
+        if reader := reader_of(kind):
+            pieces += reader(block)
+        elif isinstance(item, str):
+            pieces += words(item)
         elif item:
             warn_of_part(item)
-
-
-def words(text: str) -> list[Text]:
-    return [Text(text)] if text else []
-
-
-def thoughts(text: str) -> list[Reasoning]:
-    return [Reasoning(text)] if text else []
+    return pieces
 
 
 # The blocks that several shapes have
@@ -77,40 +76,43 @@ def thoughts(text: str) -> list[Reasoning]:
 _TEXTS = frozenset({"text", "input_text", "output_text"})
 _DEFAULT_MEDIA_TYPES = {
     **dict.fromkeys(["image", "image_url", "input_image", "computer_screenshot"], "image/*"),
-    **dict.fromkeys(["audio", "input_audio"], "audio/*"),
+    **dict.fromkeys(["audio", "input_audio", "output_audio"], "audio/*"),
     **dict.fromkeys(["video", "input_video"], "video/*"),
-    **dict.fromkeys(["file", "input_file"], media_types.UNKNOWN),
+    **dict.fromkeys(["file", "input_file"], UNKNOWN_TYPE),
 }
 
 
 @reads(*_TEXTS)
-def read_text(block: Fields) -> list[Piece]:
-    return [*words(string(block, "text")), *read_citations(block)]
+def _read_text(block: Fields) -> list[Piece]:
+    pieces = words(string(block, "text"))
+    if block.get("citations") or block.get("annotations"):
+        pieces += read_citations(block)
+    return pieces
 
 
 def read_citations(owner: Fields) -> list[Attachment]:
-    """The sources in Anthropic's `citations`, and in OpenAI's and LangChain's `annotations`."""
+    """The sources in Anthropic's `citations`, and in OpenAI's, Gemini's and LangChain's `annotations`."""
     notes = []
     for item in map(fields, listed(owner.get("citations") or owner.get("annotations"))):
         cited = fields(item.get("url_citation") or item.get("value") or item)
-        title = string(cited, "title", "document_title", "filename")
+        title = string(cited, "title", "document_title", "filename", "file_name", "name")
         notes.append(source_note(title, string(cited, "url", "source"), string(cited, "cited_text")))
-    return citations(notes) if notes else []
+    return citations(notes)
 
 
 @reads("refusal")
-def _read_refusal(block: Fields) -> list[Text]:
+def _read_refusal(block: Fields) -> list[Piece]:
     return words(string(block, "refusal"))
 
 
-@reads("thinking", "reasoning")
-def _read_reasoning(block: Fields) -> list[Reasoning]:
+@reads("thinking", "reasoning", "reasoning_text", "summary_text")
+def _read_reasoning(block: Fields) -> list[Piece]:
     return thoughts(string(block, "thinking", "text", "reasoning"))
 
 
 @reads(*_DEFAULT_MEDIA_TYPES)
-def _read_media(block: Fields) -> list[Attachment]:
-    return [attachment(block, _DEFAULT_MEDIA_TYPES[keyword(block, "type")])]
+def _read_media(block: Fields) -> list[Piece]:
+    return [*words(string(block, "transcript")), attachment(block, _DEFAULT_MEDIA_TYPES[keyword(block, "type")])]
 
 
 # Tool results
@@ -141,12 +143,12 @@ def is_block(item: object) -> bool:
 
 def read_result(
     name: str, content: Any, key: str | None, *, is_error: bool = False, is_block: Callable[[object], bool] = is_block
-) -> list[Part]:
+) -> list[Piece]:
     """A result, then the images and files in it. Text blocks become one text; a tool's own JSON stays JSON."""
-    if not isinstance(content, list | tuple) or (content and not any(map(is_block, content))):
+    if not isinstance(content, (list, tuple)) or (content and not any(map(is_block, content))):
         return [ToolResult(name, "" if content is None else without_opaque(content), call_id=key, is_error=is_error)]
     values: list[Any] = []
-    files: list[Part] = []
+    files: list[Piece] = []
     for item in content:
         if not is_block(item):
             values.append(readable(item))
@@ -162,3 +164,58 @@ def read_result(
 def joined(values: list[Any]) -> str | list[Any]:
     """A result's items as one text, if all of them are text."""
     return "\n".join(values) if all(isinstance(value, str) for value in values) else values
+
+
+# Anthropic's blocks
+
+ignore("redacted_thinking", "container_upload", "fallback", "mcp_tool_listing", "tool_addition", "tool_removal")
+
+
+@reads("compaction")
+def _read_compaction(block: Fields) -> list[Compaction]:
+    summary = string(block, "content")
+    return [Compaction(summary)] if summary else []  # Without content it failed, and the server ignores it.
+
+
+@reads("document")
+def _read_document(block: Fields) -> list[Attachment]:
+    file = attachment(block, "application/pdf")
+    source, context = fields(block.get("source")), string(block, "context")
+    match source.get("type"):
+        case "text":
+            file = with_text(file, context, string(source, "data"))
+        case "content":
+            file = with_text(file, context, string(source, "content") or joined_text(source.get("content")))
+        case "url" if title := string(block, "title"):
+            file = replace(file, name=f"{title} {string(source, 'url')}")
+    return [file]
+
+
+@reads("search_result")
+def _read_search_result(block: Fields) -> list[Attachment]:
+    return [source_note(string(block, "title"), string(block, "source"), joined_text(block.get("content")))]
+
+
+@reads("tool_use", "server_tool_use", "mcp_tool_use")
+def _read_call(block: Fields) -> list[ToolCall]:
+    return [ToolCall(string(block, "name"), block.get("input"), call_id=call_id(block, "id"))]
+
+
+@reads("tool_result", "mcp_tool_result")
+def _read_result(block: Fields) -> list[Piece]:
+    failed = block.get("is_error") is True or block.get("status") == "failed"
+    key = call_id(block, "tool_use_id")
+    return read_result("", block.get("content"), key, is_error=failed, is_block=_is_anthropic_block)
+
+
+@reads("*_tool_result")
+def _read_server_result(block: Fields) -> list[ToolResult]:
+    content = block.get("content")
+    failed = string(fields(content), "type").endswith("_error")
+    return [ToolResult("", readable(content), call_id=call_id(block, "tool_use_id"), is_error=failed)]
+
+
+def _is_anthropic_block(item: object) -> bool:
+    """The API takes no data of a tool's own in a result, so a text block is one whatever other keys it has."""
+    block = fields(item)
+    return is_block(item) or (keyword(block, "type") == "text" and isinstance(block.get("text"), str))

@@ -7,12 +7,21 @@ from contextlib import suppress
 from typing import Any
 
 from ..chat.messages import SUMMARY, Attachment, Text, ToolCall, ToolResult
-from . import bedrock, openai_chat, responses
-from .attachments import attachment, citations, source_note, with_text
-from .blocks import ignore, is_block, read_content, reader_of, reads, thoughts
-from .entry import Compaction, Entry, Piece, make_entry, time_of
-from .fields import Fields, call_id, fields, first, keyword, listed, readable, string
-from .opaque import without_opaque
+from . import openai
+from .blocks import ignore, is_block, read_content, reader_of, reads
+from .entry import (
+    Compaction,
+    Entry,
+    Piece,
+    attachment,
+    citations,
+    make_entry,
+    source_note,
+    thoughts,
+    time_of,
+    with_text,
+)
+from .fields import Fields, call_id, fields, first, keyword, listed, readable, string, without_opaque
 
 _ROLES = {
     "human": "user",
@@ -29,24 +38,24 @@ _GENERATED_ID = re.compile(r"lc_[0-9a-f-]{36}")
 """Matches `lc_0b3f…`, the random id of a new object. An app that builds its list anew gets others on each turn."""
 
 
-def matches(source: Fields) -> bool:
+def is_message(source: Fields) -> bool:
     kind, message = _unwrapped(source)
     if kind in _KINDS_WITH_OWN_ROLE:
         return "role" in message
     return kind in _ROLES and "role" not in source and ("content" in message or kind == "remove")
 
 
-def read(source: Fields) -> list[Entry]:
+def read_message(source: Fields) -> Entry:
     kind, message = _unwrapped(source)
     role = _ROLES.get(kind, "")
     extras = fields(message.get("additional_kwargs"))
-    entry = make_entry(message, _read_tool_message(message) if role == "tool" else _read_message(message), role)
+    entry = make_entry(message, _read_tool_message(message) if role == "tool" else _read_pieces(message), role)
     if extras.get("lc_source") == "summarization":
         entry.role = SUMMARY
     if _GENERATED_ID.fullmatch(str(entry.live_id)):
         entry.live_id = ""
     entry.created_at = entry.created_at or time_of(extras) or time_of(fields(message.get("response_metadata")))
-    return [entry]
+    return entry
 
 
 def _unwrapped(source: Fields) -> tuple[str, Fields]:
@@ -77,10 +86,10 @@ _CALL_BLOCKS = frozenset(
 _FILE_BLOCKS = frozenset({"file", "text-plain", "file_data", "media"})
 
 
-def _read_message(message: Fields) -> list[Piece]:
+def _read_pieces(message: Fields) -> list[Piece]:
     extras = fields(message.get("additional_kwargs"))
     listed_calls = [*listed(message.get("tool_calls")), *listed(message.get("invalid_tool_calls"))]
-    calls = list(openai_chat.read_calls({"tool_calls": listed_calls} if listed_calls else extras))
+    calls = openai.read_calls({"tool_calls": listed_calls} if listed_calls else extras)
     call_ids = {call.call_id for call in calls if call.call_id}
     pieces: list[Piece] = []
     for block in [*_blocks(message), *listed(extras.get("tool_outputs"))]:
@@ -88,7 +97,7 @@ def _read_message(message: Fields) -> list[Piece]:
         if not is_repeat:
             pieces += _read_block(block)
     pieces = [piece for piece in pieces if not (isinstance(piece, ToolCall) and piece.call_id in call_ids)]
-    pieces += [text for text in openai_chat.read_side_text(extras) if text not in pieces]
+    pieces += [text for text in openai.read_side_text(extras) if text not in pieces]
     pieces += _read_grounding(fields(message.get("response_metadata")))
     # A message has one id, so a compaction must not split it: all of it counts as in view.
     pieces.sort(key=lambda piece: not isinstance(piece, Compaction))
@@ -106,16 +115,14 @@ def _read_block(item: object) -> Iterable[Piece]:
     """Content holds LangChain's standard blocks, or those of any provider."""
     block = fields(item)
     kind = keyword(block, "type")
-    if bedrock.is_block(item):
-        return bedrock.read_block(block)
     if kind == "compaction" and block.get("encrypted_content") and not block.get("content"):
-        return [Compaction(token=string(block, "encrypted_content"))]
+        return [] if openai.is_from_sub_agent(block) else [Compaction(token=string(block, "encrypted_content"))]
     if kind in _FILE_BLOCKS:
         return [_read_file(block)]
     if server_tool := _read_server_tool(kind, block):
         return server_tool
-    if not reader_of(kind) and responses.matches(block):
-        return responses.read(block)[0].pieces
+    if not reader_of(kind) and openai.is_item(block):
+        return openai.role_and_pieces(block)[1]
     return read_content(item)
 
 

@@ -4,26 +4,21 @@ Each part becomes a message of its own, because the framework merges requests an
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from ..chat.messages import Attachment, Part, Text, ToolCall, ToolResult
-from . import media_types
-from .attachments import citations, read_file, source_note
-from .blocks import thoughts
-from .entry import PROVIDER, Compaction, Entry, Piece
-from .fields import Fields, call_id, fields, first, keyword, listed, moment, string
-from .opaque import without_opaque
-from .unknown import warn_of_part
+from .entry import PROVIDER, UNKNOWN_TYPE, Compaction, Entry, Piece, citations, read_file, source_note, thoughts
+from .fields import Fields, call_id, fields, first, keyword, listed, moment, string, warn_of_part, without_opaque
 
 _DEFAULT_MEDIA_TYPES = {
     "image-url": "image/*",
     "audio-url": "audio/*",
     "video-url": "video/*",
-    "document-url": media_types.UNKNOWN,
-    "uploaded-file": media_types.UNKNOWN,
-    "binary": media_types.UNKNOWN,
+    "document-url": UNKNOWN_TYPE,
+    "uploaded-file": UNKNOWN_TYPE,
+    "binary": UNKNOWN_TYPE,
 }
 
 _IGNORED = frozenset(
@@ -33,19 +28,21 @@ _IGNORED = frozenset(
 """The agent's set-up: nothing of the conversation."""
 
 
-def matches(source: Fields) -> bool:
+def is_message(source: Fields) -> bool:
     return keyword(source, "kind") in ("request", "response") and "parts" in source
 
 
-def read(message: Fields) -> list[Entry]:
-    entries = []
+def read_messages(messages: Iterable[Fields]) -> list[Entry]:
+    return [entry for message in messages for entry in _read_message(message)]
+
+
+def _read_message(message: Fields) -> Iterator[Entry]:
     for item in _with_texts_joined(message):
         created_at = moment(fields(item).get("timestamp") or message.get("timestamp"))
         # A UI adapter drops the run's id and gives parts new times. So a time identifies a part only beside a run's id.
         live_id = created_at.isoformat() if created_at and message.get("run_id") else ""
         for role, pieces in _read_part(item, is_response=keyword(message, "kind") == "response"):
-            entries.append(Entry(role, pieces, live_id=live_id, created_at=created_at))
-    return entries
+            yield Entry(role, pieces, live_id=live_id, created_at=created_at)
 
 
 def _with_texts_joined(message: Fields) -> list[object]:
@@ -76,7 +73,7 @@ def _read_part(item: object, *, is_response: bool) -> Iterator[tuple[str, list[P
         case "text":
             yield "assistant", [*_read_content(content), *_read_citations(part)]
         case "thinking":
-            yield "assistant", [*thoughts(string(part, "content"))]
+            yield "assistant", thoughts(string(part, "content"))
         case "tool-call" | "builtin-tool-call":
             yield "assistant", [ToolCall(string(part, "tool_name"), _arguments(part), call_id=_call_id(part))]
         case "tool-return" | "builtin-tool-return":

@@ -1,14 +1,134 @@
-"""A live list, as `track` reads it: a message is the same however the host spelled it."""
+"""A host's list as `Message`s: live, as `track` reads it, or saved, as the converters and the file reader give it."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from hashlib import sha256
+from itertools import groupby
+from typing import Any, TypeAlias
 
 from .._util.encoding import to_bytes, to_json
-from ..chat.messages import SUMMARY, Message, Part, Reasoning, ToolCall, ToolResult
-from .entry import Compaction, Entry
-from .registry import Position, as_list, read_entries, warn_of_unknown
+from ..chat.messages import SUMMARY, Id, Message, Part, Reasoning, ToolCall, ToolResult
+from ..errors import InvalidInput
+from ..limits import MAX_NESTING
+from . import agent_framework, ai_sdk, bedrock, google, langchain, openai, pydantic_ai
+from .entry import Compaction, Entry, Piece, parts_of
+from .fields import Fields, describe, fields, keyword, valid_id, warn_once
+
+Reader: TypeAlias = Callable[[Iterable[Fields]], Iterable[Entry]]
+"""Reads neighbouring messages of one shape. Most shapes read each by itself."""
+
+SHAPES: tuple[tuple[Callable[[Fields], bool], Reader], ...] = (
+    (google.is_event, google.read_events),
+    (agent_framework.is_message, partial(map, agent_framework.read_message)),
+    (pydantic_ai.is_message, pydantic_ai.read_messages),
+    (langchain.is_message, partial(map, langchain.read_message)),
+    (openai.is_item, partial(map, openai.read_item)),
+    (google.is_step, partial(map, google.read_step)),
+    (google.is_content, google.read_contents),
+    (bedrock.is_strands_message, partial(map, bedrock.read_strands_message)),
+    (ai_sdk.is_message, partial(map, ai_sdk.read_message)),
+    (openai.is_message, partial(map, openai.read_message)),
+)
+"""How to tell each shape, and how to read it. The most particular first."""
+
+_PLAIN_SHAPES = SHAPES[-1:]
+
+_PARTICULAR_KEYS = frozenset(
+    {"type", "parts", "contents", "message_id", "tracking_id", "toolInvocations", "experimental_attachments"}
+)
+"""A message with a `role` and none of these is in the last shape or in none, so the others need not be asked."""
+
+SHAPE_NAMES = "OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI, ADK, Agent Framework or AI SDK messages"
+
+_PAIR_ROLES = ("system", "developer", "human", "user", "ai", "assistant")
+
+
+class Position(str):
+    """The id that a converter gives a message without one. It shifts when the list does, so `track` ignores it."""
+
+    __slots__ = ()
+
+
+def as_list(items: Iterable[object]) -> list[object]:
+    if isinstance(items, str | bytes | Mapping) or hasattr(items, "model_dump") or not isinstance(items, Iterable):
+        raise InvalidInput(f"expected a list of messages, not one {type(items).__name__}")
+    return list(items)
+
+
+def read_entries(items: Iterable[object]) -> list[Entry]:
+    """An entry for each message. One in an unknown shape gives an empty entry, which says so."""
+    entries: list[Entry] = []
+    for reader, run in groupby(as_list(items), _reader_of):
+        if reader is None:
+            entries += map(_read_shapeless, run)
+        else:
+            entries += reader(map(_as_fields, run))
+    name_results(entry.pieces for entry in entries)
+    return entries
+
+
+def _reader_of(item: object) -> Reader | None:
+    if isinstance(item, Message):
+        return None
+    source = _as_fields(item)
+    is_plain = "role" in source and _PARTICULAR_KEYS.isdisjoint(source)
+    for matches, reader in _PLAIN_SHAPES if is_plain else SHAPES:
+        if matches(source):
+            return reader
+    return None
+
+
+def _as_fields(item: object) -> Fields:
+    if isinstance(item, dict):
+        return item
+    if isinstance(item, str):  # LangChain and Gemini take bare text for the user's message.
+        return {"role": "user", "content": item}
+    if isinstance(item, tuple | list) and is_pair(item):
+        return {"role": item[0], "content": item[1]}
+    return fields(item)
+
+
+def is_pair(item: object) -> bool:
+    """Whether this is LangChain's short form of a message: ("human", "Hello")."""
+    return isinstance(item, tuple | list) and not fields(item) and len(item) == 2 and item[0] in _PAIR_ROLES
+
+
+def _read_shapeless(item: object) -> Entry:
+    """One of our own messages, or one that we can't read."""
+    if not isinstance(item, Message):
+        source = fields(item)
+        return Entry(keyword(source, "role") or "system", [], id=valid_id(source.get("id")), unknown=describe(item))
+    return Entry(
+        item.role,
+        list(item.parts),
+        id=valid_id(item.id),
+        live_id="" if isinstance(item.id, Position) else item.id,
+        author=item.author,
+        created_at=item.created_at,
+        is_ours=True,
+    )
+
+
+def warn_of_unknown(entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        if entry.unknown:
+            warn_once(f"A message {entry.unknown}")
+
+
+def name_results(messages: Iterable[list[Piece]]) -> None:
+    """Name each nameless result, in place, after the nearest earlier call with its id: ids repeat."""
+    names: dict[str | None, str] = {}
+    for pieces in messages:
+        for index, piece in enumerate(pieces):
+            if isinstance(piece, ToolCall):
+                names[piece.call_id] = piece.name
+            elif isinstance(piece, ToolResult) and not piece.name and piece.call_id in names:
+                key = piece.call_id
+                pieces[index] = ToolResult(names[key], piece.content, call_id=key, is_error=piece.is_error)
+
+
+# A live list: a message is the same however the host spelled it
 
 _FAKE_ID = "__fake_id__"
 """What the OpenAI Agents SDK gives every item of a model that has no ids."""
@@ -21,59 +141,118 @@ def as_tracked(messages: Iterable[object]) -> list[Message]:
     of the role "summary"; if a provider wrote it, it has an `author`, and `track` hides what stands before it.
     A message or part in an unknown shape is left out, with one warning in the log.
     """
-    items = as_list(messages)
-    ready = [item for item in items if isinstance(item, Message) and _is_ready(item)]
-    if len(ready) == len(items):
-        return ready
+    items: list[Any] = as_list(messages)
+    if _are_tracked(items):
+        return items
     entries = read_entries(items)
     warn_of_unknown(entries)
-    return [message for entry in entries for message in _split(entry)]
+    tracked: list[Message] = []
+    for entry in entries:
+        _add_tracked(entry, tracked)
+    return tracked
 
 
-def _is_ready(message: Message) -> bool:
-    """Whether reading it would change nothing that counts."""
-    for part in message.parts:
-        if isinstance(part, ToolCall) and isinstance(part.arguments, str) and part.arguments.lstrip().startswith("{"):
+def _are_tracked(items: list[object]) -> bool:
+    """Whether these are our own messages, and reading them would change nothing."""
+    call_ids = set()
+    for item in items:
+        if not isinstance(item, Message) or isinstance(item.id, Position):
             return False
-        if isinstance(part, ToolResult) and not part.name:
-            return False
-    return not isinstance(message.id, Position)
+        for part in item.parts:
+            if isinstance(part, ToolCall):
+                call_ids.add(part.call_id)
+                if respelled(part) is not part:
+                    return False
+            elif isinstance(part, ToolResult) and not part.name and part.call_id in call_ids:
+                return False
+    return True
 
 
-def _split(entry: Entry) -> Iterator[Message]:
+def _add_tracked(entry: Entry, tracked: list[Message]) -> None:
     """A compaction splits its message in two."""
     id = "" if entry.live_id == _FAKE_ID else entry.live_id
-
-    def message(parts: list[Part]) -> Message:
-        return Message(id, entry.role, parts, author=entry.author, created_at=entry.created_at)
-
     parts: list[Part] = []
     for piece in entry.pieces:
-        if isinstance(piece, Compaction):
+        if isinstance(piece, ToolCall):
+            parts.append(respelled(piece))
+        elif isinstance(piece, Compaction):
             if parts:
-                yield message(parts)
+                tracked.append(Message(id, entry.role, parts, author=entry.author, created_at=entry.created_at))
                 parts = []
             # Hosts strip an item's id, but must send an opaque summary back unchanged.
             summary_id = sha256(to_bytes(piece.token)).hexdigest() if piece.token else id
-            yield Message(summary_id, SUMMARY, piece.text, author=piece.author)
-        elif entry.is_ours or not isinstance(piece, Reasoning):
-            parts.append(respelled(piece))
+            tracked.append(Message(summary_id, SUMMARY, piece.text, author=piece.author))
+        elif not isinstance(piece, Reasoning) or entry.is_ours:
+            parts.append(piece)
     if parts or entry.is_ours or entry.role == SUMMARY:
-        yield message(parts)
-
-
-def respelled(part: Part) -> Part:
-    """A call with its JSON arguments as data, so that their spacing and escapes do not count."""
-    if not isinstance(part, ToolCall) or not isinstance(part.arguments, str):
-        return part
-    try:
-        arguments = json.loads(part.arguments, parse_float=_number, parse_constant=str)
-        to_json(arguments)  # What is too deep to store as data stays text.
-    except (ValueError, RecursionError):
-        return part
-    return replace(part, arguments=arguments) if isinstance(arguments, dict) else part
+        tracked.append(Message(id, entry.role, parts, author=entry.author, created_at=entry.created_at))
 
 
 def _number(text: str) -> float | str:
     """A float would turn version 3.10 into 3.1, and a search for it would miss."""
     return float(text) if repr(float(text)) == text else text
+
+
+_decode_arguments = json.JSONDecoder(parse_float=_number, parse_constant=str).raw_decode
+
+
+def respelled(call: Part) -> Part:
+    """The call with its JSON arguments as data, so that their spacing and escapes do not count."""
+    if not isinstance(call, ToolCall) or not isinstance(call.arguments, str):
+        return call
+    text = call.arguments.strip(" \t\r\n")
+    if not text.startswith("{"):
+        return call
+    try:
+        arguments, end = _decode_arguments(text)
+        if text.count("{") + text.count("[") > MAX_NESTING:
+            to_json(arguments)  # What is too deep to store as data stays text.
+    except (ValueError, RecursionError):
+        return call
+    return ToolCall(call.name, arguments, call_id=call.call_id) if end == len(text) else call
+
+
+# A saved list: every message keeps its place, under a unique id
+
+
+def convert(messages: Iterable[object], *, takes_text: bool = False) -> list[Message]:
+    """Refuse a list that holds no messages at all. `takes_text` says that bare text is a message in this shape."""
+    items = as_list(messages)
+    for position, item in enumerate(items, 1):
+        is_object = isinstance(item, dict | Message) or bool(fields(item))
+        if not (is_object or is_pair(item) or (takes_text and isinstance(item, str))):
+            raise InvalidInput(f"message {position} is a {type(item).__name__}; expected {SHAPE_NAMES}")
+    entries = read_entries(items)
+    # An item with a `type` and no `content` may be a Responses item of a new kind.
+    has_new_kind = any("type" in fields(item) and "content" not in fields(item) for item in items)
+    if entries and all(entry.unknown for entry in entries) and not has_new_kind:
+        raise InvalidInput(f"cannot read a message {entries[0].unknown}; expected {SHAPE_NAMES}")
+    warn_of_unknown(entries)
+    return as_messages(entries)
+
+
+def as_messages(entries: Sequence[Entry]) -> list[Message]:
+    messages = []
+    for id, entry in zip(_unique_ids(entries), entries, strict=True):
+        parts = parts_of(entry.pieces)
+        summaries = [piece for piece in entry.pieces if isinstance(piece, Compaction)]
+        if summaries and not parts:
+            messages.append(Message(id, SUMMARY, summaries[-1].text))
+        else:
+            messages.append(Message(id, entry.role, parts, author=entry.author, created_at=entry.created_at))
+    return messages
+
+
+def _unique_ids(entries: Sequence[Entry]) -> Iterator[Id]:
+    """Each entry's own id if no earlier one has it, as text; else its position."""
+    unclaimed = {str(entry.id) for entry in entries if entry.id is not None}
+    taken = set(unclaimed)
+    for position, entry in enumerate(entries, 1):
+        if entry.id is not None and str(entry.id) in unclaimed:
+            unclaimed.remove(str(entry.id))
+            yield entry.id
+            continue
+        id = str(position)
+        while id in taken:
+            id = f"#{id}"
+        yield Position(id)

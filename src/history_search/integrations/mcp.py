@@ -22,7 +22,7 @@ from ..retrieval.results import Status
 from ..retrieval.sources import Source
 from ..tool.arguments import query_text
 from ..tool.coding_agents import TELL_THE_USER
-from ..transcripts.registry import calling_transcript, read_transcript
+from ..transcripts import calling_transcript, read_transcript
 
 _TITLES = {"en": ENGLISH_HISTORY_SEARCH_TITLES, "ru": HISTORY_SEARCH_TITLES}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import re
 from functools import partial
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from psycopg_pool import ConnectionPool
 
 Address: TypeAlias = "str | os.PathLike[str] | ConnectionPool[Any]"
-
-logger = logging.getLogger("history_search")
 
 _MEMORY = ("memory:", "memory://", ":memory:")
 
@@ -86,7 +83,7 @@ def database_at(address: Address) -> Opener:
         return MemoryDatabase
     if url := _URL.fullmatch(address.strip()):
         return _url(url["scheme"].lower(), url["driver"], url["rest"])
-    if _is_plain_path(address) or _is_misnamed_file(address):
+    if _is_plain_path(address):
         return _file(address)
     if address.startswith("file:"):
         return _file_uri(address)
@@ -110,17 +107,9 @@ def _is_plain_path(address: str) -> bool:
     return not _SETTING.match(address) and not _LIBPQ_KEYWORDS.search(address)
 
 
-def _is_misnamed_file(address: str) -> bool:
-    """Version 1.0 took such an address for a file's name. The chats that it stored there must not seem lost."""
-    if _MISTYPED_URL.search(address) or not os.path.isfile(os.path.expanduser(address)):
-        return False
-    logger.warning("%r reads like an address with settings, but a file has that name and is used: rename it", address)
-    return True
-
-
 def _url(scheme: str, driver: str | None, rest: str) -> Opener:
     if scheme in ("postgres", "postgresql"):
-        return _postgres(f"postgresql://{rest}")
+        return _postgres(f"postgresql+{driver}://{rest}" if driver else f"postgresql://{rest}")
     if scheme == "file":
         return _file_uri(f"file://{rest}")
     if scheme == "sqlite" and driver in _SQLITE_DRIVERS:
@@ -131,11 +120,10 @@ def _url(scheme: str, driver: str | None, rest: str) -> Opener:
 
 def _sqlalchemy_path(rest: str) -> Opener:
     """What follows sqlite:///, such as chats.db?timeout=30, or file:chats.db?mode=ro&uri=true."""
-    if _OPTIONS.search(rest) and _is_misnamed_file(rest):
-        return _file(rest)
-    if rest.startswith("file:"):
-        return _file_uri(rest)
-    path, *query = _OPTIONS.split(rest, maxsplit=1)
+    quoted, *query = _OPTIONS.split(rest, maxsplit=1)
+    path = unquote(quoted)
+    if path.startswith("file:"):
+        return _file_uri("?".join([path, *query]))
     if path in _MEMORY:
         return MemoryDatabase
     return _file_with_options(path, "".join(query))

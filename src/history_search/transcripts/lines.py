@@ -2,10 +2,11 @@
 
 import io
 import json
-import logging
 import re
+import stat
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,12 +14,9 @@ import msgspec
 
 from .._util.encoding import to_json
 from .._util.fast_bytes import count
-from .._util.text_files import open_text
 from ..errors import InvalidInput
-from ..formats.fields import Fields
-from ..limits import MAX_FILE_BYTES, MAX_MESSAGE_BYTES, MAX_NESTING
-
-logger = logging.getLogger("history_search")
+from ..formats.fields import Fields, logger
+from ..limits import MAX_FILE_BYTES, MAX_ID_BYTES, MAX_MESSAGE_BYTES, MAX_NESTING
 
 _decode = msgspec.json.Decoder().decode
 _decode_start = json.JSONDecoder().raw_decode
@@ -28,11 +26,24 @@ _CHUNK = 2**20
 _PACKED_CHUNK = 2**10  # Unpacks to 32 MiB at most.
 _LINES_NAMED = 10
 
-_PLAIN_FIELD = re.compile(rb'"(\w+)":\s*(null|true|false|"[\w-]*")')
+_PLAIN_FIELD = re.compile(r'"(\w+)":\s*(null|true|false|"[\w-]*")')
 """Such as "parentUuid":"9f2c-41" or "isSidechain":false."""
 
 _GAP = re.compile(r"[\s\0\ufeff]*")
 """Between two records on a line. A crash can leave NULs there, and joining files a BOM."""
+
+_OPENING = re.compile(r'\{"(?:parentUuid|timestamp|type)":')
+"""How a record begins, and some of the objects inside one."""
+
+_RECORD_KEYS = frozenset({"parentUuid", "sessionId", "session_id", "payload"})
+"""A record has one of these."""
+
+_OPENINGS_TRIED = 200
+"""In search of the record that follows a cut one. Each try may read the rest of the line."""
+
+
+class Damaged(dict[str, Any]):
+    """The plain fields at the start of a record that can't be read. They say what it was and what it followed."""
 
 
 def first_records(path: Path, lines: int, longest: int = _CHUNK) -> Generator[Fields]:
@@ -41,10 +52,7 @@ def first_records(path: Path, lines: int, longest: int = _CHUNK) -> Generator[Fi
         for _ in range(lines):
             if not (line := read_line(longest)):
                 return
-            records, rest = parse_line(line)
-            yield from records
-            if len(line) >= longest:
-                yield _salvage(rest)
+            yield from (it for it in parse_line(line) if len(line) >= longest or not isinstance(it, Damaged))
 
 
 def read_records(path: Path, end: int = MAX_FILE_BYTES) -> Iterator[Fields]:
@@ -55,48 +63,64 @@ def read_records(path: Path, end: int = MAX_FILE_BYTES) -> Iterator[Fields]:
             offset, number = offset + len(line), number + 1
             if offset > end:
                 break
-            records, rest = parse_line(line)
+            records = parse_line(line)
+            is_being_written = not line.endswith(b"\n") and len(line) < MAX_MESSAGE_BYTES
+            if is_being_written and records and isinstance(records[-1], Damaged):
+                records.pop()
+            if Damaged in map(type, records):
+                damaged.append(number)
             yield from records
-            if not rest:
-                continue
-            if not line.endswith(b"\n") and len(line) < MAX_MESSAGE_BYTES:
-                break  # The last line, still being written.
-            damaged.append(number)
-            yield _salvage(rest)
+            if is_being_written:
+                break
             while line and not line.endswith(b"\n"):  # Skip what is past the limit.
                 line = read_line(MAX_MESSAGE_BYTES)
     if damaged:
         _warn_of_damage(path, damaged)
 
 
-def parse_line(line: bytes) -> tuple[list[Fields], bytes]:
-    """The records on a line, and the rest of it from where it cannot be read. Nearly always one record and no rest."""
+def parse_line(line: bytes) -> list[Fields]:
+    """The records on a line: nearly always one."""
     try:
         record = _decode(line)
     except (msgspec.DecodeError, ValueError, RecursionError):  # In msgspec 0.19 the first is no ValueError.
-        return _parse_slowly(line)
+        return list(_parse_slowly(line.decode("utf-8", "replace")))
     if isinstance(record, dict) and not _is_too_deep(record, line):
-        return [record], b""
-    return [], line
+        return [record]
+    return [_salvage(line[:1000].decode("utf-8", "replace"))]
 
 
-def _parse_slowly(line: bytes) -> tuple[list[Fields], bytes]:
+def _parse_slowly(text: str) -> Iterator[Fields]:
     """msgspec is over twice as fast, but refuses a BOM, a stray byte, half a surrogate pair and a second record."""
-    text = line.decode("utf-8", "replace")
-    records: list[Fields] = []
     start = _skip_gap(text, 0)
-    while text.startswith("{", start):
-        try:
-            record, end = _decode_start(text, start)
-        except (ValueError, RecursionError):
-            break
-        following = _skip_gap(text, end)
-        is_in_a_list = text.startswith((",", "]"), following)  # Then this file is no JSON Lines at all.
-        if is_in_a_list or _is_too_deep(record, text[start:end].encode()):
-            break
-        records.append(record)
-        start = following
-    return records, text[start:].encode()
+    while start < len(text):
+        if found := _record_at(text, start):
+            record, start = found
+            yield record
+        else:
+            yield _salvage(text[start : start + 1000])
+            start = _next_record(text, start)
+
+
+def _record_at(text: str, start: int) -> tuple[Fields, int] | None:
+    """The whole record that begins here, and where the next one may begin."""
+    try:
+        record, end = _decode_start(text, start)
+    except (ValueError, RecursionError):
+        return None
+    following = _skip_gap(text, end)
+    is_nested = text.startswith((",", "]", "}"), following)
+    if not isinstance(record, dict) or is_nested or _is_too_deep(record, text[start:end].encode()):
+        return None
+    return record, following
+
+
+def _next_record(text: str, cut: int) -> int:
+    """A host that was stopped in the middle of a record writes its next one on the same line."""
+    for opening in islice(_OPENING.finditer(text, cut + 1), _OPENINGS_TRIED):
+        found = _record_at(text, opening.start())
+        if found and not _RECORD_KEYS.isdisjoint(found[0]):
+            return opening.start()
+    return len(text)
 
 
 def _skip_gap(text: str, start: int) -> int:
@@ -114,12 +138,9 @@ def _is_too_deep(record: Fields, source: bytes) -> bool:
     return False
 
 
-def _salvage(line: bytes) -> Fields:
-    """The plain fields at the start of a record, which say what it was and what it followed."""
-    if not line.startswith(b"{"):
-        return {}
-    head = line[1:1000].partition(b"{")[0]
-    return {name.decode(): json.loads(value) for name, value in _PLAIN_FIELD.findall(head)}
+def _salvage(start: str) -> Damaged:
+    head = start[1:].partition("{")[0] if start.startswith("{") else ""
+    return Damaged((name, json.loads(value)) for name, value in _PLAIN_FIELD.findall(head))
 
 
 def _warn_of_damage(path: Path, numbers: list[int]) -> None:
@@ -131,17 +152,43 @@ def _warn_of_damage(path: Path, numbers: list[int]) -> None:
     logger.warning("%s: skipped %s: damaged, or past the limits of %s", path, lines, limits)
 
 
+def is_plain_id(id: str) -> bool:
+    """Whether every store takes it. A message with another id is numbered, as `#12`, which no plain id looks like."""
+    return id[:1].isalnum() and id.isascii() and id.isprintable() and len(id) <= MAX_ID_BYTES
+
+
+# Opening a file
+
+
+def open_file(path: Path) -> io.BufferedReader:
+    """Open a chat file or a transcript. Refuse a path that is missing, is no plain file or is past the size limit."""
+    try:
+        found = path.stat()
+        if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_FILE_BYTES:
+            return io.BufferedReader(io.FileIO(path), _CHUNK)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise InvalidInput(f"{path} does not exist; check the path") from None
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}; check the path and its permissions") from None
+    if stat.S_ISDIR(found.st_mode):
+        raise InvalidInput(f"{path} is a folder; name a file in it")
+    if not stat.S_ISREG(found.st_mode):
+        raise InvalidInput(f"{path} is a pipe or a device; save the chat to a file and name that")
+    raise InvalidInput(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB; split it")
+
+
 @contextmanager
 def _open(path: Path, *, whole: bool = False) -> Iterator[Callable[[int], bytes]]:
     """Yields a function that reads the next line as UTF-8, up to a length."""
-    with open_text(path) as text, io.BufferedReader(io.FileIO(path), _CHUNK) as file:
+    with open_file(path) as file:
         if file.peek().startswith(_ZSTD):
             with _unpacked(path, file, whole) as stream:
                 yield stream.readline
-        elif text.encoding.startswith("utf-8"):
-            yield file.readline
+        elif (encoding := json.detect_encoding(file.peek())) in ("utf-16", "utf-32"):
+            with io.TextIOWrapper(file, encoding, "replace") as text:
+                yield lambda longest: text.readline(longest).encode()
         else:
-            yield lambda longest: text.readline(longest).encode()
+            yield file.readline
 
 
 @contextmanager

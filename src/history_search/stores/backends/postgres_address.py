@@ -21,8 +21,11 @@ _DEFAULTS = {
     "keepalives_idle": 30,  # So that no firewall drops an idle connection unannounced.
 }
 
-_URL_WITH_OPTIONS = re.compile(r"(postgresql://(?:[^@/]*@)?[^?]*)\?(.*)", re.DOTALL)
-"""postgresql://ann:why?@db/app?ssl=require, cut at the question mark that follows the password."""
+_URL = re.compile(r"postgresql(?P<driver>\+\w+)?://(?P<place>(?:[^@/]*@)?[^?]*)\??(?P<query>.*)", re.DOTALL)
+"""postgresql+asyncpg://ann:why?@db/app?ssl=require, cut at the question mark that follows the password."""
+
+_HOST_AND_PORT = re.compile(r"host=([^:]*):(\d*)")
+"""host=db:5433, but not the IPv6 address in host=::1."""
 
 _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 """asyncpg's `ssl` is one of these, or one of libpq's own modes."""
@@ -49,9 +52,11 @@ def checked(address: str | ConnectionPool[Any]) -> Target:
 
 
 def _settings(address: str) -> dict[str, Any]:
-    if url := _URL_WITH_OPTIONS.fullmatch(address):
-        options = filter(None, map(_for_libpq, url[2].split("&")))
-        address = f"{url[1]}?{'&'.join(options)}"
+    if url := _URL.fullmatch(address):
+        # SQLAlchemy writes a space as a plus sign, which libpq takes as it stands. Only SQLAlchemy names a driver.
+        query = url["query"].replace("+", " ") if url["driver"] else url["query"]
+        options = filter(None, map(_for_libpq, _with_hosts_joined(query.split("&"))))
+        address = f"postgresql://{url['place']}?{'&'.join(options)}".replace(" ", "%20")
     try:
         settings = conninfo_to_dict(address)
     except (psycopg.Error, UnicodeError):
@@ -64,6 +69,25 @@ def _settings(address: str) -> dict[str, Any]:
     return settings
 
 
+def _with_hosts_joined(options: list[str]) -> list[str]:
+    """SQLAlchemy's host=a:1&host=b:2 as host=a,b&port=1,2. Of a repeated option, libpq would keep only the last."""
+    hosts, ports, others = [], [], []
+    for option in options:
+        if both := _HOST_AND_PORT.fullmatch(option.replace("%3A", ":")):
+            hosts.append(both[1])
+            ports.append(both[2])
+        elif option.startswith("host="):
+            hosts.append(option.removeprefix("host="))
+            ports.append("")
+        else:
+            others.append(option)
+    if hosts:
+        others.append(f"host={','.join(hosts)}")
+    if any(ports):
+        others.append(f"port={','.join(ports)}")
+    return others
+
+
 def _for_libpq(option: str) -> str | None:
     """One `name=value` of a URL as libpq spells it, or None if it can be left out."""
     name, _, value = option.partition("=")
@@ -71,6 +95,8 @@ def _for_libpq(option: str) -> str | None:
         return None
     if name == "ssl":
         return f"sslmode={_SSL_MODES.get(value.lower(), value)}"
+    if name == "options":  # Command-line words, so a plus sign is SQLAlchemy's space even if no driver is named.
+        return option.replace("+", " ")
     if name == "timeout":
         return f"connect_timeout={value}"
     if name in ("schema", "currentSchema"):

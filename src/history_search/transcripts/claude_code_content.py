@@ -1,15 +1,16 @@
 """What one record of a Claude Code transcript says, without what the host added to it."""
 
 import re
-from collections.abc import Callable
-from pathlib import PureWindowsPath
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
 from typing import Literal, NamedTuple, TypeAlias
 
-from ...chat.messages import Attachment, Part, Text, ToolCall, ToolResult
-from ...formats.attachments import joined_text
-from ...formats.blocks import read_result, words
-from ...formats.fields import Fields, fields, string
-from ..parts import block_parts
+from ..chat.messages import Attachment, Part, Text, ToolResult
+from ..formats.blocks import read_content, read_result
+from ..formats.entry import joined_text, parts_of
+from ..formats.fields import Fields, fields, logger, string
+from ..limits import MAX_FILE_BYTES, MAX_MESSAGE_BYTES
 
 SideFile: TypeAlias = Callable[[Fields, str], str | None]
 
@@ -43,6 +44,9 @@ _OUTPUTS = {
 _TAGS = re.compile(r"<command-message>[^<]*|</?(?:command|local-command|bash)-[a-z]+>")
 """<command-args> and its like. What <command-message> holds only repeats the command's name."""
 
+_SENDERS = ("channel", "peer")
+"""A message that a server pushed or another session sent. It is marked as the host's own, and is not the user's."""
+
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 
 
@@ -75,32 +79,26 @@ def _reply(record: Fields) -> Content:
     message = fields(record.get("message"))
     if message.get("model") == "<synthetic>" or record.get("isApiErrorMessage"):
         return _NOTHING
-    kind: Kind = "reply"
-    parts: list[Part] = []
-    for block in blocks(message.get("content")):
-        match block.get("type"):
-            case "tool_use":
-                kind = "call"
-                parts.append(ToolCall(string(block, "name"), block.get("input"), call_id=string(block, "id") or None))
-            case "text":
-                parts += words(string(block, "text"))
-            case other if other != "thinking":
-                parts += block_parts(block)
-    return Content(kind, "assistant", parts)
+    said = [block for block in blocks(message.get("content")) if block.get("type") != "thinking"]
+    is_call = any(block.get("type") == "tool_use" for block in said)
+    return Content("call" if is_call else "reply", "assistant", parts_of(read_content(said)))
 
 
 def _input(record: Fields, content: object, side_file: SideFile) -> Content:
     """A record in the user's role. Tools' results come in it too."""
+    origin = string(fields(record.get("origin")), "kind")
     found = []
     for block in blocks(content):
         if block.get("type") == "tool_result":
             found.append(Content("other", "tool", _result(record, block, side_file)))
-        elif record.get("isMeta"):
+        elif origin in _SENDERS and block.get("type") == "text":
+            found.append(Content("prompt", "tool", [ToolResult(origin, string(block, "text"))]))
+        elif record.get("isMeta") or record.get("isSynthetic"):  # The second is its name in `stream-json`.
             continue
         elif block.get("type") == "text":
             found.append(spoken(string(block, "text")))
         else:
-            found.append(Content("prompt", "user", block_parts(block)))
+            found.append(Content("prompt", "user", parts_of(read_content(block))))
     found = [one for one in found if one.parts]
     if len(found) <= 1:
         return found[0] if found else _NOTHING
@@ -115,7 +113,7 @@ def _result(record: Fields, block: Fields, side_file: SideFile) -> list[Part]:
     call_id, content = string(block, "tool_use_id") or None, block.get("content")
     files: list[Part] = []
     if not isinstance(content, str):
-        result, *files = read_result("", content, call_id)
+        result, *files = parts_of(read_result("", content, call_id))
         content = result.content if isinstance(result, ToolResult) else ""
     if isinstance(content, str):
         if content.startswith("<persisted-output>"):
@@ -173,3 +171,41 @@ def _without_reminders(text: str) -> str:
             kept.append(text[done:start])
             done = end
     return "".join([*kept, text[done:]]) if kept else text
+
+
+_NAME = re.compile(r"\w[\w.-]{0,200}")
+"""toolu_01A2.txt, but nothing that leads out of a folder."""
+
+
+class SideFiles:
+    """The files that big results are moved to. Their path is text from a tool, so only its last name is trusted."""
+
+    def __init__(self, transcript: Path) -> None:
+        self._transcript = transcript.resolve()
+        self._bytes_left = MAX_FILE_BYTES
+
+    def read(self, record: Fields, name: str) -> str | None:
+        if not _NAME.fullmatch(name):
+            return None
+        for folder in self._folders(record):
+            with suppress(OSError, RuntimeError):  # RuntimeError: a loop of links.
+                path = (folder / name).resolve()
+                if path.parent == folder and path.is_file():
+                    return self._text(path)
+        return None
+
+    def _folders(self, record: Fields) -> Iterator[Path]:
+        """The session's folder stands beside its transcript, and around those of its subagents."""
+        path = self._transcript
+        yield path.with_name(path.name.removesuffix(".jsonl") or path.name) / "tool-results"
+        yield from (above.with_name("tool-results") for above in path.parents[:3] if above.name == "subagents")
+        if _NAME.fullmatch(session := string(record, "sessionId")):
+            yield path.with_name(session) / "tool-results"
+
+    def _text(self, path: Path) -> str | None:
+        size = path.stat().st_size
+        if size > min(MAX_MESSAGE_BYTES, self._bytes_left):
+            logger.warning("%s: skipped, past the size limit; only its preview is searched", path)
+            return None
+        self._bytes_left -= size
+        return path.read_bytes().decode("utf-8-sig", "replace")

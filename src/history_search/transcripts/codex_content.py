@@ -1,4 +1,4 @@
-"""Commands, MCP calls, edits and web searches as Codex's events tell them, and our own calls inside its scripts."""
+"""What one record of a Codex rollout says, without what the host added, and which parts a compaction kept in view."""
 
 import json
 import re
@@ -6,11 +6,103 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from json.encoder import encode_basestring
 
-from ...chat.messages import Part, ToolCall, ToolResult
-from ...chat.own import is_own_tool
-from ...formats.attachments import joined_text
-from ...formats.fields import Fields, fields, listed, readable, string
-from ...labels import TOOL_NAME
+from ..chat.messages import Id, Message, Part, Text, ToolCall, ToolResult
+from ..chat.own import is_own_tool
+from ..formats.blocks import read_content
+from ..formats.entry import joined_text, parts_of
+from ..formats.fields import Fields, fields, listed, readable, string
+from ..formats.openai import role_and_pieces
+from ..labels import TOOL_NAME
+
+_SKIPPED = ("reasoning", "tool_search_call", "tool_search_output", "compaction")
+
+_INJECTED = re.compile(
+    r"\s*(?:# AGENTS\.md instructions\b.*</INSTRUCTIONS>\s*\Z"
+    r"|# AGENTS\.md instructions for "
+    r"|<(?:environment_context|user_instructions|skill|turn_aborted|recommended_plugins|hook_prompt|external_\w+"
+    r"|codex_internal_context|goal_context|agent_message_board_notification|permissions|\w+s_instructions)[ >]"
+    r"|Warning: (?:apply_patch was requested via|The maximum number of unified exec|Your account was flagged)"
+    r"|Another language model started to solve this problem)",
+    re.DOTALL,
+)
+"""The host's own words in the user's role, such as <environment_context>.
+
+Newer versions also label each part, in `content_item_kinds`.
+"""
+
+_REPORTS = re.compile(r"\s*<(user_shell_command|subagent_notification|user_action)>")
+"""Results in the user's role: worth finding, but not the user's words, and not a turn."""
+
+_KEPT_USER_CHARS = 80_000
+"""An old compaction lists nothing as kept. Codex then keeps the user's newest messages, up to 20,000 tokens."""
+
+
+def role_and_parts(item: Fields) -> tuple[str, list[Part]]:
+    kind, role = item.get("type"), item.get("role")
+    if kind in _SKIPPED:
+        return "", []
+    if kind == "message" and role == "assistant":
+        return "assistant", parts_of(read_content(item.get("content")))
+    if kind == "message" and role == "user":
+        parts = list(_user_parts(item))
+        only_reports = all(isinstance(part, ToolResult) for part in parts)
+        return ("tool" if only_reports else "user"), parts
+    role, pieces = role_and_pieces(item)
+    return role, parts_of(pieces)
+
+
+def _user_parts(item: Fields) -> Iterator[Part]:
+    labels = listed(fields(item.get("internal_chat_message_metadata_passthrough", {})).get("content_item_kinds"))
+    content = item.get("content")
+    for index, block in enumerate(content if isinstance(content, list) else [content]):
+        label = labels[index] if index < len(labels) and isinstance(labels[index], str) else "unknown"
+        for part in parts_of(read_content(block)):
+            if not isinstance(part, Text) or label.startswith("user."):
+                yield part
+            elif report := _REPORTS.match(part.text):
+                yield ToolResult(report[1], part.text)
+            elif label == "unknown" and not _INJECTED.match(part.text):
+                yield part
+
+
+def kept_in_view(hidden: list[Message], replacement: object) -> dict[Id, list[int] | None]:
+    """What stays in view of the messages before a compaction, given the new context that it lists, if any."""
+    if isinstance(replacement, list):
+        return dict(_repeated(hidden, replacement))
+    return dict(_newest_prompts(hidden))
+
+
+def _repeated(hidden: list[Message], replacement: list[object]) -> Iterator[tuple[Id, list[int] | None]]:
+    """The parts that the new context repeats whole. A clipped copy leaves its original hidden."""
+    in_view = {_key(role, part) for role, parts in map(role_and_parts, map(fields, replacement)) for part in parts}
+    roles = {key[0] for key in in_view}
+    for message in hidden:
+        if message.role in roles:
+            positions = [index for index, part in enumerate(message.parts) if _key(message.role, part) in in_view]
+            if positions:
+                yield message.id, None if len(positions) == len(message.parts) else positions
+
+
+def _key(role: str, part: Part) -> tuple[object, ...]:
+    # A tool's name is left out: a kept result may have lost the call that named it.
+    if isinstance(part, ToolCall):
+        return role, part.call_id, str(part.arguments)
+    if isinstance(part, ToolResult):
+        return role, part.call_id, str(part.content)
+    return role, part
+
+
+def _newest_prompts(hidden: list[Message]) -> Iterator[tuple[Id, None]]:
+    room = _KEPT_USER_CHARS
+    for message in reversed(hidden):
+        if message.role == "user":
+            room -= sum(len(part.text) for part in message.parts if isinstance(part, Text))
+            if room < 0:
+                return
+            yield message.id, None
+
+
+# Commands, MCP calls, edits and web searches as events tell them, and our own calls inside scripts
 
 _MAX_VALUES = 16
 """A call with more arguments is kept without looking for each in the script, to stay linear."""

@@ -1,10 +1,66 @@
-"""The items of OpenAI's Responses API, other than messages."""
+"""OpenAI's messages and the other items of its Responses and Realtime APIs.
+
+Any message that is a `role` with text or blocks as its `content` is read here, so Anthropic's and Bedrock's are too.
+"""
 
 from ..chat.messages import Attachment, ToolCall, ToolResult
-from .attachments import joined_text
-from .blocks import ignore, read_content, read_result, thoughts
-from .entry import RESPONSES_API, Compaction, Entry, Piece, make_entry
-from .fields import Fields, call_id, fields, first, keyword, readable, string
+from .blocks import ignore, read_citations, read_content, read_result
+from .entry import RESPONSES_API, Compaction, Entry, Piece, joined_text, make_entry, thoughts, words
+from .fields import Fields, call_id, fields, first, keyword, listed, readable, string
+
+_PLAIN_KEYS = frozenset({"id", "role", "content", "name", "created_at"})
+_CONTENT_KEYS = frozenset({"content", "tool_calls", "function_call", "refusal", "audio", "tool_call_id"})
+_SIDE_TEXT_KEYS = frozenset({"refusal", "audio", "annotations", "citations"})
+
+
+def is_message(source: Fields) -> bool:
+    # A message may be empty. But {"role": "user", "text": "hi"} keeps its words where we would not look.
+    has_known_keys = not _CONTENT_KEYS.isdisjoint(source) or source.keys() <= _PLAIN_KEYS
+    return has_known_keys and keyword(source, "role") != ""
+
+
+def read_message(source: Fields) -> Entry:
+    role = keyword(source, "role")
+    if role in ("tool", "function"):
+        return make_entry(source, _read_tool_message(source), role)
+    content = source.get("content")
+    pieces = [] if content is None else read_content(content)
+    if not _SIDE_TEXT_KEYS.isdisjoint(source):
+        pieces += [*read_side_text(source), *read_citations(source)]
+    if "tool_calls" in source or "function_call" in source:
+        pieces += read_calls(source)
+    entry = make_entry(source, pieces, role)
+    if "type" in source and entry.role == "user" and source["type"] == "message":
+        entry.live_id = ""  # A Responses item. Each time that `responses.compact` keeps a prompt, it gets a new id.
+    return entry
+
+
+def read_side_text(source: Fields) -> list[Piece]:
+    """A refusal or the transcript of a spoken answer, which stand beside `content`."""
+    return words(string(source, "refusal") or string(fields(source.get("audio")), "transcript"))
+
+
+def read_calls(source: Fields) -> list[ToolCall]:
+    calls = []
+    for item in (*listed(source.get("tool_calls")), source.get("function_call")):
+        if item is None:
+            continue
+        call = fields(item)
+        tool = fields(call.get("function") or call.get("custom") or call)
+        name, arguments = string(tool, "name"), first(tool, "arguments", "input", "args")
+        if name or arguments:
+            calls.append(ToolCall(name, arguments, call_id=call_id(call, "id")))
+    return calls
+
+
+def _read_tool_message(source: Fields) -> list[Piece]:
+    content, key = source.get("content"), call_id(source, "tool_call_id")
+    if key is None and any(fields(block).get("type") in ("tool-result", "tool_result") for block in listed(content)):
+        return read_content(content)
+    return read_result(string(source, "name"), content, key)
+
+
+# Items that are not messages
 
 _CALLS = {
     "function_call": ("arguments",),
@@ -40,22 +96,21 @@ _IGNORED = frozenset(
 ignore("encrypted_content")  # A block of an agent's message.
 
 
-def matches(item: Fields) -> bool:
+def is_item(item: Fields) -> bool:
     kind = keyword(item, "type")
     if kind in _IGNORED:
         return True
     return not item.get("role") and (kind in _OTHERS or kind.removesuffix("_output") in _CALLS)
 
 
-def read(item: Fields) -> list[Entry]:
-    role, pieces = read_item(item) or ("system", [])
+def read_item(item: Fields) -> Entry:
+    role, pieces = role_and_pieces(item)
     entry = make_entry(item, pieces, role)
     entry.author = string(item, "author") or None  # An item's `name` is its tool's.
-    return [entry]
+    return entry
 
 
-def read_item(item: Fields) -> tuple[str, list[Piece]] | None:
-    """The item's role and pieces, or None for a kind that holds nothing of the conversation."""
+def role_and_pieces(item: Fields) -> tuple[str, list[Piece]]:
     kind = keyword(item, "type")
     if kind in _CALLS:
         return "assistant", _read_call(kind, item)
@@ -63,18 +118,23 @@ def read_item(item: Fields) -> tuple[str, list[Piece]] | None:
         return "tool", _read_output(called, item)
     match kind:
         case "reasoning":
-            return "assistant", [*thoughts(joined_text(item.get("content")) or joined_text(item.get("summary")))]
+            return "assistant", thoughts(joined_text(item.get("content")) or joined_text(item.get("summary")))
         case "image_generation_call":
             return "assistant", [Attachment("image/*", text=string(item, "revised_prompt") or None)]
         case "agent_message":
-            return "assistant", list(read_content(item.get("content")))
+            return "assistant", read_content(item.get("content"))
         case "mcp_approval_response" if reason := string(item, "reason"):
             key = call_id(item, "approval_request_id")
             return "tool", [ToolResult("", reason, call_id=key, is_error=not item.get("approve"))]
-        case "compaction":
+        case "compaction" if not is_from_sub_agent(item):
             token = string(item, "encrypted_content", "id") or kind
             return "assistant", [Compaction(token=token, author=RESPONSES_API)]
-    return None
+    return "system", []
+
+
+def is_from_sub_agent(item: Fields) -> bool:
+    """In a multi-agent response each agent has a context of its own, and is compacted apart."""
+    return string(fields(item.get("agent")), "agent_name") not in ("", "/root")
 
 
 def _read_call(kind: str, item: Fields) -> list[Piece]:
@@ -100,4 +160,4 @@ def _read_output(called: str, item: Fields) -> list[Piece]:
     if called not in _APP_TOOLS and called != "multi_agent_call":  # These three may return content blocks.
         output = readable(output)
     failed = item.get("status") == "failed"
-    return [*read_result(string(item, "name"), output, call_id(item, "call_id", "id"), is_error=failed)]
+    return read_result(string(item, "name"), output, call_id(item, "call_id", "id"), is_error=failed)

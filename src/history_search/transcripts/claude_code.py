@@ -1,18 +1,20 @@
-"""Links a Claude Code transcript's records into a tree. Their own links are unreliable, most of all at a compaction."""
+"""A Claude Code transcript's records as a tree, and which of them are live and hidden.
+
+Their own links are unreliable, most of all at a compaction, and a walk back from the last record misses the results of
+parallel calls. So messages keep the file's order, and the tree only tells which turns were rewound.
+"""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...chat.messages import Branch, Text, ToolCall
-from ...errors import InvalidInput
-from ...formats.fields import Fields, fields, listed, string
-from ...formats.registry import name_results
-from ..lines import read_records
-from ..parts import is_plain_id
-from .content import Kind, SideFile, read_record, spoken, text_of
-from .side_files import SideFiles
-from .tree import Node, Tree
+from ..chat.messages import Attachment, Branch, Id, Message, Part, Text, ToolCall, ToolResult
+from ..errors import InvalidInput
+from ..formats.fields import Fields, fields, first, listed, moment, snake_case, string
+from ..formats.tracked import name_results
+from .claude_code_content import Kind, SideFile, SideFiles, read_record, spoken, text_of
+from .lines import is_plain_id
 
 _CHAINED = ("user", "assistant", "system", "attachment", "progress")
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "permission-mode", "last-prompt")
@@ -28,9 +30,19 @@ def is_claude_code(record: Fields) -> bool:
     return "parentUuid" in record or kind in _BOOKKEEPING or (kind in _CHAINED and "uuid" in record)
 
 
-def read_claude_code(path: Path) -> Branch:
-    branch = from_claude_code(read_records(path), SideFiles(path).read)
-    if not branch.messages and any(map(_is_foreign, read_records(path))):
+def read_claude_code(records: Iterable[Fields], path: Path) -> Branch:
+    side_file = SideFiles(path).read
+    main, side = _Builder(side_file), _Builder(side_file)
+    is_foreign = False
+    for record in records:
+        is_subagents = record.get("isSidechain") is True or string(record, "parent_tool_use_id")
+        (side if is_subagents else main).add(record)
+        if main.tree.leaf is None and _is_foreign(record):
+            is_foreign = True
+    tree = side.tree if main.tree.leaf is None else main.tree  # In a subagent's own file, all is on a side chain.
+    name_results(node.parts for node in tree.nodes if isinstance(node.parts, list))
+    branch = tree.branch()
+    if is_foreign and not branch.messages:
         raise InvalidInput(
             f"{path} is linked as a Claude Code transcript is, but holds no message in its shape; "
             "if it is another agent's, save its messages as a list of OpenAI or Anthropic messages"
@@ -38,22 +50,133 @@ def read_claude_code(path: Path) -> Branch:
     return branch
 
 
-def from_claude_code(records: Iterable[Fields], side_file: SideFile = lambda record, name: None) -> Branch:
-    """`side_file` returns the text of a result that was moved to the file of that name, if it can be had."""
-    main, side = _Builder(side_file), _Builder(side_file)
-    for record in records:
-        builder = side if record.get("isSidechain") is True else main
-        builder.add(record)
-    tree = side.tree if main.tree.leaf is None else main.tree  # In a subagent's own file, all is on a side chain.
-    name_results(node.parts for node in tree.nodes if isinstance(node.parts, list))
-    return tree.branch()
-
-
 def _is_foreign(record: Fields) -> bool:
     """Other agents borrow the chain of uuids: Qwen Code's messages, for one, have `parts` and no `content`."""
     if record.get("type") in ("user", "assistant"):
         return "content" not in fields(record.get("message"))
     return "parentUuid" in record and record.get("type") not in _CHAINED
+
+
+@dataclass(slots=True)
+class Node:
+    parent: int | None
+    """Always an earlier node, so no walk can loop."""
+    kind: Kind
+    id: str = ""
+    role: str = ""
+    parts: Sequence[Part] = ()
+    """Empty if the record is no message."""
+    time: str = ""
+
+
+@dataclass
+class Tree:
+    """Nodes go by their index in `nodes`, which is their order in the file."""
+
+    nodes: list[Node] = field(default_factory=list)
+    by_uuid: dict[str, int] = field(default_factory=dict)
+    leaf: int | None = None
+    orphans: set[int] = field(default_factory=set)
+    """Nodes whose parent is not in the file."""
+    compactions: dict[int, Fields] = field(default_factory=dict)
+    """Where the context was emptied, with what the host says about the messages that it kept."""
+    microcompactions: dict[int, Fields] = field(default_factory=dict)
+    """Where single results and attachments were cleared, with their ids."""
+
+    def find(self, uuid: object) -> int | None:
+        return self.by_uuid.get(uuid) if isinstance(uuid, str) else None
+
+    def last(self) -> int | None:
+        return len(self.nodes) - 1 if self.nodes else None
+
+    def branch(self) -> Branch:
+        live = self._live()
+        spoken = [index for index in live if self.nodes[index].parts]
+        in_view = self._parts_in_view(live, spoken)
+        stop = len(spoken)
+        while stop and in_view[stop - 1] is None:
+            stop -= 1
+
+        nodes = [self.nodes[index] for index in spoken]
+        messages = [Message(node.id, node.role, node.parts, created_at=moment(node.time)) for node in nodes]
+        kept: dict[Id, Sequence[int] | None] = {nodes[at].id: in_view[at] for at in range(stop) if in_view[at] != ()}
+        return Branch(messages, nodes[stop - 1].id if stop else None, kept=kept)
+
+    def _live(self) -> list[int]:
+        """The path to the leaf and all that hangs off it, except turns that were begun and then abandoned."""
+        path = set()
+        ancestor = self.leaf
+        while ancestor is not None:
+            path.add(ancestor)
+            ancestor = self.nodes[ancestor].parent
+        turn_of: dict[int | None, int] = {}
+        abandoned = set()
+        for index, node in enumerate(self.nodes):
+            if index in path:
+                continue
+            if node.parent in turn_of:
+                turn_of[index] = turn_of[node.parent]
+            elif self._opens_turn(index, node):
+                turn_of[index] = index
+            # A local command forks the chain too, but alone it is no turn.
+            if index in turn_of and node.kind not in ("command", "other"):
+                abandoned.add(turn_of[index])
+        return [index for index in range(len(self.nodes)) if turn_of.get(index) not in abandoned]
+
+    def _opens_turn(self, index: int, node: Node) -> bool:
+        if node.kind == "reply":  # A second answer to one prompt, or the answer to a damaged line.
+            return node.parent is None or self.nodes[node.parent].kind == "prompt" or index in self.orphans
+        return node.kind not in ("call", "other")
+
+    def _parts_in_view(self, live: list[int], spoken: list[int]) -> list[tuple[int, ...] | None]:
+        """For each message, the positions of the parts that the model sees, or None for all of them."""
+        boundary = max(self.compactions.keys() & live, default=-1)
+        preserved = self._preserved(self.compactions.get(boundary, {}))
+        cleared_calls: set[str] = set()
+        cleared_nodes: set[int | None] = set()
+        for index in self.microcompactions.keys() & live:
+            cleared = self.microcompactions[index]
+            cleared_calls.update(id for id in listed(cleared.get("compactedToolIds")) if isinstance(id, str))
+            cleared_nodes.update(map(self.find, listed(cleared.get("clearedAttachmentUUIDs"))))
+
+        in_view: list[tuple[int, ...] | None] = []
+        for index in spoken:
+            is_summarised = index < boundary and index not in preserved
+            if is_summarised or index in cleared_nodes:
+                in_view.append(())
+            else:
+                in_view.append(_not_cleared(self.nodes[index].parts, cleared_calls))
+        return in_view
+
+    def _preserved(self, compaction: Fields) -> Container[int | None]:
+        """The nodes that a compaction left in the model's view."""
+        if uuids := listed(fields(compaction.get("preserved_messages")).get("uuids")):
+            return set(map(self.find, uuids))
+        segment = _kept_segment(compaction)
+        head, tail = self.find(segment.get("head_uuid")), self.find(segment.get("tail_uuid"))
+        if head is None or tail is None:
+            return ()
+        return range(head, tail + 1)
+
+
+def _not_cleared(parts: Sequence[Part], cleared_calls: set[str]) -> tuple[int, ...] | None:
+    positions = []
+    is_cleared = False
+    for position, part in enumerate(parts):
+        if not isinstance(part, Attachment):  # A result's files follow it, and are cleared with it.
+            is_cleared = isinstance(part, ToolResult) and part.call_id in cleared_calls
+        if not is_cleared:
+            positions.append(position)
+    return None if len(positions) == len(parts) else tuple(positions)
+
+
+def _compaction(boundary: Fields) -> Fields:
+    """What the host says of a compaction. `stream-json` spells it in snake_case, and a transcript in camelCase."""
+    return snake_case(first(boundary, "compactMetadata", "compact_metadata"))
+
+
+def _kept_segment(compaction: Fields) -> Fields:
+    return snake_case(compaction.get("preserved_segment"))
 
 
 class _Builder:
@@ -116,8 +239,8 @@ class _Builder:
         if not node.parts or not node.time:
             return None
         here = len(self.tree.nodes)
-        first = self._by_parent_and_time.setdefault((self.tree.find(record.get("parentUuid")), node.time), here)
-        return first if first != here and self.tree.nodes[first].parts == node.parts else None
+        earliest = self._by_parent_and_time.setdefault((self.tree.find(record.get("parentUuid")), node.time), here)
+        return earliest if earliest != here and self.tree.nodes[earliest].parts == node.parts else None
 
     def _parent(self, record: Fields, kind: Kind) -> int | None:
         named = record.get("parentUuid", "")
@@ -133,9 +256,9 @@ class _Builder:
         return parent
 
     def _parent_of_boundary(self, record: Fields) -> int | None:
-        segment = fields(fields(record.get("compactMetadata")).get("preservedSegment"))
-        logical, tail = record.get("logicalParentUuid"), segment.get("tailUuid")
-        if segment and segment.get("anchorUuid") == record.get("uuid"):
+        segment = _kept_segment(_compaction(record))
+        logical, tail = record.get("logicalParentUuid"), segment.get("tail_uuid")
+        if segment and segment.get("anchor_uuid") == record.get("uuid"):
             return self.tree.last()  # The start was kept, and what follows it was summarised.
         if logical == self._stands_for_end and logical != tail:
             return self.tree.last()
@@ -146,8 +269,8 @@ class _Builder:
         """Note each way in which the host takes things out of the model's context."""
         tree = self.tree
         if node.kind == "boundary":
-            tree.compactions[here] = fields(record.get("compactMetadata"))
-            self._stands_for_end = string(fields(tree.compactions[here].get("preservedSegment")), "tailUuid")
+            tree.compactions[here] = _compaction(record)
+            self._stands_for_end = string(_kept_segment(tree.compactions[here]), "tail_uuid")
         elif node.kind == "summary" and node.parent not in tree.compactions:  # Its boundary's line is damaged.
             tree.compactions[here] = {}
         elif record.get("subtype") == "microcompact_boundary":
@@ -156,8 +279,8 @@ class _Builder:
             if any(isinstance(part, ToolCall) and part.name == "ExitPlanMode" for part in node.parts):
                 self._plan = here
         elif node.kind == "prompt" and self._plan is not None:
-            first = node.parts[0]
-            if "planContent" in record or (isinstance(first, Text) and first.text.startswith(_PLAN_PROMPT)):
+            opening = node.parts[0]
+            if "planContent" in record or (isinstance(opening, Text) and opening.text.startswith(_PLAN_PROMPT)):
                 self._join_to_plan(here, self._plan)
             else:
                 self._plan = None

@@ -4,15 +4,19 @@ The conversation is the `response_item` records, in the file's order. Events rep
 they alone hold: calls nested in a script, and output that was cut before the model got it.
 """
 
+import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
-from ...chat.messages import Branch, Message, Part, Text, ToolCall, ToolResult
-from ...formats.fields import Fields, fields, moment, string
-from ..parts import is_plain_id
-from .items import kept_in_view, role_and_parts
-from .steps import Step, read_step, unseen, without_own_calls
+from ..chat.messages import Branch, Message, Part, Text, ToolCall, ToolResult
+from ..formats.fields import Fields, fields, logger, moment, string
+from ..limits import MAX_MESSAGE_BYTES
+from .codex_content import Step, kept_in_view, read_step, role_and_parts, unseen, without_own_calls
+from .lines import first_records, is_plain_id, read_records
 
 _WRAPPERS = ("session_meta", "response_item", "event_msg", "compacted", "turn_context")
 
@@ -29,10 +33,11 @@ def is_codex(record: Fields) -> bool:
     return record.get("type") in _WRAPPERS and "payload" in record
 
 
-def from_codex(records: Iterable[Fields]) -> Branch:
-    """`records` are those of the rollout's bases, if it has any, and then its own."""
+def read_codex(records: Iterable[Fields], path: Path) -> Branch:
+    records = iter(records)
+    header = list(islice(records, _HEADER_LINES))
     thread = _Thread()
-    for record in records:
+    for record in chain(_inherited(path, _base_in(header)), header, records):
         thread.add(record)
     return thread.branch()
 
@@ -76,6 +81,8 @@ class _Thread:
                 is_summary = fields(record.get("metadata")).get("compaction_output")
                 if not is_summary:
                     self._item(payload)
+            case "inter_agent_communication":
+                self._item({**payload, "type": "agent_message"})
             case "compacted":
                 self._compact(payload)
             case "session_meta":
@@ -211,3 +218,89 @@ def _is_summary(message: Message, summary: str) -> bool:
     if message.role != "assistant" or not isinstance(first, Text) or not first.text.strip():
         return False
     return f"\n{summary.strip()}".endswith(f"\n{first.text.strip()}")
+
+
+# Rollout files: finding them by id, and following a fork or a revert back to the past that it shares
+
+_FOLDERS = ("sessions", "archived_sessions")
+
+_NAME = re.compile(r"rollout-(?:\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?-)?([^_]+)(?:_(.+))?\.jsonl(?:\.zst)?")
+"""rollout-2026-01-15T10-00-00-THREAD.jsonl, or after a revert rollout-2026-01-15T10-00-00-THREAD_ROLLOUT.jsonl."""
+
+_HEADER_LINES = 5
+"""`session_meta` is the first record, unless blank or damaged lines precede it."""
+
+
+class Rollout(NamedTuple):
+    thread: str
+    id: str
+    path: Path
+
+
+def rollouts_in_home(home: Path, thread: str = "") -> Iterator[Rollout]:
+    pattern = f"**/rollout-*{thread}*" if thread else "**/rollout-*"
+    return _rollouts(path for folder in _FOLDERS for path in (home / folder).glob(pattern))
+
+
+def _rollouts(paths: Iterable[Path]) -> Iterator[Rollout]:
+    for path in paths:
+        name = _NAME.fullmatch(path.name)
+        is_being_compressed = path.suffix == ".zst" and path.with_suffix("").exists()
+        if name and not is_being_compressed:
+            yield Rollout(thread=name[1], id=name[2] or name[1], path=path)
+
+
+def base_of(path: Path) -> Fields:
+    """Where the rollout's past is: in the rollout `thread_id`, up to an ordinal and a byte offset."""
+    with closing(first_records(path, _HEADER_LINES, MAX_MESSAGE_BYTES)) as records:
+        return _base_in(records)
+
+
+def _base_in(header: Iterable[Fields]) -> Fields:
+    meta = next((record for record in header if record.get("type") == "session_meta"), {})
+    return fields(fields(meta.get("payload")).get("history_base"))
+
+
+def _inherited(path: Path, nearest: Fields) -> Iterator[Fields]:
+    """The records that the rollout takes from its nearest base and from those before it, oldest first."""
+    for base, end in reversed(list(_bases(path, nearest))):
+        ordinal, offset = end.get("end_ordinal_exclusive"), end.get("end_byte_offset")
+        with closing(first_records(base, _HEADER_LINES)) as records:
+            numbered = any("ordinal" in record for record in records)
+        # Ordinals outlive a change of line ends, or a repaired line, and offsets do not.
+        if isinstance(ordinal, int) and numbered:
+            yield from _before(ordinal, read_records(base))
+        else:
+            yield from read_records(base, offset if isinstance(offset, int) else 0)
+
+
+def _before(end: int, records: Iterator[Fields]) -> Iterator[Fields]:
+    is_past = False
+    for record in records:  # To the end, where damaged lines are reported.
+        ordinal = record.get("ordinal")
+        if isinstance(ordinal, int) and ordinal >= end:
+            is_past = True
+        if not is_past:
+            yield record
+
+
+def _bases(path: Path, end: Fields) -> Iterator[tuple[Path, Fields]]:
+    """Each rollout that this one continues, nearest first, with where its shared part ends."""
+    nearby: dict[str, Path] = {}
+    seen = {path.resolve()}
+    while end:
+        nearby = nearby or _nearby(path.absolute())
+        base = nearby.get(string(end, "thread_id"))
+        if base is None or base.resolve() in seen:
+            logger.warning("%s: the rollout that it continues is missing; put that beside it to search its past", path)
+            return
+        seen.add(base.resolve())
+        yield base, end
+        path, end = base, base_of(base)
+
+
+def _nearby(path: Path) -> dict[str, Path]:
+    """The rollouts in the same Codex home (HOME/sessions/YYYY/MM/DD) and beside this one, by id."""
+    home = next((above.parent for above in path.parents[:4] if above.name in _FOLDERS), None)
+    in_home = rollouts_in_home(home) if home else ()
+    return {rollout.id: rollout.path for rollout in (*in_home, *_rollouts(path.parent.glob("rollout-*")))}
