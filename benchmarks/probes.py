@@ -81,10 +81,10 @@ def fts5(address, language, queries, hidden):
     from snowballstemmer import stemmer
 
     from benchmarks.peers import Fts5
-    from history_search.engine.languages.function_words import LATIN, OTHER_SCRIPTS
+    from history_search.engine.word_lists import LATIN_FUNCTION_WORDS, OTHER_FUNCTION_WORDS
 
     texts = [message["text"] for message in _messages(address, hidden)]
-    drop = frozenset((LATIN["english"] if language == "en" else OTHER_SCRIPTS["russian"]).split())
+    drop = frozenset((LATIN_FUNCTION_WORDS["english"] if language == "en" else OTHER_FUNCTION_WORDS["russian"]).split())
     start = clock()
     index = Fts5(texts, drop=drop, stem=None if language == "en" else stemmer("russian").stemWord)
     build = clock() - start

@@ -1,4 +1,4 @@
-"""Every case of cases.jsonl and spelling-cases.jsonl, on every store."""
+"""Every case of the three *cases.jsonl files, on every store."""
 
 import json
 import subprocess
@@ -10,7 +10,7 @@ import pytest
 from history_search import Reasoning, ToolCall, ToolResult
 from tests.helpers import compacted
 
-FILES = [Path(__file__).with_name(name) for name in ("cases.jsonl", "spelling-cases.jsonl")]
+FILES = [Path(__file__).with_name(name) for name in ("cases.jsonl", "spelling-cases.jsonl", "notation-cases.jsonl")]
 CASES = [json.loads(line) for path in FILES for line in path.read_text("utf-8").splitlines()]
 
 

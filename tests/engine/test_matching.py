@@ -116,6 +116,7 @@ def test_query_finds_exactly(query, texts):
         ("2024-05-20 14", "gate 14", "2024-05-20"),
         ("/srv/out/plum.csv", "saved plum.csv", "/srv/out/plum.csv"),
         ("10.0.0.5:5432", "host 10.0.0.5", "10.0.0.5:5432"),
+        ("AB12 CD34 EF56", "code CD34", "AB12 CD34 EF56"),
         ("12,34,56", "take 34", "12"),
     ],
 )
@@ -155,7 +156,7 @@ def test_spans_are_in_the_original_text():
 
 
 ODD = st.text(
-    st.characters() | st.sampled_from("aAя1 .-_/@:+#,()'%\\🚀\u200d\0\ud83d\u0301\u0306\u3099发ก"), max_size=30
+    st.characters() | st.sampled_from("aAя1 .-_/@:+#,()'%*&;×²nx\\🚀\u200d\0\ud83d\u0301\u0306\u3099发ก"), max_size=30
 )
 
 

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from history_search import HistorySearch, Message, ToolCall, ToolResult
-from history_search.engine import blocks, near, prepare
-from history_search.engine.near import vocabulary
+from history_search.engine import blocks, near, prepare, vocabulary
 from tests.helpers import compacted
 
 
@@ -46,6 +45,7 @@ BOTH_WAYS = pairs(
     зум ~ Zoom | эксель ~ Excel | гугл ~ Google | кубернетес ~ Kubernetes | Москва ~ Moskva | Αθήνα ~ Athina |
     Duesseldorf ~ Düsseldorf | Mueller ~ Müller | Koeln ~ Köln | colour ~ color | Київ ~ Києві | картка ~ картці |
     компанією ~ компанія | faktura ~ fakturę | wifi ~ Wi-Fi | вебхук ~ веб-хук | nodejs ~ Node.js | PhD ~ Ph.D |
+    Katherine ~ Catherine | Kathy ~ Cathy | страховка ~ автостраховку | платежи ~ автоплатеж |
     Rechnung ~ Stromrechnung | reprot_v2.pdf ~ report_v2.pdf | config.yml ~ config.yaml"""
 )
 ONE_WAY = pairs(
@@ -58,7 +58,8 @@ NOT_NEAR = pairs(
     """4172 ~ 4171 | 417 ~ 4170 | 417 ~ 417.5 | 417 ~ ab417cd9 | 10.0.0.5 ~ 10.0.0.6 | 10.0.0.5 ~ 10.0.0.50 |
     0.5 ~ 10.0.0.5 | 3.12 ~ 3.120 | 3.12 ~ 13.12.1 | report_v2.pdf ~ report_v3.pdf | SU1234 ~ SU1235 | 512MB ~ 512GB |
     sha256 ~ sha512 | 2026-03-14 ~ 2026-03-15 | cat ~ car | cat ~ relocate | port ~ sort | giraffe ~ garage |
-    speech ~ spill | received ~ reset | пароль ~ король | invoice ~ involve | 发票 ~ 发现"""
+    speech ~ spill | received ~ reset | пароль ~ король | invoice ~ involve | 发票 ~ 发现 |
+    singer ~ finger | дочка ~ бочка | lighter ~ fighter | шутка ~ сутка | rain ~ train | Pablo ~ 2pablo | MB ~ 512MB"""
 )
 
 

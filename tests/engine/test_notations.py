@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 from history_search.engine import matched_spans, parse
 from history_search.engine.blocks import prepare_one
 from history_search.engine.passages import find_matches
-from history_search.engine.query.notations import NOTATIONS
+from history_search.engine.query.dates import NOTATIONS
 from tests.helpers import compacted
 
 # Notations of one value, each of which finds all the others; and texts that none of them finds.
@@ -47,7 +47,7 @@ SAME = [
     ("+49 30 123456 | 030 123456", "040 123456"),
     ("python3.11 | Python-3.11", "python3.12"),
     ("7.5 | 7,5", "7 of 5 | 17.5 | 7.55 | 7.5.1 | 1.7.5 | 75 | 7:5"),
-    ("0.125 | 0,125", "10.125 | 0.1250"),
+    ("0.125 | 0,125", "10.125 | 0.1251"),
     ("1250.5 | 1 250,5 | 1,250.5 | 1250,5 | 1.250,5", "11250.5 | 1250.55"),
     ("512MB | 512 mb | 512-MB", "1512 | 5120"),
     ("7.5kg | 7,5kg | 7.5 kg", "17.5"),
@@ -73,6 +73,34 @@ SAME = [
     ("config.yaml | config.yaml을 | config.yamlом | config.yaml-а | config.yaml's", "config.yamlx | config.yaml.bak"),
     ("10.0.0.7 | 10.0.0.7이에요", "10.0.0.70"),
     ("Docker | Dockerом | Docker'ом", "Doctor"),
+    ("$49.90 | 49,9 | 49.9 USD | €49,90", "49.09 | 49.99 | 149.9 | 49 | v49.900 | 49,900"),
+    ("1250.50 | 1 250,5 | 1,250.5", "1250.05"),
+    ("$120.00 | 120 | 120,00 | 120.0", "120.01 | 1200 | 120,000"),
+    ("2.5kg | 2.50kg | 2,50 kg", "2.05kg"),
+    ("DE89370400440532013000 | DE89 3704 0044 0532 0130 00 | de89-3704-0044-0532-0130-00", "DE88370400440532013000"),
+    ("NO9386011117947 | NO93 8601 1117 947", "NO93 8601 1117 9470"),
+    ("ABCDE-1FGHI-JK2LM | ABCDE1FGHIJK2LM | ABCDE 1FGHI JK2LM", "ABCDE-1FGHI-JK3LM"),
+    ("1Z999AA10123456784 | 1Z-999-AA1-01-2345-6784", "1Z999AA10123456785"),
+    ("a4:5e:60:c2:19:0b | A4-5E-60-C2-19-0B | a45e.60c2.190b | A45E60C2190B", "a4:5e:60:c2:19:0c"),
+    ("00:11:22:33:44:55 | 00-11-22-33-44-55 | 0011.2233.4455", "00:11:22:33:44:56"),
+    ("aa:bb:cc:dd:ee:ff | AA-BB-CC-DD-EE-FF", "aa:bb:cc:dd:ee:fe"),
+    (
+        "550e8400-e29b-41d4-a716-446655440000 | 550E8400E29B41D4A716446655440000",
+        "550e8400-e29b-41d4-a716-446655440001",
+    ),
+    ("9f2c41a | 9f2c41ab | 9F2C41AB77d02a35f68e1b7c90d4a2f6e83b5d1c", "9f2c41 | 9f2c41b"),
+    ("H2O | H₂O", "H₂S"),
+    ("м2 | м² | m2 | ㎡", "м³"),
+    ("км2 | км²", "км³"),
+    ("1/2 | ½", "¼ | 12"),
+    ("1920x1080 | 1920×1080 | 1920 × 1080 | 1920 x 1080 | 1920Х1080", "1080×1920 | 1920×10800 | 1920 1080"),
+    ("60x40x2.5 | 60×40×2,5", "60×40×25"),
+    (r"src/app/main.py | src\app\main.py | src\\app\\main.py", r"src\lib\main.py"),
+    (r"C:\new\table.csv | C:/new/table.csv", r"C:\new\able.csv"),
+    (r"src/tests/run | src\tests\run", "src/tests/all"),
+    (r"my_file.py | my\_file.py | my\_file\.py | _my_file.py_ | **my_file**.py", r"not\_my\_file.py | _my_file.py"),
+    (r"Renée | Ren&eacute;e | Ren&#233;e | Ren\xe9e | Ren\xc3\xa9e | Ren\u00e9e | Ren\303\251e", "Remy"),
+    ("ops@example.org | ops&#64;example.org | ops@\u200bexample\u2060.org | **ops**@example.org", "ops&example.org"),
     ("⚠ | ⚠️", "⚡"),
     ("👍 | 👍🏽", "👎"),
 ]
@@ -85,6 +113,38 @@ ONE_WAY = {
     "March 14, 2026": (["March 14"], ["March 14, 2025", "14 марта 2025", "14.03.2025"]),
     "May 2026": (["в мае 2026", "May 4, 2026", "2026-05-04", "04.05.2026", "in May"], ["May 4, 2025", "you may"]),
     "March 3-10": (["March 3-10", "3-10 марта", "2026-03-10"], ["March 11", "3-10"]),
+    "1.10": (["1.10", "price: 1.1", "$1.1", "1,1"], ["1.1", "version 1.1", "версия 1.1"]),
+    "1.1": (["1.1", "1.10 EUR"], ["1.10", "v1.10"]),
+    "$4.50": (["4.5"], ["v4.5", "pkg==4.5"]),
+    "18.20": (["came to 18.2", "Total 18.2"], ["Node 18.2", "version: 18.2"]),
+    "2.0": (["2.0", "$2"], ["2", "2.01"]),
+    "16GB": (["16.0 GB"], ["16.5 GB"]),
+    "160x200": (["160×200см", "160*200"], ["160, 200"]),
+    "1080": (["1920×1080"], ["108⁰"]),
+    "0x10": (["0x10"], ["0 × 10"]),
+    "GPUs": (["one GPU", "gpus"], ["GPT"]),
+    "vms": (["the VM"], ["vmware"]),
+    "DNS": (["dns"], ["DN"]),
+    "policies": (["policy", "Policies"], ["police"]),
+    "budget": (
+        [r"b'a\nbudget'", r'"x\tbudget"', r"a\r\nbudget", r"a\nb\nbudget", r"'\x1b[31mbudget'", r"'a\x00budget'"],
+        [r"'a\\nbudget'", r"C:\nbudget"],
+    ),
+    "tests": ([r"src\tests", r"'C:\tests'", r"'.\tests'", r"'src\tests\unit'", r"'src\\tests'"], []),
+    "u12345": ([r"home\u12345"], []),
+    "x86": ([r"bin\x86"], []),
+    ".env": ([r"C:\app\.env", r"the \.env"], []),
+    "__init__.py": ([r"src\__init__.py", r"\_\_init\_\_.py", "__init__.py, __main__.py"], ["init.py"]),
+    "config.yml": (
+        ["_see config.yml_", "_config.yml is here_", "***config.yml***"],
+        ["_config.yml", "a _config.yml _b"],
+    ),
+    "жук": ([r"'\xd0\xb6\xd1\x83\xd0\xba'", "&#1078;&#x443;&#1082;", "&zhcy;ук", "**ж**ук"], []),
+    "🔥": ([r"'\U0001f525'", r"'\ud83d\udd25'", "&#128293;"], []),
+    "512MB": (["*512* MB", "512 **MB**", "__512__ MB", "**512**MB", "**a**: **512** MB", "512&nbsp;MB"], []),
+    "March 15": (["**March** 15", "March **15**", "15 **марта**"], []),
+    "QX4471": (["QX**4471**", "QX-**4471**", "**QX**-4471"], []),
+    "210": (["**2**1**0** 210"], ["2**10", "2**10 + x**n", "f(**a) 2**10", "2*10*3", "(2)**10", "2****10"]),
     "20260314": (["14 марта 2026", "20,260,314"], ["202603141"]),
     "14.03": (["14.03.2026", "14 марта", "14,03"], ["14.031"]),
     "10.11": (["v10.11"], ["10.11.12"]),
@@ -182,7 +242,7 @@ def test_any_number_is_found_in_any_grouping(number, asked, written):
 
 @pytest.mark.parametrize("example", [example for notations in NOTATIONS.values() for example in notations])
 def test_each_example_of_the_table_is_read_as_one_value(example):
-    assert matched_spans(f"x {example} y", example.replace(" MB", "MB")) == [(2, 2 + len(example))]
+    assert matched_spans(f"x {example} y", example) == [(2, 2 + len(example))]
 
 
 @pytest.mark.parametrize(
@@ -196,6 +256,7 @@ def test_each_example_of_the_table_is_read_as_one_value(example):
         ("2026-02-01T14:05:33+03:00", "1 февраля в 14:05:33"),
         ("9:00-18:00", "from 9 am to 6 pm"),
         ("--max-count=5", "--max-count 5"),
+        ("IBAN DE89 3704 0044 0532 0130 00 EUR", "IBAN: DE89370400440532013000, in EUR"),
         ("🚀🔥", "🔥 and 🚀"),
         (r"\u0416ук \ud83d\ude80", "жук 🚀"),
         ("3월 API키 файл1копия", "3월 API키 файл1копия"),
@@ -280,6 +341,21 @@ def test_a_link_is_quoted_as_it_was_written():
     assert [text[start:stop] for start, stop in matched_spans(text, "kiwi fruit")] == ["kiwi", "fruit"]
 
 
-@pytest.mark.parametrize("name", ["Müller", "Nuñez", "van der Waals", "de la Cruz", "Erdoğan", "in München", "Wałęsa"])
+NAMES = """Müller | Nuñez | van der Waals | de la Cruz | Erdoğan | in München | Wałęsa | El Niño | De La Cruz
+| Van Der Berg | Ortega y Muñoz | van der waals | łukasz wałęsa | Ursula von der Leyen | Đặng Thị Hương | Иванов"""
+
+
+@pytest.mark.parametrize("name", [name.strip() for name in NAMES.split("|")])
 def test_one_foreign_name_does_not_change_how_the_other_words_are_read(name):
-    assert compacted("We deployed on Friday").search("c", f"deploying {name}").status == "found"
+    assert len(compacted("We deployed on Friday", "A policy").search("c", f"deploying policies {name}").hits) == 2
+
+
+def test_a_quote_spells_out_letters_and_keeps_code_as_it_was():
+    code = r"""print('a\nb', "&amp;", **kw, n=2**10)"""
+    assert compacted(rf"{code} '\u0416ук' caf&eacute;").search("c", "жук").hits[0].snippet == f"{code} 'Жук' café"
+
+
+@given(st.lists(st.sampled_from([r"'\n", r"\_", r"\u0416", "&amp;", "**1**", "_a.b_", "/%20", "é", "\n", "x"])))
+def test_a_match_is_placed_in_the_text_as_it_was_written(before):
+    text = " ".join([*before, "kiwi", *before])
+    assert [text[start:stop] for start, stop in matched_spans(text, "kiwi")] == ["kiwi"]

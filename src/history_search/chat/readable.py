@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any, TypeAlias
 
+from .._util import escapes
 from .._util.cancellation import check_cancelled
 from .._util.encoding import to_json
 from ..errors import InvalidInput
@@ -80,7 +81,7 @@ def _part_text(part: Part, tidy: bool) -> str:
 
 
 def readable(text: str, *, tidy: bool = True) -> str:
-    """`tidy` also drops JSON's quotes where no escape needs decoding. That changes no word, so a scan skips it."""
+    """`tidy` is for a quote: it also drops JSON's quotes and spells out escaped letters, which a scan reads past."""
     if tidy or "\\" in text:
         text = _decode_json(text, _MAX_STRING_NESTING)
     if "\x1b" in text:
@@ -89,7 +90,7 @@ def readable(text: str, *, tidy: bool = True) -> str:
         text = _DATA_URI.sub(_OMITTED, text)
     if len(text) >= _BLOB_CHARS and _has_long_run(text):
         text = _BASE64.sub(_OMITTED, text)
-    return text
+    return escapes.decode_letters(text) if tidy else text
 
 
 def _has_long_run(text: str) -> bool:
@@ -142,4 +143,4 @@ def _unescape(body: str) -> str:
     try:
         return str(json.loads(f'"{body}"', strict=False))
     except ValueError:  # Clipped in the middle of an escape, or not quite JSON.
-        return _ESCAPES.sub(lambda escapes: str(json.loads(f'"{escapes[0]}"')), body)
+        return _ESCAPES.sub(lambda run: str(json.loads(f'"{run[0]}"')), body)

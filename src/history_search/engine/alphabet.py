@@ -18,10 +18,10 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from . import links
+from .._util import escapes
 
 _RUSSIAN = "абвгдежзийклмнопрстуфхцчшщъыьэюяё"
-_PUNCTUATION = {"\xa0\u202f«»“”„•·°×→€₽№…—": " ", "’‘": "'", "–−": "-"}
+_PUNCTUATION = {"\xa0\u202f«»“”„•·°→€₽№…—": " ", "×": "*", "’‘": "'", "–−": "-"}
 _CHARACTERS = "".join([*map(chr, range(128)), _RUSSIAN, _RUSSIAN.upper(), *_PUNCTUATION])
 _ESCAPES = range(len(_CHARACTERS), 256)  # 41 of them, and three cover 16 bits.
 _ENCODING = codecs.charmap_build(_CHARACTERS.ljust(256, "\ufffe"))
@@ -53,14 +53,15 @@ _PIECE = re.compile(f".{{1,2048}}[{_JOINING}]*", re.DOTALL)  # A bounded stretch
 _ACCENT = re.compile("[\u0300-\u036f]")
 # Letters that only Vietnamese has keep their marks: without them, most of its syllables would be the same word.
 _VIETNAMESE = re.compile("[ƠơƯư\u1ea0-\u1ef9]")
-# Marks that writers may leave out: accents and stress, Hebrew points, Arabic vowels and tatweel, the nukta.
+# Marks that writers may leave out: accents and stress, Hebrew points, Arabic vowels and tatweel, the nukta;
+# and characters of no width.
 _OPTIONAL = re.compile(
     "[\u0300-\u036f\u0483-\u0489\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670"
     "\u06d6-\u06ed\u093c\u09bc\u0a3c\u0abc\u0b3c\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe0f\ufe20-\ufe2f"
-    "\xad\u200c-\u200f\u2060\ufeff]"
+    "\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
 )
 # Letters that writers use for each other. The second is the Ukrainian i, which is often typed as the Latin one.
-_VARIANTS = str.maketrans("ı\u0456đłøىةیکٱँ‐‑‒ʼ", "iidloيهيكاं---'")
+_VARIANTS = str.maketrans("ı\u0456đłøىةیکٱँ‐‑‒ʼ⁄", "iidloيهيكاं---'/")
 
 
 def _table(change: dict[str, str]) -> bytes:
@@ -95,8 +96,8 @@ LETTER = "a-zа-я" + rf"\x{_ESCAPES.start:x}-\xff"
 
 
 def encode(text: str) -> bytes:
-    """The text in our alphabet, with links decoded. English and Russian letters keep their case."""
-    return _encode(links.decode(text))
+    """The text in our alphabet, without escapes. English and Russian letters keep their case."""
+    return _encode(escapes.decode(text))
 
 
 def fold(text: str) -> bytes:
@@ -112,7 +113,7 @@ def decode(encoded: bytes) -> str:
     """Encoded text as a string again, in its folded spelling."""
     if encoded.isascii():
         return encoded.decode()
-    units = _ESCAPED.sub(lambda escapes: _unit(escapes[0]), codecs.charmap_decode(encoded, "strict", _DECODING)[0])
+    units = _ESCAPED.sub(lambda unit: _unit(unit[0]), codecs.charmap_decode(encoded, "strict", _DECODING)[0])
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -136,9 +137,16 @@ def is_emoji(char: str) -> bool:
 
 def character_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
     """For offsets into `encode(text)`, the offsets into the text."""
-    decoded = _decoded_offsets(links.decode(text), offsets)
-    original = links.original_offsets(text, decoded.values())
+    decoded = _decoded_offsets(escapes.decode(text), offsets)
+    original = escapes.original_offsets(text, decoded.values())
     return {offset: original[between] for offset, between in decoded.items()}
+
+
+def spelling(text: str, start: int, stop: int) -> str:
+    """How the text spells `encode(text)[start:stop]`."""
+    text = escapes.decode(text)
+    offsets = _decoded_offsets(text, (start, stop))
+    return text[offsets[start] : offsets[stop]]
 
 
 def _decoded_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
@@ -230,12 +238,24 @@ def _spell_cluster(cluster: str) -> bytes:
     if is_emoji(first):
         return _spell(first)
     if unicodedata.category(first) in ("So", "No"):
-        return b" "  # ™ and ² would else become letters and digits of the word before them.
+        return _spell_sign(first)
     base = first if _VIETNAMESE.match(text) else _OPTIONAL.sub("", unicodedata.normalize("NFKD", text))
     folded = base.casefold().translate(_VARIANTS)
     if base.isupper() and folded.isascii():
         folded = folded.upper()  # Or Éclair in the middle of a name would not start a word of it.
     return b"".join(map(_spell, unicodedata.normalize("NFC", folded)))
+
+
+def _spell_sign(sign: str) -> bytes:
+    """CO₂ is CO2, but 10² is not 102, and ™, ½ or ㎏ is no part of the word before it."""
+    plain = unicodedata.normalize("NFKC", sign)
+    if plain == sign:
+        return b" "
+    spelled = b"".join(map(_spell, plain.translate(_VARIANTS)))
+    kind = unicodedata.decomposition(sign)
+    if plain.isdigit() and kind.startswith(("<sub>", "<super>")):
+        return spelled if kind.startswith("<sub>") else b"^" + spelled
+    return b" %b " % spelled
 
 
 def _spell(char: str) -> bytes:
@@ -256,8 +276,8 @@ def _as_escapes(char: str) -> bytes:
 
 
 @lru_cache(maxsize=20_000)
-def _unit(escapes: str) -> str:
-    digits = [ord(escape) - _ESCAPES.start for escape in escapes]
+def _unit(spelled: str) -> str:
+    digits = [ord(escape) - _ESCAPES.start for escape in spelled]
     return chr(sum(digit * len(_ESCAPES) ** place for place, digit in enumerate(digits)) & 0xFFFF)
 
 

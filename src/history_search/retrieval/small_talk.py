@@ -2,7 +2,7 @@
 
 import re
 
-from ..engine.languages.language import detect
+from ..engine.languages import detect
 
 _ENGLISH = """
     ok okay k kk yes yeah yep yup no nope nah sure right correct exactly indeed absolutely definitely certainly

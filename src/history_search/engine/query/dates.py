@@ -6,11 +6,53 @@ from dataclasses import replace
 from datetime import date
 from functools import cache
 from itertools import product
+from string import Template
 
 from .. import alphabet
-from . import notations
-from .notations import ORDINAL, either
-from .terms import Day, Needle, Period, Term, loose, matching_around
+from .terms import Day, Needle, Period, Term, either, loose, matching_around
+
+NOTATIONS = {
+    "date": {
+        "2026-03-14": r"(?<![0-9])$year[-./]$month[-./]$day(?![0-9])",
+        "14.03.2026": r"$date_start$day[-./]$month[-./]$year(?![0-9])",
+        "14.03.26": r"$date_start$day2[./]$month2[./]$year2$date_end",
+        "3/14/2026": r"$date_start$month[-/]$day[-/]$year(?![0-9])",
+        "3/14/26": r"$date_start$month/$day/$year2$date_end",
+        "March 14th, 2026": r"(?<![$alnum])$month_name\.?[ -]{0,2}(?:the )?$day$ordinal(?![0-9a-z]|[:.][0-9])$any_year",
+        "14 марта 2026": r"$date_start$day$ordinal[ ./-]{0,2}(?:of )?$month_name(?![a-zа-я])$any_year",
+    },
+    # These may be numbers as well, so a query that has one is not taken to name a day.
+    "short date": {
+        "20260314": r"(?<![0-9])$year$month2$day2(?![0-9])",
+        "14.03": r"$date_start(?<![$$v])$day2[./]$month2$date_end(?!%)",
+        "3/14": r"$date_start$month/$day2$date_end",
+    },
+    "month": {
+        "March 2026": r"(?<![$alnum])$month_name(?![a-zа-я])$any_day$any_year",
+        "2026-03": r"(?<![0-9])$year-$month2(?![0-9])",
+        "03.2026": r"(?<![0-9])$month2[./]$year(?![0-9])",
+    },
+    "time": {
+        "2:05 pm": r"$time_start$hour12$minutes12 ?$half\.?m(?![a-z])",
+        "14:05:33": r"$time_start$hour:$minute$seconds(?![0-9])(?! ?$other_half\.?m(?![a-z]))",
+    },
+}
+"""An example of each notation, and its regular expression for text in lower case.
+
+A `$field` is filled in twice over: with a group, to read a value from the query, and with that value, to find it in
+the text. So a notation that is added here works in both directions.
+"""
+_ORDINAL = "(?:st|nd|rd|th|-?(?:го|ого|е|ое))?"
+_PARTS = {
+    # Letters of other scripts are left out. Next to a number or a Latin name, they are an ending: 8080입니다.
+    "alnum": "0-9a-zа-я",
+    # No more digits, nor the rest of an address or a path: not 14.03 in 10.14.03.7.
+    "date_start": r"(?<![0-9])(?<![0-9][./:])",
+    "date_end": r"(?![0-9]|[./][0-9])",
+    "ordinal": _ORDINAL,
+    # Not the minutes and seconds of 10:14:05, nor the time zone of 14:05+03:00.
+    "time_start": r"(?<![0-9+])(?<![0-9]\.)(?<![^0-9][0-9]:)(?<![^0-9][0-9]{2}:)(?<!:[0-9]{2}:[0-9]{2}-)",
+}
 
 _MONTHS = [
     names.split()
@@ -90,7 +132,7 @@ def short_date_needles(token: str) -> list[Needle]:
     """For 14.03 or 20260314, which may be a number or a date: the needles for that day."""
     if not re.fullmatch("[0-9]{1,2}[./][0-9]{2}|[0-9]{8}", token):
         return []
-    readings = (re.fullmatch(pattern, token) for pattern in notations.patterns("short date", **_DATE_GROUPS))
+    readings = (re.fullmatch(pattern, token) for pattern in _patterns("short date", **_DATE_GROUPS))
     days = {_day(reading) for reading in readings if reading}
     # With two-digit years, version 10.11 would find version 10.11.12.
     return [needle for day in sorted(filter(_exists, days)) for needle in _date_needles(day, short_years=False)]
@@ -126,18 +168,18 @@ def _may_hold_one(text: str) -> bool:
 @cache
 def _readers() -> list[re.Pattern[str]]:
     dates = [(pattern, _YEAR_WORD) for pattern in (*_date_patterns("date", "month"), _range_pattern())]
-    times = [(_TIME_BEFORE + pattern, _ZONE + _TIME_AFTER) for pattern in notations.patterns("time", **_TIME_GROUPS)]
+    times = [(_TIME_BEFORE + pattern, _ZONE + _TIME_AFTER) for pattern in _patterns("time", **_TIME_GROUPS)]
     return [re.compile(f"{_ALONE_BEFORE}(?P<value>{value}){tail}{_ALONE_AFTER}") for value, tail in dates + times]
 
 
 def _date_patterns(*kinds: str) -> list[str]:
-    return [pattern for kind in kinds for pattern in notations.patterns(kind, **_DATE_GROUPS)]
+    return [pattern for kind in kinds for pattern in _patterns(kind, **_DATE_GROUPS)]
 
 
 @cache
 def _range_ends() -> list[str]:
     """One end may be a day alone, which takes its month from the other. "To 5 pm" is no day."""
-    day = rf"(?:the )?{_DATE_GROUPS['day']}{ORDINAL}(?![:.]?[0-9]| ?[ap]\.?m\b){_DATE_GROUPS['any_year']}"
+    day = rf"(?:the )?{_DATE_GROUPS['day']}{_ORDINAL}(?![:.]?[0-9]| ?[ap]\.?m\b){_DATE_GROUPS['any_year']}"
     return [*_date_patterns("date", "month"), day]
 
 
@@ -217,12 +259,12 @@ def _month_needles(wanted: Day) -> list[Needle]:
     year, month = str(wanted.year or _YEAR), f"{wanted.month:02}"
     names = _MONTHS[wanted.month - 1]
     beside_a_number = r"(?:(?<=[0-9] )|(?<=in )|(?=[a-zа-я]+\.?,? [0-9]))"
-    pattern = notations.any_of(
+    pattern = _any_of(
         "month",
         year=year,
         month2=month,
         month_name=either(*(beside_a_number + name if name in _NOT_A_MONTH_ALONE else name for name in names)),
-        any_day=rf"(?:\.? [0-9]{{1,2}}{ORDINAL}(?![0-9]))?+",
+        any_day=rf"(?:\.? [0-9]{{1,2}}{_ORDINAL}(?![0-9]))?+",
         any_year=_any_year(year),
     )
     anchors = [f" {name[:3]}" for name in names]
@@ -247,7 +289,7 @@ def _date_needles(wanted: Day, *, short_years: bool = True) -> list[Needle]:
     fields["any_year"] = _any_year(fields["year"])
     if short_years:
         fields["year2"] = f"{year % 100:02}" if year else "[0-9]{2}"
-    pattern = either(*notations.patterns("date", **fields), *notations.patterns("short date", **fields))
+    pattern = either(*_patterns("date", **fields), *_patterns("short date", **fields))
     first_letters = "".join(name[0] for name in names)  # Ruling out the rest first is several times faster.
     confirm = matching_around(f"(?<![0-9])(?=[0-9{first_letters}]){pattern}", _REACH, hint=b"%d" % day)
     anchors = [f"{month} {day:02}", f"{month} {day}", f"{day} {month:02}", f"{day} {month}", f"{month:02}{day:02}"]
@@ -274,7 +316,7 @@ def _time(label: str, reading: re.Match[str]) -> Term:
     if minute == "00" and seconds in (None, "00"):
         fields["minutes12"] = f"(?:{fields['minutes12']})?"
         anchors += [f"{hour12}{space}{letter}" for space in ("", " ") for letter in "ap"]
-    confirm = matching_around(notations.any_of("time", **fields), len("0"))
+    confirm = matching_around(_any_of("time", **fields), len("0"))
     return Term(label, tuple(Needle(anchor.encode(), confirm) for anchor in dict.fromkeys(anchors)))
 
 
@@ -289,3 +331,14 @@ def _seconds(seconds: str | None) -> str:
 def _padded(number: int) -> str:
     """With or without a leading zero."""
     return f"0?{number}" if number < 10 else str(number)
+
+
+def _patterns(kind: str, **fields: str) -> list[str]:
+    """Of the notations of a kind, those that need no other fields."""
+    templates = map(Template, NOTATIONS[kind].values())
+    known = _PARTS | fields
+    return [template.substitute(known) for template in templates if set(template.get_identifiers()) <= known.keys()]
+
+
+def _any_of(kind: str, **fields: str) -> str:
+    return either(*_patterns(kind, **fields))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -14,6 +15,9 @@ _SPACE = ord(" ")
 _PUNCTUATION = bytes(byte for byte in range(256) if alphabet.WORDS[byte] == _SPACE)
 _DENSE_MATCHES = 100
 """More matches than this in one document, and the word fills a log."""
+
+_LOOK_ALIKE = re.compile(rf"\\x..|\\.|([{''.join(alphabet.TWINS)}])", re.DOTALL)
+r"""A letter that has a twin, but not the x or the a of \xea."""
 
 
 class Views(dict[bytes | None, bytes]):
@@ -44,6 +48,17 @@ class Needle(NamedTuple):
 
 def loose(encoded: bytes) -> bytes:
     return encoded.translate(alphabet.LOOSE)
+
+
+def either(*alternatives: str) -> str:
+    return f"(?:{'|'.join(alternatives)})"
+
+
+def literal(folded: bytes) -> str:
+    """A pattern for these bytes, in which a Latin letter and its Russian look-alike are the same: 1C and 1С."""
+    return _LOOK_ALIKE.sub(
+        lambda found: f"[{found[1]}{alphabet.TWINS[found[1]]}]" if found[1] else found[0], alphabet.escape(folded)
+    )
 
 
 def matching_at(pattern: str, offset: int = 0, table: bytes | None = alphabet.PLAIN) -> Confirm:

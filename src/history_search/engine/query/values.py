@@ -6,8 +6,7 @@ from urllib.parse import unquote
 
 from .. import alphabet
 from . import numbers
-from .notations import literal
-from .terms import Needle, Term, loose, matching_at
+from .terms import Needle, Span, Term, Views, literal, loose, matching_at
 
 _WHOLE = re.compile(
     r"""  [.@]                  # report.pdf, ops@example.com
@@ -32,6 +31,15 @@ _FILE_EXTENSIONS = frozenset(
 """They tell a file from a host: api.example.org holds example.org, but old.report.pdf doesn't hold report.pdf."""
 _MAX_VARIED_JOINTS = 3
 """Each place where a code may be joined or apart doubles the passes. A code with more is tried in three spellings."""
+_MAC_OR_UUID = r"(?:[0-9a-f]{2}[:-]){5}[0-9a-f]{2}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4}|[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}"
+_SERIAL = re.compile(
+    r"""(?=.*[0-9]) (?=.*[^\W\d]) (?= (?:[ -]?[^\W_]){8,64} $ )       # Eight or more digits and letters,
+        [^\W_]{2,} (?:[ -][^\W_]{2,})* (?:\ \w)?                      # in groups of two or more.
+    """,
+    re.VERBOSE,
+)
+"""A code so long that its groups mean nothing: an IBAN, a licence key."""
+_SERIAL_START = (b" %c%c%c%c", b" %c%c%c %c", b" %c%c %c%c", b" %c %c%c%c")
 
 _ALNUM = "0-9" + alphabet.LETTER
 
@@ -46,7 +54,8 @@ def whole(text: str) -> Term | None:
         end = "(?![0-9a-z])" if version.count(".") > 1 else numbers.END
         needles = [_needle(version, numbers.START_OR_V, rf"(?!\.[0-9]){end}")]
     else:
-        spellings = [unquote(text), text]
+        path = text.replace("\\", "/")
+        spellings = [unquote(path), path]
         if versioned := _NAME_AND_VERSION.fullmatch(text):
             spellings += [joint.join(versioned.groups()) for joint in ("", " ", "-")]
         needles = [_name_needle(spelling) for spelling in dict.fromkeys(spellings)]
@@ -74,7 +83,7 @@ def code_needles(text: str) -> list[Needle]:
         if joint:
             pattern += rf"[^{_ALNUM}\0]" if least else rf"[^{_ALNUM}\0]?"
         else:
-            pattern += "-?" if len(runs) == 2 and len(runs[0]) == 1 else "[ _-]?"  # B12 is not in «в 12 часов».
+            pattern += "[-^]?" if len(runs) == 2 and len(runs[0]) == 1 else "[ _^-]?"  # B12 is not in «в 12 часов».
         pattern += literal(run)
     if not runs[-1].isdigit():
         # It is the start of a word, as typed. Set apart, it is whole: x5m is not in "x5 months".
@@ -88,6 +97,33 @@ def code_needles(text: str) -> list[Needle]:
     confirm = matching_at(pattern)
     spellings = (b"".join(map(bytes.__add__, runs, [*spaces, b""])) for spaces in dict.fromkeys(joints))
     return [Needle(loose(spelling), confirm) for spelling in spellings]
+
+
+def is_mac_or_uuid(text: str) -> bool:
+    return re.fullmatch(_MAC_OR_UUID, text, re.IGNORECASE) is not None
+
+
+def serial_needles(text: str) -> list[Needle]:
+    """For a long code, a MAC address or a UUID, in any groups or none. They look for its first characters."""
+    code = alphabet.bare(text).replace(b" ", b"")
+    is_serial = _SERIAL.fullmatch(text) or is_mac_or_uuid(text)
+    if not is_serial or len(alphabet.decode(code)) != len(code):  # Only English and Russian take a byte a letter.
+        return []
+    joint = "[ :.-]?" if re.fullmatch(b"[0-9a-f]{12,}", code) else "[ -]?"
+    confirm = matching_at(joint.join(literal(bytes([char])) for char in code) + f"(?![{_ALNUM}])", 1)
+    return [Needle(start % tuple(loose(code[:4])), confirm) for start in _SERIAL_START]
+
+
+def short_hash_needle(text: str) -> Needle:
+    """Finds any start of a hash that git might print for it, but not the first group of another UUID."""
+    full = text.lower().encode()
+    hexadecimal = matching_at(f"[0-9a-f]++(?![{_ALNUM}]|-[0-9a-f]{{4}}-)", 1)
+
+    def confirm(views: Views, at: int) -> Span | None:
+        span = hexadecimal(views, at)
+        return span if span and full.startswith(views[alphabet.PLAIN][span[0] : span[1]]) else None
+
+    return Needle(b" " + full[: numbers.HASH_DIGITS], confirm)
 
 
 def glued_needle(first: str, second: str, *, finds_first: bool) -> Needle:
@@ -132,7 +168,7 @@ def _name_needle(text: str) -> Needle:
 
 def _needle(text: str, start: str, end: str) -> Needle:
     folded = alphabet.fold(text)
-    return Needle(loose(folded), matching_at(start + literal(folded) + end))
+    return Needle(loose(folded), matching_at(start + literal(folded).replace("/", r"[/\\]") + end))
 
 
 def _file_or_host(text: str) -> tuple[Term, ...]:

@@ -7,9 +7,8 @@ from itertools import groupby, pairwise
 
 from ..._util.encoding import shared_start
 from ...limits import MAX_QUERY_WORDS
-from .. import alphabet
+from .. import alphabet, languages
 from ..blocks import CAMEL_LETTERS
-from ..languages import korean, language as languages
 from . import numbers, values
 from .terms import Confirm, Needle, Span, Term, Views, loose, matching_around, matching_at, word_span
 
@@ -46,7 +45,7 @@ _PHRASE_GAP = 16
 
 def word(text: str, language: languages.Language) -> Term:
     typed = alphabet.bare(text)
-    if len(text) == 1 and not korean.is_syllable(text):
+    if len(text) == 1 and not languages.is_korean(text):
         return Term(text, (_needle(b" %b " % typed),))
     forms = language.forms(text)
     starts = _shortest_starts({alphabet.bare(start) for start in forms.starts}, typed)
@@ -88,6 +87,9 @@ def name(text: str) -> Term:
     else:
         needles = [_needle(b" " + spelling) for spelling in dict.fromkeys([spaced, joined])]
         exact = _needle(b" %b " % spaced)
+    if numbers.HASH.fullmatch(text):
+        needles.append(values.short_hash_needle(text))
+    needles += values.serial_needles(text)
     if len(parts) == 1 or not joined[-1:].isdigit():
         needles += _inside_names(parts)
 

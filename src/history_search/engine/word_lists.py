@@ -1,9 +1,6 @@
-"""Words that carry grammar and not content, by Snowball's name for the language.
+"""Function words and irregular forms, by language. A comma ends a family of forms."""
 
-The last line for English and for Russian has the verbs by which a query speaks of the chat itself: "what did I say".
-"""
-
-LATIN = {
+LATIN_FUNCTION_WORDS = {
     "english": """
         a about above after again against all also am an and another any anything are aren as at be because been before
         being below between both but by can cannot could couldn did didn do does doesn doing don done down during each
@@ -60,8 +57,12 @@ LATIN = {
         ai bao bị bởi các cái cho có của cũng đã đang đâu đây để đến điều đó được gì hay hoặc khi không là lại mà một
         nào này nhiêu như những ở ra rằng sao sẽ tại thế thì tôi trên trong từ và vào về vì với""",
 }
+"""Words that carry grammar and not content, by Snowball's name for the language.
 
-OTHER_SCRIPTS = {
+The last line for English and for Russian has the verbs by which a query speaks of the chat itself: "what did I say".
+"""
+
+OTHER_FUNCTION_WORDS = {
     "russian": """
         а без бы был была были было быть в вам вами вас ваш ваша ваше ваши ведь во вот все всего всех вы где да даже для
         до его ее ей ему если есть еще ж же за зачем здесь и из или им ими их к как какая какие каким какими каких како
@@ -92,10 +93,47 @@ OTHER_SCRIPTS = {
         ने पर भी में यह या लिए वह वाला वाली वाले सा साथ सी से ही हुआ हुई हुए है हैं हो होता होती होते""",
 }
 
-UNSPACED = """
+UNSPACED_FUNCTION_WORDS = """
     为什么 什么时候 什么 怎么样 怎么 怎样 如何 多少 哪里 哪个 哪些
     哪一 哪种 哪位 何时 是否 我们 你们 他们 哪 谁 吗 呢 的 了 是
     ですか でした ました です ます
     อะไร เท่าไหร่ เท่าไร เท่าใด อย่างไร เมื่อไหร่ เมื่อไร เมื่อใด ที่ไหน ทำไม ใคร คือ ของ และ หรือ เป็น ซึ่ง ที่ ใน ใด
 """
 """Chinese, Japanese and Thai. A query is cut at these, so the list keeps to ones that are seldom part of a word."""
+
+ENGLISH_FORMS = """
+    become became, begin began begun, bite bitten, blow blew blown, break broke broken, bring brought, build built,
+    buy bought, catch caught, choose chose chosen, come came, deal dealt, dig dug, draw drew drawn, drink drank drunk,
+    drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought, find found, flee fled,
+    fly flew flown flies, forbid forbade, forget forgot forgotten, freeze froze frozen, get got gotten, give gave given,
+    go went gone goes going, grow grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept,
+    know knew known, lay laid, lead led, leave left, lend lent, lose lost, make made, mean meant, meet met, pay paid,
+    ride rode ridden, ring rang rung, rise rose risen, run ran, say said, see saw seen, seek sought, sell sold,
+    send sent, shake shook shaken, shoot shot, sing sang sung, sink sank sunk, sit sat, sleep slept, speak spoke spoken,
+    spend spent, stand stood, steal stole stolen, stick stuck, strike struck, swim swam swum, take took taken,
+    teach taught, tear tore torn, tell told, think thought, throw threw thrown, understand understood, wake woke woken,
+    wear wore worn, win won, withdraw withdrew withdrawn, write wrote written,
+    die dies died dying, lie lies lied lying, tie ties tied tying, try tries tried trying, cry cries cried crying,
+    dry dries dried drying, child children, foot feet, half halves, index indices, knife knives, man men, mouse mice,
+    person people, shelf shelves, tooth teeth, wife wives, wolf wolves, woman women
+"""
+
+RUSSIAN_FORMS = """
+    человек люд, ребенок ребенк дети детей детям детьми детях, год лет, идти иду идет идут идем шел шла шло шли,
+    друг друзь друзей, взять взял взят возьм, хотеть хоч хотел хотим хотят, хороший хорош лучш, плохой плох хуже худш,
+    мать матер, дочь дочер, имя имен, время времен, сестра сестр сестер, купить купил купл куплен
+"""
+
+RUSSIAN_ROOTS = """
+    йти йд шел шл шедш, нять нял нят йм ним, жить жив жил, брать брал бран бер, звать звал зван зов,
+    писать писал писан пиш, казать казал казан каж, мочь мог мож, расти раст рос, вести вел вед веден, нести нес несен,
+    везти вез везен, ехать ехал ед, искать искал ищ, слать слал слан шл, дать дал дан даст дад, стать стал стан,
+    крыть крыл крыт кро, чать чал чат чн
+"""
+"""They replace each other after any prefix: войти and вошёл, понять and пойму."""
+
+KOREAN_PARTICLES = """
+    은 는 이 가 을 를 의 에 로 와 과 도 만 랑 이랑 하고 에서 에게 한테 께 께서 으로 부터 까지 보다 처럼 마다 이나 라고
+    이라고 입니다 입니까 이에요 예요 이다 이야 인가요 이었다 였다
+"""
+"""They are written as one word with the noun before them."""

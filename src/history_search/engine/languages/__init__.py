@@ -1,1 +1,0 @@
-"""Function words and word forms, by language."""
