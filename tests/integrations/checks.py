@@ -3,23 +3,20 @@
 import json
 import re
 
+from history_search.testing import quoted
 from history_search.tool.wording import WORDING
 
 from .script import new_id, search
 
 UNAVAILABLE = WORDING["en"].unavailable
 NOT_COMPACTED = WORDING["en"].not_compacted
+QUESTION = "Which port does the staging database use?"
 
 
 def chat_with(host, *add_ons, **options):
     """A new chat, on an agent with just these capabilities or middleware."""
     host.agent = host.agent_with(*add_ons, **options)
     return host.chat()
-
-
-def quoted(reply):
-    assert reply.startswith("<earlier_conversation>"), reply
-    return "\n".join(line for line in reply.splitlines() if line.startswith("> "))
 
 
 def found(chat, *words, question=None):
@@ -47,3 +44,12 @@ def compact(chat, times=1):
 def stored(store, chat_id):
     """Everything in the store for this chat, on all its branches, less the model's queries."""
     return re.sub(r'"query": "[^"]*"', "", json.dumps(list(store.export_chat(chat_id)), ensure_ascii=False))
+
+
+def chat_about_a_port(host):
+    host.same_summary = True
+    chat = host.chat()
+    chat.say("The staging database uses port 5433", answer="ok")
+    for n in range(5):
+        chat.say(f"Tell me fairy tale number {n}", answer="Once upon a time")
+    return chat

@@ -6,15 +6,18 @@ import anthropic
 import httpx2
 import openai
 
-from .script import NAME, TURN, ModelDown, Request, new_id
+from history_search import testing
+from history_search.testing import NAME, Item, Request, new_id
+
+from .script import ModelDown
 
 COMPACT_ABOVE = 8
 """Messages in view. Servers count tokens; this one counts messages, so that every host compacts at the same pace."""
 
 
 class Provider:
-    def __init__(self, summarise=lambda: new_id("Summary")):
-        self.summarise = summarise
+    def __init__(self, summarise=lambda: new_id("Summary"), limit=COMPACT_ABOVE):
+        self.summarise, self.limit = summarise, limit
 
     def client(self, api, asynchronous):
         http = (httpx2.AsyncClient if asynchronous else httpx2.Client)(transport=httpx2.MockTransport(self.handle))
@@ -40,16 +43,8 @@ class Provider:
 
     def completions(self, body):
         messages = body["messages"]
-        results = {message["tool_call_id"]: message["content"] for message in messages if message["role"] == "tool"}
         system = [message["content"] for message in messages if message["role"] == "system"]
-        step = respond(body, messages, system[0], results)
-        message = {"role": "assistant", "content": step}
-        if not isinstance(step, str):
-            calls = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": spelled(call)}}
-                for call in step
-            ]
-            message = {"role": "assistant", "content": None, "tool_calls": calls}
+        message = chat_message(respond(body, messages[1:], system[0]))
         reply = {"id": new_id("chatcmpl"), "created": 0, "model": "scripted"}
         if not body.get("stream"):
             return {**reply, "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
@@ -62,11 +57,10 @@ class Provider:
         items = body["input"]
         cuts = [index for index, item in enumerate(items) if str(item.get("encrypted_content")).startswith("server")]
         items = items[cuts[-1] :] if cuts else items
-        results = {item["call_id"]: item["output"] for item in items if item.get("type") == "function_call_output"}
         output = []
-        if body.get("context_management") and len(items) > COMPACT_ABOVE:
-            items, output = [], [self.compaction_item("server")]
-        step = respond(body, items, body["instructions"], results)
+        if body.get("context_management") and len(items) > self.limit:
+            output = [self.compaction_item("server")]
+        step = respond(body, items, body.get("instructions") or "", compacts=bool(output))
         if isinstance(step, str):
             content = [{"type": "output_text", "text": step, "annotations": []}]
             output.append({"type": "message", "id": new_id("msg"), "role": "assistant", "content": content})
@@ -102,19 +96,13 @@ class Provider:
         return {"type": "compaction", "id": new_id("cmp"), "encrypted_content": new_id(maker)}
 
     def messages(self, body):
-        messages, blocks = [], []
-        for message in body["messages"]:
-            content = message["content"]
-            content = [{"type": "text", "text": content}] if isinstance(content, str) else content
-            if content[0]["type"] == "compaction":
-                messages, blocks = [], []
-            messages.append(message)
-            blocks += content
-        results = {block["tool_use_id"]: block["content"] for block in blocks if block["type"] == "tool_result"}
+        messages = body["messages"]
+        cuts = [index for index, message in enumerate(messages) if read(message)[0].kind == "summary"]
+        messages = messages[cuts[-1] :] if cuts else messages
         content = []
-        if body.get("context_management") and len(messages) > COMPACT_ABOVE:
-            blocks, content = [], [{"type": "compaction", "content": self.summarise()}]
-        step = respond(body, blocks, json.dumps(body["system"], ensure_ascii=False), results)
+        if body.get("context_management") and len(messages) > self.limit:
+            content = [{"type": "compaction", "content": self.summarise()}]
+        step = respond(body, messages, json.dumps(body["system"], ensure_ascii=False), compacts=bool(content))
         if isinstance(step, str):
             content.append({"type": "text", "text": step})
         else:
@@ -132,13 +120,52 @@ class Provider:
         return [*events, {"type": "message_stop"}]
 
 
+def chat_message(step):
+    if isinstance(step, str):
+        return {"role": "assistant", "content": step}
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": spelled(call)}}
+        for call in step
+    ]
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
 def spelled(call):
     return call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
 
 
-def respond(body, items, instructions, results):
-    texts = [json.dumps(item, ensure_ascii=False) for item in items]
-    text = "\n".join(text for text in texts if NAME not in text and "earlier_conversation>" not in text)
+def respond(body, messages, instructions, compacts=False):
+    items = [item for message in messages for item in read(message)]
     definition = "".join(text for text in map(json.dumps, body.get("tools", [])) if NAME in text)
-    results = {key: value if isinstance(value, str) else value[0]["text"] for key, value in results.items()}
-    return TURN.get().respond(Request(text, instructions, definition, results, body))
+    if compacts:
+        return testing.respond(Request([], instructions, definition, body, compacted=items))
+    return testing.respond(Request(items, instructions, definition, body))
+
+
+def read(message):
+    """The items of a message or block of any of the three APIs, given as a dict."""
+    match message:
+        case {"type": "compaction"}:
+            return [Item("summary", message.get("content") or message["encrypted_content"])]
+        case {"type": "function_call"}:
+            return [Item("call", message["arguments"], message["call_id"], message["name"])]
+        case {"type": "tool_use"}:
+            return [Item("call", json.dumps(message["input"], ensure_ascii=False), message["id"], message["name"])]
+        case {"type": "function", "function": function}:
+            return [Item("call", function["arguments"], message["id"], function["name"])]
+        case {"type": "function_call_output"}:
+            return [Item("result", text_of(message["output"]), message["call_id"])]
+        case {"type": "tool_result"}:
+            return [Item("result", text_of(message["content"]), message["tool_use_id"])]
+        case {"role": "tool"}:
+            return [Item("result", text_of(message["content"]), message["tool_call_id"])]
+        case {"role": role}:
+            content = message.get("content") or []
+            blocks = [*([] if isinstance(content, str) else content), *(message.get("tool_calls") or [])]
+            others = [item for block in blocks for item in read(block)]
+            return [*others, Item(role, text)] if (text := text_of(content)) else others
+    return []
+
+
+def text_of(content):
+    return content if isinstance(content, str) else "\n".join(block["text"] for block in content if "text" in block)

@@ -1,11 +1,12 @@
+"""What our own adapters have beyond `history_search.testing.Host`: async modes, and the steps of further scenarios."""
+
 import asyncio
-import contextvars
 import threading
 from functools import cache
 
-from history_search import HistorySearch, Store
+from history_search import HistorySearch, Store, testing
 
-from ..script import TURN, Turn, new_id
+from ..script import TURN
 
 
 @cache
@@ -21,71 +22,82 @@ def wait_for(coroutine):
 
 
 async def run_tool(key):
-    """On a thread, because a scripted result may run another chat on the shared loop."""
-    return await asyncio.to_thread(TURN.get().run_tool, key)
+    """A result that is a function runs on a thread, because it may run another chat on the shared loop."""
+    if any(callable(call.result) for call in TURN.get().calls):
+        return await asyncio.to_thread(testing.run_tool, key)
+    return testing.run_tool(key)
 
 
-class Host:
-    """One worker of an app: an agent object, and the way the app runs it.
-
-    `hides` is "summary", "window" or "clear". A chat's `state` is what the app itself keeps between turns.
-    """
+class Host(testing.Host):
+    """A subclass has `run_sync` and `run_async`, or a `run` of its own. The simulator runs the first mode."""
 
     modes = ("sync", "async", "stream")
-    same_summary = False
-    records = True
+    can_hide = ("summary", "window", "clear")
+    has_ids = True
+    """Whether every message has an id that the host keeps stable."""
+    has_token = True
+    """Whether a token is kept in what `save` returns."""
+    vouches = False
+    """Whether a message that no request held is searched even though the app has a hook, as with plain `track`."""
+    erases_emptied = True
+    """Whether the history is a session or a thread, so that emptying it erases the stored chat."""
+    cannot = ()
+    """Those of `STEPS` that the framework has no way to do. A comment gives the reason for each."""
 
-    def __init__(self, target, mode="sync", hides="summary", **options):
-        self.target, self.mode, self.hides, self.options = target, mode, hides, options
-        self.compactions = 0
-        self.build()
+    STEPS = frozenset(
+        "cut regenerate delete replace append empty restore approve delegate compact_in_run "
+        "repeat_call_id odd_arguments omit_chat_id own_source".split()
+    )
 
-    def summarise(self):
-        self.compactions += 1
-        return "Small talk." if self.same_summary else new_id("Small talk")
-
-    def chat(self, chat_id=None):
-        return Chat(self, chat_id or new_id("chat"))
+    def __init_subclass__(cls):
+        assert set(cls.cannot) <= cls.STEPS, cls.cannot
 
     def run(self, chat, text):
-        """Run one turn. With no text, answer the history as it stands."""
         return self.run_sync(chat, text) if self.mode == "sync" else wait_for(self.run_async(chat, text))
 
-    def save(self, chat):
-        return list(chat.state or [])
-
-    def restore(self, chat, saved):
-        chat.state = list(saved)
+    def stored_id(self, chat):
+        return chat.id
 
     def retry(self, chat, text):
+        """Try the turn again after the model failed. Pass no text if the failed run left the prompt in the history."""
         self.run(chat, text)
 
     def approve(self, chat):
-        """Resume a run that stopped at a call of `deploy`."""
+        """Resume a run that stopped at a call of `deploy`, a tool like `lookup` that needs approval."""
+        raise NotImplementedError
+
+    def delegate(self, script):
+        """From inside a tool, play these (text, turn) pairs with a sub-agent that has the search too."""
+        chat = self.chat()
+        for text, turn in script:
+            chat.turn = turn
+            chat.go_on(self.run, text)
+
+    def read(self, message):
+        raise NotImplementedError
+
+    def new_message(self, role, *texts):
+        raise NotImplementedError
+
+    def history(self, chat):
+        raise NotImplementedError
+
+    def set_history(self, chat, messages):
         raise NotImplementedError
 
 
 class InPlaceHost(Host):
-    """The framework keeps the originals. Of a test's store it takes nothing, and of a `HistorySearch` the language."""
+    """The framework keeps the originals, and `source` makes the source that reads them. A test's store is unused."""
 
     modes = ("async", "stream")
     records = False
 
     @property
     def has_own_source(self):
-        return not isinstance(self.target, str | Store | HistorySearch)
+        return hasattr(self.target, "branch") and not isinstance(self.target, Store)
 
-    @property
-    def search(self):
-        if isinstance(self.target, HistorySearch):
-            return HistorySearch(self.source(), language=self.target.language)
-        return self.target if self.has_own_source else None
-
-    def delegate(self, script):
-        chat = self.chat()
-        for text, turn in script:
-            chat.turn = turn
-            chat.go_on(self.run, text)
+    def make_search(self, settings):
+        return HistorySearch(self.target if self.has_own_source else self.source(), **settings)
 
 
 class StateAsText:
@@ -93,31 +105,3 @@ class StateAsText:
 
     def saved_text(self, chat):
         return chat.state
-
-    def save(self, chat):
-        return chat.state
-
-    def restore(self, chat, saved):
-        chat.state = saved
-
-
-class Chat:
-    def __init__(self, host, chat_id):
-        self.host, self.id, self.state, self.turn = host, chat_id, None, None
-
-    def say(self, text, *steps, answer=None):
-        self.turn = Turn(steps, answer or new_id("Answer"))
-        return self.go_on(self.host.run, text)
-
-    def go_on(self, action, *arguments):
-        """Continue the current turn's script through one of the host's methods."""
-        context = contextvars.copy_context()
-        context.run(TURN.set, self.turn)
-        context.run(action, self, *arguments)
-        return self.turn
-
-    def save(self):
-        return self.host.save(self)
-
-    def restore(self, saved):
-        self.host.restore(self, saved)
