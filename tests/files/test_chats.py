@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, strategies as st
 
-from history_search import InvalidInput, Text
+from history_search import InvalidInput, Reasoning, Text, ToolCall, ToolResult
 from history_search.files.chats import read_chat_file
 from history_search.formats import from_openai
 from history_search.limits import MAX_FILE_BYTES, MAX_NESTING
@@ -86,6 +86,86 @@ def test_a_chat_on_each_line_stays_a_chat_of_its_own(read):
 def test_a_providers_compaction_decides_what_is_hidden(read, chat, through_id, kept):
     branch = read(chat)["chat"]
     assert (branch.through_id, branch.kept) == (through_id, kept)
+
+
+def texts(branches):
+    return [[part.text for message in branch.messages for part in message.parts] for branch in branches.values()]
+
+
+def gemini(role, words):
+    return {"role": role, "parts": [{"text": words}]}
+
+
+@pytest.mark.parametrize(
+    ("key", "prompt", "answer", "response"),
+    [
+        ("messages", user, assistant, lambda answer: {"object": "chat.completion", "choices": [{"message": answer}]}),
+        ("input", user, assistant, lambda answer: {"object": "response", "output": [answer]}),
+        ("messages", user, assistant, lambda answer: {"type": "message", **answer}),
+        ("messages", user, assistant, lambda answer: {"output": {"message": answer}, "stopReason": "end_turn"}),
+        (
+            "contents",
+            lambda words: gemini("user", words),
+            lambda words: gemini("model", words),
+            lambda answer: {"candidates": [{"content": answer}]},
+        ),
+    ],
+    ids=["Chat Completions", "Responses", "Anthropic", "Bedrock", "Gemini"],
+)
+def test_a_log_of_requests_and_responses_has_each_message_once(read, key, prompt, answer, response):
+    requests = [[prompt("a")], [prompt("a"), answer("b"), prompt("c")], [prompt("other")]]
+    log = [line for sent, got in zip(requests, "bde", strict=True) for line in ({key: sent}, response(answer(got)))]
+    assert texts(read("\n".join(map(dumps, log)))) == [["a", "b", "c", "d"], ["other", "e"]]
+    assert texts(read(log[1])) == [["b"]]
+
+
+def test_a_request_with_bare_text_as_its_input(read):
+    log = [{"model": "any", "input": "a"}, {"object": "response", "output": [assistant("b")]}]
+    assert texts(read(log)) == [["a", "b"]]
+
+
+def test_chats_of_a_data_set_that_begin_alike_do_not_mix(read):
+    assert texts(read([{"messages": [user("a")]}, {"messages": [user("a"), user("b")]}])) == [["a"], ["a", "b"]]
+
+
+def open_webui(answer):
+    tree = [("a", None, "user", "ask"), ("b", "a", "assistant", "regenerated"), ("c", "a", "assistant", answer)]
+    messages = {
+        id: {"id": id, "parentId": parent, "childrenIds": [], "role": role, "content": content}
+        for id, parent, role, content in tree
+    }
+    return {"title": "T", "history": {"currentId": "c", "messages": messages}, "messages": list(messages.values())}
+
+
+def test_an_open_webui_export_gives_each_chats_current_branch(read):
+    export = [{"id": "1", "chat": open_webui("one"), "meta": {}}, open_webui("two")]
+    assert texts(read(export)) == [["ask", "one"], ["ask", "two"]]
+
+
+def test_open_webuis_structured_answer(read):
+    chat = open_webui("")
+    thought = {"type": "reasoning", "content": [{"type": "output_text", "text": "secret"}]}
+    chat["history"]["messages"]["c"]["output"] = [thought, None, {"type": "message", **assistant("one")}]
+    assert [message.parts for message in read([chat])["chat"].messages[1:]] == [(Reasoning("secret"),), (Text("one"),)]
+
+
+THOUGHT = '<details type="reasoning" done="true">\n<summary>Thought</summary>\n> secret\n</details>\n'
+TOOL = '<details type="tool_calls" done="true" id="i" name="f" arguments="{&quot;a&quot;: &quot;&lt;b&gt;&quot;}"'
+USED = (ToolCall("f", '{"a": "<b>"}', call_id="i"), ToolResult("f", "1 < 2", call_id="i"))
+
+
+@pytest.mark.parametrize(
+    ("answer", "parts"),
+    [
+        (f"{THOUGHT}one\n{THOUGHT}two", (Text("one"), Text("two"))),
+        ("one\n" + THOUGHT.removesuffix("</details>\n"), (Text("one"),)),
+        (f'{TOOL} result="1 &lt; 2">\n<summary>Tool Executed</summary>\n</details>\none', (*USED, Text("one"))),
+        (f"{TOOL}>\n<summary>Tool Executed</summary>\n1 &lt; 2\n</details>", USED),
+        ("<details><summary>Log</summary>one</details>", (Text("<details><summary>Log</summary>one</details>"),)),
+    ],
+)
+def test_open_webui_keeps_reasoning_and_tools_in_the_text(read, answer, parts):
+    assert read([open_webui(answer)])["chat"].messages[-1].parts == parts
 
 
 def nested(depth):

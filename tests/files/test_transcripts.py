@@ -140,6 +140,47 @@ def test_a_whole_record_before_a_damaged_one_on_its_line_is_read(path, caplog):
     assert "line 1:" in caplog.text
 
 
+def test_a_whole_record_after_one_cut_anywhere_is_read(chat, path, caplog):
+    chat.add("progress", payload={"type": "text", "text": '{"parentUuid": null}'})
+    at = len(chat.records) - 1
+    chat.user("after")
+    chat.compact()
+    lines = chat.lines()
+    for length in range(1, len(lines[at]) - 1):
+        path.write_text("".join([*lines[:at], lines[at][:length], *lines[at + 1 :]]), encoding="utf-8")
+        caplog.clear()
+        said = [part for message in read_transcript(path).messages for part in message.parts]
+        assert said == [part for message in chat.branch().messages for part in message.parts]
+        assert f"line {at + 1}:" in caplog.text
+
+
+def test_an_object_inside_a_cut_record_is_not_taken_for_a_record(path):
+    chat = Claude()
+    chat.turn("first")
+    chat.compact()
+    inner = {"type": "user", "uuid": "x", "message": {"role": "user", "content": "subagent's"}}
+    cut = json.dumps({"type": "progress", "data": [{**inner, "sessionId": "s"}, inner]})[:-2]
+    path.write_text("".join([cut, "\n", *chat.lines()]).replace(": ", ":"))
+    assert read_transcript(path).messages == chat.branch().messages
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda records: json.dumps(records).encode(),
+        lambda records: json.dumps(records, indent=2).encode("utf-16"),
+        lambda records: ("[\n" + ",\n".join(map(json.dumps, records)) + "\n]").encode("utf-8-sig"),
+        lambda records: "\n".join(json.dumps(record, indent=2) for record in records).encode(),
+        lambda records: "\n".join(map(json.dumps, records)).encode("utf-16-le"),
+    ],
+    ids=["list", "indented list", "list with a record on each line", "as jq prints", "utf-16 with no BOM"],
+)
+def test_a_transcript_saved_again_as_json_reads_the_same(chat, path, saved, caplog):
+    path.write_bytes(saved(chat.records))
+    assert list(read_chat_file(path).branches.values()) == [chat.branch()]
+    assert not caplog.records
+
+
 DAMAGE = {
     "cut": lambda line: line[:-8].encode(),
     "garbage": lambda line: b"\x00\xff secret",

@@ -3,12 +3,15 @@ from datetime import UTC, datetime
 
 import agent_framework as af
 import pytest
-from google.adk.events import Event, EventActions
+from google.adk.events import Event, EventActions, get_active_events
 from google.adk.events.event_actions import EventCompaction
+from google.adk.sessions import Session
 from google.genai import types
 
 from history_search import Attachment, Message, Text, ToolCall, ToolResult
-from history_search.formats import as_tracked
+from history_search.files.chats import read_chat_file
+from history_search.formats import as_tracked, from_agent_framework
+from tests.formats.transcript_builders import found
 
 NOON = datetime(2026, 3, 2, 12, tzinfo=UTC)
 
@@ -101,3 +104,48 @@ def test_agent_frameworks_summaries_authors_and_positions():
     assert chat[0].message_id
     for form in chat, [message.to_dict() for message in chat]:
         assert as_tracked(form) == [Message("", "user", "hi", author="Ann"), Message("", "summary", "gist")]
+        assert [message.id for message in from_agent_framework(form)] == [message.message_id for message in chat]
+
+
+def event(second, invocation, text=None, **more):
+    content = types.UserContent(text) if text else None
+    return Event(author="user", invocation_id=invocation, content=content, timestamp=NOON.timestamp() + second, **more)
+
+
+def rewind(second, before):
+    return event(second, f"rewind-{second}", actions=EventActions(rewind_before_invocation_id=before))
+
+
+@pytest.mark.parametrize("targets", [["2"], ["1"], ["absent"], ["2", "3"], ["3", "rewind-3"], ["2", "1"]])
+def test_rewound_events_are_left_out_as_adk_leaves_them_out(targets):
+    events = [event(second, str(second + 1), f"said {second}") for second in range(3)]
+    for target in targets:
+        events += [rewind(len(events), target), event(len(events) + 1, f"after-{target}", "again")]
+    assert [message.id for message in as_tracked(events)] == [event.id for event in get_active_events(events)]
+
+
+def saved_branch(folder, text):
+    (folder / "chat.json").write_text(text)
+    return read_chat_file(folder / "chat.json").branches["chat"]
+
+
+@pytest.mark.parametrize("by_alias", [True, False])
+def test_a_saved_adk_session_hides_what_its_summaries_stand_for(tmp_path, by_alias):
+    start = NOON.timestamp()
+    events = [event(second, word, word) for second, word in enumerate(["alpha", "bravo", "charlie", "delta"])]
+    events += [event(4, "summary", actions=summary_of(start + 1, start + 2)), event(5, "echo", "echo")]
+    events += [event(6, "summary again", actions=summary_of(start, start + 5)), rewind(7, "echo")]
+    session = Session(id="s", app_name="app", user_id="ann", events=events, state={"messages": ["noise"]})
+    branch = saved_branch(tmp_path, session.model_dump_json(by_alias=by_alias, exclude_none=True))
+    assert found(branch, "alpha bravo charlie delta echo gist") == "bravo charlie"
+
+
+def test_a_saved_agent_framework_session_hides_what_was_excluded(tmp_path):
+    session = af.AgentSession()
+    chat = [
+        af.Message("user", [word], additional_properties={af.EXCLUDED_KEY: word == "bravo"})
+        for word in ("alpha", "bravo", "charlie")
+    ]
+    session.state.update(user_id="ann", other={}, in_memory={"messages": chat})
+    branch = saved_branch(tmp_path, json.dumps(session.to_dict()))
+    assert (len(branch.messages), found(branch, "alpha bravo charlie")) == (3, "bravo")

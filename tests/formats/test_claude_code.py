@@ -341,3 +341,33 @@ def test_any_history_matches_a_naive_model(steps):
     while said and said.pop() is not None:
         pass
     assert found(chat.branch(), " ".join(words)).split() == [word for word in said if word]
+
+
+@pytest.mark.parametrize("kind", ["channel", "peer"])
+def test_a_message_from_a_channel_or_a_peer_is_found_once_and_is_not_the_users(kind):
+    chat, marks = Claude(), {"isMeta": True, "origin": {"kind": kind}}
+    chat.user("skill", isMeta=True, origin={"kind": "other"})
+    chat.user("<note>kiwi</note>", **marks)
+    chat.call("t1")
+    chat.queue("enqueue", content="<note>mango</note>")
+    chat.queue("remove")
+    chat.add("attachment", attachment={"type": "queued_command", "prompt": "<note>mango</note>", **marks})
+    chat.compact()
+    assert [hit.role for hit in search(chat.branch(), "skill kiwi mango").hits] == ["tool", "tool"]
+
+
+def test_stream_json_leaves_out_side_chains_summaries_and_what_was_preserved():
+    chat = Claude()
+    chat.add("system", subtype="init")
+    chat.call("t1", "Agent")
+    chat.assistant("scratchpad", parent_tool_use_id="t1")
+    chat.result("t1", "lanterns", parent_tool_use_id=None)
+    chat.add("system", subtype="compact_boundary", compact_metadata={"trigger": "auto"})
+    chat.user("summary", isSynthetic=True)
+    kept = chat.assistant("preserved")
+    segment = {"head_uuid": kept, "tail_uuid": kept}
+    chat.add("system", subtype="compact_boundary", compact_metadata={"preserved_segment": segment})
+    chat.assistant("visible")
+    for record in chat.records:
+        del record["parentUuid"], record["isSidechain"]
+    assert found(chat.branch(), "scratchpad lanterns summary preserved visible") == "lanterns"

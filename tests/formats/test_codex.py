@@ -175,3 +175,11 @@ def test_the_oldest_rollouts_have_bare_items():
         [{"id": "x", "instructions": "noise"}, {"record_type": "state"}, message("user", "kiwi")], NO_FILE
     )
     assert [message.parts[0].text for message in branch.messages] == ["kiwi"]
+
+
+def test_a_message_between_agents_is_found_under_its_author():
+    chat = Codex()
+    chat.add("inter_agent_communication", {"author": "/root/audit", "recipient": "/root", "content": "73 jars"})
+    chat.add("inter_agent_communication", {"author": "/root/audit", "content": "", "encrypted_content": "jars"})
+    chat.compact()
+    assert [(hit.role, hit.author) for hit in search(chat.branch(), "jars").hits] == [("assistant", "/root/audit")]

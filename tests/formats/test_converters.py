@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from base64 import b64encode
 from datetime import UTC, datetime
 from enum import Enum
 from uuid import uuid4
@@ -453,6 +454,65 @@ def test_what_the_model_saw_is_read_and_opaque_data_is_not(item, expected):
 )
 def test_a_tools_own_data_is_not_taken_for_opaque(data):
     assert parts(from_openai([{"role": "tool", "tool_call_id": "i", "content": data}])) == [result("", data)]
+
+
+QUOTED = [{**PAGE, "cited_text": "quote"}]
+CITED_BLOCKS = [text("The rent is "), {**text("340"), "citations": QUOTED}, {**text(" euros."), "citations": QUOTED}]
+BEDROCK_CITED = {"content": [{"text": "340"}], "citations": [{"title": "T u", "sourceContent": [{"text": "quote"}]}]}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        assistant(*CITED_BLOCKS),
+        {"type": "ai", "content": CITED_BLOCKS},
+        assistant({"text": "The rent is "}, {"citationsContent": BEDROCK_CITED}, {"text": " euros."}),
+    ],
+)
+def test_a_cited_answer_is_one_text(answer):
+    assert parts(from_anthropic([answer])) == [Text("The rent is 340 euros."), note("T u", "quote")]
+
+
+def test_texts_stay_apart_without_a_citation_or_across_a_call():
+    use = {"type": "tool_use", "id": "i", "name": "f", "input": {}}
+    assert parts(from_anthropic([assistant("a", "b", "c")])) == [Text("a"), Text("b"), Text("c")]
+    assert parts(from_anthropic([assistant("Looking.", use, *CITED_BLOCKS)]))[:3] == [
+        Text("Looking."),
+        call("f", {}),
+        Text("The rent is 340 euros."),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("block", "expected"),
+    [
+        ({"type": "summary_text", "text": "hm"}, [Reasoning("hm")]),
+        ({"type": "reasoning_text", "text": "hm"}, [Reasoning("hm")]),
+        ({"type": "input_audio", "transcript": "hi", "audio": "AAAA"}, [Text("hi"), Attachment("audio/*")]),
+        ({"type": "output_audio", "transcript": "hi"}, [Text("hi"), Attachment("audio/*")]),
+    ],
+)
+def test_openais_reasoning_and_spoken_blocks(block, expected):
+    assert parts(from_openai([{"type": "message", **assistant(block)}])) == expected
+
+
+@pytest.mark.parametrize(
+    ("media_type", "encoding", "words"),
+    [
+        ("text/plain;charset=windows-1251", "cp1251", "Пропуск"),
+        ("text/plain;CHARSET=KOI8-R", "koi8-r", "Пропуск"),
+        ("text/plain;charset=utf-16", "utf-16", "Пропуск"),
+        ("text/plain;charset=utf-8", "utf-8-sig", "Пропуск"),
+        ("text/plain", "cp1251", None),
+        ("text/plain;charset=martian", "utf-8", None),
+        ("text/plain;charset=zlib", "utf-8", None),
+    ],
+)
+def test_a_text_file_is_decoded_by_its_charset_or_not_at_all(media_type, encoding, words):
+    data = b64encode("Пропуск".encode(encoding)).decode()
+    in_uri = {"type": "input_file", "filename": "memo", "file_data": f"data:{media_type};base64,{data}"}
+    beside = {"type": "file", "filename": "memo", "mimeType": media_type, "data": data}
+    assert [(file.name, file.text) for file in parts(from_openai([user([in_uri, beside])]))] == [("memo", words)] * 2
 
 
 def test_a_converters_ids_can_be_stored(store):

@@ -4,7 +4,7 @@ from base64 import b64encode
 import pytest
 from botocore.session import Session
 from botocore.validate import validate_parameters
-from google.genai import types
+from google.genai import interactions as steps, types
 from strands.types.session import SessionMessage
 
 from history_search import Attachment, Message, Reasoning, Text, ToolCall, ToolResult
@@ -91,6 +91,88 @@ def test_gemini_parts(role, part, our_role, expected, caplog):
 def test_geminis_short_forms():
     short = ["hi", types.Part(text="hi"), {"text": "hi"}, {"parts": "hi"}, {"role": "user", "parts": ["hi"]}]
     assert as_tracked([*short, types.UserContent("hi")]) == [Message("", "user", "hi")] * 6
+
+
+def model(*parts):
+    return types.ModelContent(list(parts))
+
+
+CALL = types.Part.from_function_call(name="f", args={})
+THOUGHT = types.Part(text="hm", thought=True)
+
+
+@pytest.mark.parametrize(
+    ("chunks", "expected"),
+    [
+        ([model("crate 48"), model("2"), model("13.")], [[Text("crate 48213.")]]),
+        ([model("one", " "), model(""), model("two")], [[Text("one two")]]),
+        (
+            [model(THOUGHT), model("o"), model("ne", CALL), model("two")],
+            [[Text("one")], [ToolCall("f", {})], [Text("two")]],
+        ),
+        (
+            [model("one"), types.UserContent(["a", "b"]), model("two")],
+            [[Text("one")], [Text("a"), Text("b")], [Text("two")]],
+        ),
+        ([{"id": id, "role": "model", "parts": [{"text": id}]} for id in "ab"], [[Text("a")], [Text("b")]]),
+    ],
+)
+def test_a_streamed_answer_is_one_text(chunks, expected):
+    assert [list(message.parts) for message in as_tracked(chunks)] == expected
+    assert len(from_gemini(chunks)) == len(chunks)
+
+
+def said(text, **more):
+    return [steps.TextContent(text=text, **more)]
+
+
+SHOT = steps.ImageContent(data="AAAA", mime_type="image/png")
+
+
+@pytest.mark.parametrize(
+    ("step", "role", "expected"),
+    [
+        (steps.UserInputStep(content=said("hi")), "user", [Text("hi")]),
+        (steps.SystemInputStep(content=said("rules")), "system", [Text("rules")]),
+        (steps.ThoughtStep(summary=said("hm")), "assistant", [Reasoning("hm")]),
+        (
+            steps.ModelOutputStep(content=said("So", annotations=[steps.FileCitation(file_name="a.md")])),
+            "assistant",
+            [Text("So"), Attachment("text/plain", name="a.md")],
+        ),
+        (
+            steps.UserInputStep(content=[steps.DocumentContent(uri="gs://b/a.pdf", mime_type="application/pdf")]),
+            "user",
+            [Attachment("application/pdf", name="gs://b/a.pdf")],
+        ),
+        (
+            steps.FunctionCallStep(id="c", name="f", arguments={"a": 1}),
+            "assistant",
+            [ToolCall("f", {"a": 1}, call_id="c")],
+        ),
+        (
+            steps.MCPServerToolCallStep(id="c", name="f", server_name="s", arguments={"type": "bug", "a": None}),
+            "assistant",
+            [ToolCall("f", {"type": "bug", "a": None}, call_id="c")],
+        ),
+        (
+            steps.FunctionResultStep(call_id="c", name="f", result=[*said("ok"), SHOT], is_error=True),
+            "tool",
+            [ToolResult("f", "ok", call_id="c", is_error=True), Attachment("image/png")],
+        ),
+        (
+            steps.GoogleSearchCallStep(id="c", arguments={"queries": ["q"]}, signature="b3BhcXVl"),
+            "assistant",
+            [ToolCall("google_search", {"queries": ["q"]}, call_id="c")],
+        ),
+        (steps.CodeExecutionResultStep(call_id="c", result="437"), "tool", [ToolResult("", "437", call_id="c")]),
+    ],
+)
+def test_interaction_steps(step, role, expected, caplog):
+    for form in step, step.model_dump(mode="json"):
+        [message] = from_gemini([form])
+        assert (message.role, list(message.parts)) == (role, expected)
+    assert not caplog.records
 
 
 CONVERSE_MESSAGE = Session().get_service_model("bedrock-runtime").shape_for("Message")

@@ -15,12 +15,14 @@ KEYS = """id role type content parts text name source file image_url url data fi
     function_call arguments input output result error tool_call_id call_id toolCallId toolName toolInvocation
     toolInvocations state approval providerMetadata created_at metadata summary action experimental_attachments
     kind part_kind args kwargs additional_kwargs citations annotations value extras tool_name message message_id format
-    functionCall functionResponse inlineData response toolUse toolResult document json bytes run_id timestamp"""
+    functionCall functionResponse inlineData response toolUse toolResult document json bytes run_id timestamp
+    contents invocation_id author actions compaction rewindBeforeInvocationId tracking_id transcript agent items"""
 WORDS = """user assistant tool function system text tool_use tool_result web_search_tool_result compaction document file
     image search_result content base64 reasoning function_call function_call_output mcp_call shell_call_output tool-x
     tool-result tool-invocation steering-message output-denied text/plain data:text/plain;base64,aGk= 1 2 #2
     human ai constructor non_standard request response user-prompt tool-return tool-call capability binary media
-    server_tool_use web_search_call mcp_call apply_patch_call agent_message"""
+    server_tool_use web_search_call mcp_call apply_patch_call agent_message
+    model user_input thought function_result google_search_call error shell_command_output input_audio"""
 
 keys = st.sampled_from(KEYS.split())
 words = st.sampled_from(WORDS.split())
@@ -39,11 +41,14 @@ values = st.recursive(scalars, nested, max_leaves=8)
 blocks = st.lists(tagged(values, "type") | tagged(values, "part_kind") | nested(values), max_size=3)
 contents = st.builds(
     lambda speaker, key, blocks: dict([speaker, (key, blocks)]),
-    st.sampled_from([("role", "user"), ("role", "tool"), ("type", "ai"), ("type", "tool"), ("kind", "request")]),
-    st.sampled_from(["content", "parts"]),
+    st.sampled_from(
+        [("role", "user"), ("role", "tool"), ("type", "ai"), ("type", "tool"), ("kind", "request"), ("role", "model")]
+    ),
+    st.sampled_from(["content", "parts", "contents"]),
     blocks,
 )
-chats = st.lists(contents | tagged(values, "role") | tagged(values, "type"), max_size=4)
+events = st.dictionaries(keys, values, max_size=4).map(lambda rest: {"author": "a", "invocation_id": "1", **rest})
+chats = st.lists(contents | events | tagged(values, "role") | tagged(values, "type"), max_size=4)
 
 
 @settings(max_examples=150)

@@ -3,14 +3,23 @@
 from typing import Annotated, Literal, get_args, get_origin, get_type_hints
 
 import pytest
+from agent_framework._types import ContentType
 from anthropic.types import ContentBlock, ContentBlockParam
 from anthropic.types.beta import BetaContentBlock, BetaContentBlockParam
 from botocore.session import Session
+from google.genai import interactions
 from google.genai.types import Part
 from langchain_core.messages import AnyMessage
 from langchain_core.messages.content import KNOWN_BLOCK_TYPES
 from openai.types.beta import BetaResponseInputItem, BetaResponseOutputItem
+from openai.types.beta.beta_response_output_item import AgentMessageContent
 from openai.types.chat import ChatCompletionContentPartParam
+from openai.types.conversations import ConversationItem, message as conversation_message
+from openai.types.realtime import (
+    ConversationItem as RealtimeItem,
+    realtime_conversation_item_assistant_message as realtime_answer,
+    realtime_conversation_item_user_message as realtime_prompt,
+)
 from openai.types.responses import (
     ResponseFunctionCallOutputItem,
     ResponseInputContent,
@@ -28,6 +37,7 @@ from history_search.formats.fields import warn_once
 
 def classes(*unions):
     for union in unions:
+        union = getattr(union, "__value__", union)  # What a `type` statement names.
         arguments = get_args(union)[:1] if get_origin(union) is Annotated else get_args(union)
         yield from classes(*arguments) if arguments else [union]
 
@@ -59,12 +69,20 @@ def in_request(part):
 
 ITEMS = ResponseInputItem, ResponseOutputItem, ResponseItem, BetaResponseInputItem, BetaResponseOutputItem
 CONTENTS = ChatCompletionContentPartParam, ResponseInputContent, ResponseOutputContent, ResponseFunctionCallOutputItem
+ITEMS += ConversationItem, RealtimeItem
+CONTENTS += AgentMessageContent, conversation_message.Content, realtime_prompt.Content, realtime_answer.Content
 
 DECLARED = {
     "OpenAI items": (tags(*ITEMS) - {"message"}, lambda kind: {"type": kind}),
     "OpenAI blocks": (tags(*CONTENTS), in_message),
     "Anthropic blocks": (tags(ContentBlock, ContentBlockParam, BetaContentBlock, BetaContentBlockParam), in_message),
     "Gemini parts": (set(Part.model_fields), lambda key: {"role": "user", "parts": [{key: {}}]}),
+    "Gemini steps": (tags(interactions.Step) - {"UNKNOWN"}, lambda kind: {"type": kind}),
+    "Gemini steps' blocks": (
+        tags(interactions.Content) - {"UNKNOWN"},
+        lambda kind: {"type": "user_input", "content": [{"type": kind}]},
+    ),
+    "Agent Framework contents": (get_args(ContentType), lambda kind: {"role": "user", "contents": [{"type": kind}]}),
     "Bedrock blocks": (
         members("ContentBlock") | set(StrandsBlock.__annotations__),
         lambda key: {"role": "user", "content": [{key: {}}]},

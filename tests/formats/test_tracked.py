@@ -5,7 +5,7 @@ import pytest
 from anthropic.types import TextBlock, ToolUseBlock
 from openai.types.chat import ChatCompletionMessage
 
-from history_search import Attachment, HistorySearch, Message, Reasoning, Text, ToolCall
+from history_search import Attachment, HistorySearch, Message, Reasoning, Text, ToolCall, ToolResult
 from history_search.formats import as_tracked, from_openai
 from history_search.formats.compaction import last_cut
 from history_search.formats.fields import warn_once
@@ -64,6 +64,8 @@ def test_arguments_too_deep_to_store_stay_text():
         ([user("a"), assistant(compaction(None), "b")], None),
         ([assistant(compaction("gist")), user("a")], None),
         ([user("a"), user("b"), COMPACTION_ITEM, user("c")], None),
+        ([user("a"), assistant("b"), {**COMPACTION_ITEM, "agent": {"agent_name": "/root"}}], ["summary: "]),
+        ([user("a"), assistant("b"), {**COMPACTION_ITEM, "agent": {"agent_name": "/root/routes"}}], None),
     ],
 )
 def test_what_is_sent_after_a_providers_compaction(chat, expected):
@@ -180,6 +182,20 @@ def test_our_own_messages_pass_whole_alone_or_mixed():
     ours = [EARLIER, Message("s", "summary", "gist"), Message("1", "user", [Reasoning("hm")], author="Ann")]
     assert as_tracked(iter(ours)) == ours
     assert as_tracked([*ours, user("hi")]) == [*ours, Message("", "user", "hi")]
+
+
+def test_our_own_messages_are_completed_in_a_copy():
+    def chat(arguments, name):
+        return [Message("1", "assistant", [ToolCall("f", arguments, call_id="c"), ToolResult(name, "ok", call_id="c")])]
+
+    ours = chat('{"a": 1}', "")
+    assert as_tracked(ours) == chat({"a": 1}, "f")
+    assert ours == chat('{"a": 1}', "")
+
+
+def test_messages_that_need_no_reading_are_not_built_again():
+    ours = [Message("1", "tool", [ToolResult("", "its call is gone", call_id="c"), ToolCall("f", '{"cut": "sho')])]
+    assert as_tracked(ours)[0] is ours[0]
 
 
 def test_an_image_reaches_recording_without_its_bytes():

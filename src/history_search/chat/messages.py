@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
-from itertools import repeat
 from types import UnionType
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -127,22 +126,35 @@ class Message:
     ) -> None:
         if isinstance(parts, str):
             parts = (Text(parts),)
-        elif not isinstance(parts, (list, tuple)) or not all(map(isinstance, parts, repeat(Part))):
-            raise InvalidInput(
-                f"message {id!r} must hold text or a list of Text, Reasoning, ToolCall, ToolResult and Attachment; "
-                "history_search.formats converts other shapes"
-            )
+        elif not isinstance(parts, (list, tuple)):
+            raise _not_parts(id)
+        for part in parts:
+            if not isinstance(part, Part):
+                raise _not_parts(id)
         if isinstance(created_at, datetime) and created_at.tzinfo is None:
             created_at = created_at.replace(tzinfo=UTC)
+        _set_id(self, id)
+        _set_role(self, role)
+        _set_parts(self, tuple(parts))
+        _set_author(self, author)
+        _set_created_at(self, created_at)
+        author_is_valid = author is None or isinstance(author, str)
         time_is_valid = created_at is None or isinstance(created_at, datetime)
-        put = object.__setattr__
-        put(self, "id", id)
-        put(self, "role", role)
-        put(self, "parts", tuple(parts))
-        put(self, "author", author)
-        put(self, "created_at", created_at)
-        if not (isinstance(id, Id) and isinstance(role, str) and isinstance(author, _MAYBE_STR) and time_is_valid):
+        if not (isinstance(id, Id) and isinstance(role, str) and author_is_valid and time_is_valid):
             _refuse(self, id=Id, role=str, author=_MAYBE_STR, created_at=datetime | None)
+
+
+# The slots' own setters. They are twice as fast as `object.__setattr__`, and each turn builds a host's whole list.
+_set_id, _set_role, _set_parts, _set_author, _set_created_at = (
+    vars(Message)[name].__set__ for name in ("id", "role", "parts", "author", "created_at")
+)
+
+
+def _not_parts(id: Id) -> InvalidInput:
+    return InvalidInput(
+        f"message {id!r} must hold text or a list of Text, Reasoning, ToolCall, ToolResult and Attachment; "
+        "history_search.formats converts other shapes"
+    )
 
 
 @dataclass(frozen=True, slots=True)

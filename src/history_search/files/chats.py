@@ -14,6 +14,7 @@ from ..errors import InvalidInput
 from ..formats.compaction import as_branch
 from ..formats.entry import parts_of
 from ..formats.fields import Fields, fields, listed, string
+from ..formats.google import is_event
 from ..formats.tracked import SHAPE_NAMES, is_pair, read_entries, warn_of_unknown
 from ..limits import MAX_NESTING
 from ..stores import open_store
@@ -70,7 +71,7 @@ def _read_list(path: Path, items: list[Any]) -> Branch:
         raise InvalidInput(nothing)
     if strays:
         raise InvalidInput(f"{path}: message {strays[0]} is not a JSON object; fix or remove it")
-    entries = read_entries(map(_from_open_webui, items))
+    entries = read_entries(message for item in items for message in _from_open_webui(item))
     searched = [entry for entry in entries if entry.role not in UNSEARCHED_ROLES and parts_of(entry.pieces)]
     unknown = [entry for entry in entries if entry.unknown]
     if not searched and not all(entry.pieces for entry in entries):
@@ -114,7 +115,7 @@ def _split_into_chats(items: list[Any]) -> dict[int, list[Any]]:
 
 def _held_messages(item: object) -> list[Any] | None:
     """The messages in `{"messages": […]}` and the like, or None if this is a message or a response."""
-    if not isinstance(item, dict) or "role" in item or item.get("object") == "response":
+    if not isinstance(item, dict) or "role" in item or is_event(item) or item.get("object") == "response":
         return None
     if item.get("type") == "session" and "state" in item:  # Agent Framework's, with a state for each provider.
         return next(filter(None, map(_held_messages, fields(item["state"]).values())), None)
@@ -131,12 +132,14 @@ def _held_messages(item: object) -> list[Any] | None:
 
 
 def _answer(item: Any) -> list[Any]:
-    """The messages in a response of OpenAI or Gemini. Any other item is a message itself."""
-    response = fields(item)
+    """The messages in a response of OpenAI, Gemini or Bedrock. Any other item is a message itself."""
+    response = {} if is_event(fields(item)) else fields(item)  # An event's `output` is a workflow's own data.
     if response.get("object") == "response":
         return list(listed(response.get("output")))
-    for choice in map(fields, listed(response.get("choices") or response.get("candidates"))):
-        if message := fields(choice.get("message") or choice.get("content")):
+    choices = response.get("choices") or response.get("candidates") or [response.get("output")]
+    for choice in map(fields, listed(choices)):
+        message = fields(choice.get("message") or choice.get("content"))
+        if "role" in message:
             return [{"created_at": response.get("created"), **message}]
     return [item]
 
@@ -160,12 +163,14 @@ def _current_branch(history: Fields) -> list[Any]:
     return branch[::-1]
 
 
-def _from_open_webui(item: Any) -> Any:
-    """Its answer as blocks: it keeps the reasoning, the calls and their results as HTML in the text."""
+def _from_open_webui(item: Any) -> list[Any]:
+    """Its answer keeps reasoning, calls and results as Responses items in `output`, or else as HTML in its text."""
     message = fields(item)
-    if "childrenIds" not in message or message.get("role") != "assistant" or not string(message, "content"):
-        return item
-    return {**message, "content": list(_answer_blocks(message["content"]))}
+    if "childrenIds" not in message or message.get("role") != "assistant":
+        return [item]
+    if output := [step for step in listed(message.get("output")) if isinstance(step, dict)]:
+        return [{"timestamp": message.get("timestamp"), **step} for step in output]
+    return [{**message, "content": list(_answer_blocks(string(message, "content")))}]
 
 
 def _answer_blocks(text: str) -> Iterator[object]:

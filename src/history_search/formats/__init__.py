@@ -14,6 +14,7 @@ from .tracked import as_tracked, convert
 __all__ = [
     "after_context_editing",
     "as_tracked",
+    "from_agent_framework",
     "from_anthropic",
     "from_bedrock",
     "from_gemini",
@@ -56,4 +57,9 @@ def from_langchain(messages: Iterable[object]) -> list[Message]:
 
 def from_pydantic_ai(messages: Iterable[object]) -> list[Message]:
     """Convert Pydantic AI's requests and responses. Here each part, such as a prompt or a call, becomes a message."""
+    return convert(messages)
+
+
+def from_agent_framework(messages: Iterable[object]) -> list[Message]:
+    """Convert Microsoft Agent Framework's messages."""
     return convert(messages)

@@ -48,7 +48,7 @@ def _read_content(item: object) -> Iterator[Piece]:
         case "text_reasoning":
             yield from thoughts(string(content, "text"))
         case "error" | "shell_command_output":
-            yield from words(_plain(item))
+            yield from words(_text_of(content))
         case "data" | "uri" | "hosted_file":
             name = string(content, "name") or string(fields(content.get("additional_properties")), "filename")
             yield read_file(string(content, "media_type"), content.get("uri"), name=name)
@@ -77,7 +77,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     content = fields(value)
-    if "type" not in content or "additional_properties" not in content:
-        return without_opaque(value)
+    is_content = "type" in content and "additional_properties" in content
+    return _text_of(content) if is_content else without_opaque(value)
+
+
+def _text_of(content: Fields) -> str:
     texts = (string(content, key) for key in ("text", "stdout", "stderr", "message", "error_details", "name"))
     return "\n".join(filter(None, texts))

@@ -55,7 +55,7 @@ def reader_of(kind: str) -> BlockReader | None:
 def read_content(content: object) -> list[Piece]:
     """Read text, one block or a list of blocks."""
     if isinstance(content, str):
-        return words(content)
+        return [Text(content)] if content else []
     if not isinstance(content, (list, tuple)):
         content = [str(content) if type(content) in (int, float) else content]
     pieces: list[Piece] = []

@@ -3,7 +3,7 @@
 import re
 from base64 import b64decode
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from pathlib import PurePosixPath
@@ -44,7 +44,6 @@ class Entry:
 
     role: str
     pieces: list[Piece]
-    _: KW_ONLY
     id: Id | None = None
     """The message's own id, which a converter keeps."""
     live_id: Id = ""
@@ -88,9 +87,9 @@ def _are_results(pieces: list[Piece]) -> bool:
     """Whether there is a tool's result among them, and no words."""
     has_result = False
     for piece in pieces:
-        if isinstance(piece, Text):
+        if type(piece) is Text:
             return False
-        if isinstance(piece, ToolResult):
+        if type(piece) is ToolResult:
             has_result = True
     return has_result
 

@@ -69,8 +69,9 @@ def string(source: Fields, *keys: str) -> str:
 def keyword(source: Fields, key: str) -> str:
     """A role or a type, however a database or an ORM's enum spelled it."""
     value = source.get(key)
-    if not isinstance(value, str):
-        value = getattr(value, "value", None)
+    if isinstance(value, str):
+        return value.strip().lower()
+    value = getattr(value, "value", None)
     return value.strip().lower() if isinstance(value, str) else ""
 
 

@@ -147,8 +147,10 @@ def read_step(step: Fields) -> Entry:
     if kind in _STEP_ROLES:
         return make_entry(step, read_content(step.get("content")), _STEP_ROLES[kind])
     if kind.endswith("_call"):
-        name = string(step, "name") or kind.removesuffix("_call")
-        return Entry("assistant", [ToolCall(name, readable(step.get("arguments")), call_id=call_id(step, "id"))])
+        name, arguments = string(step, "name"), step.get("arguments")
+        if not name:  # One of Google's own tools.
+            name, arguments = kind.removesuffix("_call"), readable(arguments)
+        return Entry("assistant", [ToolCall(name, arguments, call_id=call_id(step, "id"))])
     result = step.get("result")
     if kind == "tool_search_result":  # Tools' definitions.
         result = None

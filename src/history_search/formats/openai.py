@@ -42,9 +42,7 @@ def read_side_text(source: Fields) -> list[Piece]:
 
 def read_calls(source: Fields) -> list[ToolCall]:
     calls = []
-    for item in (*listed(source.get("tool_calls")), source.get("function_call")):
-        if item is None:
-            continue
+    for item in filter(None, (*listed(source.get("tool_calls")), source.get("function_call"))):
         call = fields(item)
         tool = fields(call.get("function") or call.get("custom") or call)
         name, arguments = string(tool, "name"), first(tool, "arguments", "input", "args")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 from itertools import groupby
@@ -18,28 +19,31 @@ from .fields import Fields, describe, fields, keyword, valid_id, warn_once
 Reader: TypeAlias = Callable[[Iterable[Fields]], Iterable[Entry]]
 """Reads neighbouring messages of one shape. Most shapes read each by itself."""
 
+_read_plain = partial(map, openai.read_message)
+
 SHAPES: tuple[tuple[Callable[[Fields], bool], Reader], ...] = (
+    (openai.is_item, partial(map, openai.read_item)),
     (google.is_event, google.read_events),
     (agent_framework.is_message, partial(map, agent_framework.read_message)),
     (pydantic_ai.is_message, pydantic_ai.read_messages),
     (langchain.is_message, partial(map, langchain.read_message)),
-    (openai.is_item, partial(map, openai.read_item)),
     (google.is_step, partial(map, google.read_step)),
     (google.is_content, google.read_contents),
     (bedrock.is_strands_message, partial(map, bedrock.read_strands_message)),
     (ai_sdk.is_message, partial(map, ai_sdk.read_message)),
-    (openai.is_message, partial(map, openai.read_message)),
+    (openai.is_message, _read_plain),
 )
 """How to tell each shape, and how to read it. The most particular first."""
 
-_PLAIN_SHAPES = SHAPES[-1:]
-
+_USUAL_ROLES = ("user", "assistant", "tool")
 _PARTICULAR_KEYS = frozenset(
-    {"type", "parts", "contents", "message_id", "tracking_id", "toolInvocations", "experimental_attachments"}
+    {"parts", "contents", "message_id", "tracking_id", "toolInvocations", "experimental_attachments"}
 )
-"""A message with a `role` and none of these is in the last shape or in none, so the others need not be asked."""
 
 SHAPE_NAMES = "OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI, ADK, Agent Framework or AI SDK messages"
+
+_complete = object.__setattr__
+"""Sets a field of a frozen part that a reader has just built, and nobody else holds. Building it again is slow."""
 
 _PAIR_ROLES = ("system", "developer", "human", "user", "ai", "assistant")
 
@@ -69,13 +73,15 @@ def read_entries(items: Iterable[object]) -> list[Entry]:
 
 
 def _reader_of(item: object) -> Reader | None:
-    if isinstance(item, Message):
-        return None
-    source = _as_fields(item)
-    is_plain = "role" in source and _PARTICULAR_KEYS.isdisjoint(source)
-    for matches, reader in _PLAIN_SHAPES if is_plain else SHAPES:
-        if matches(source):
-            return reader
+    source = item if isinstance(item, dict) else _as_fields(item)
+    # Most messages are a usual role and a content. No other shape would take one, and asking them all is slow.
+    is_usual = "content" in source and source.get("role") in _USUAL_ROLES and source.get("type") in (None, "message")
+    if is_usual and _PARTICULAR_KEYS.isdisjoint(source):
+        return _read_plain
+    if not isinstance(item, Message):
+        for matches, reader in SHAPES:
+            if matches(source):
+                return reader
     return None
 
 
@@ -101,7 +107,7 @@ def _read_shapeless(item: object) -> Entry:
         return Entry(keyword(source, "role") or "system", [], id=valid_id(source.get("id")), unknown=describe(item))
     return Entry(
         item.role,
-        list(item.parts),
+        [replace(part) if isinstance(part, (ToolCall, ToolResult)) else part for part in item.parts],
         id=valid_id(item.id),
         live_id="" if isinstance(item.id, Position) else item.id,
         author=item.author,
@@ -116,16 +122,15 @@ def warn_of_unknown(entries: Iterable[Entry]) -> None:
             warn_once(f"A message {entry.unknown}")
 
 
-def name_results(messages: Iterable[list[Piece]]) -> None:
+def name_results(messages: Iterable[Iterable[Piece]]) -> None:
     """Name each nameless result, in place, after the nearest earlier call with its id: ids repeat."""
     names: dict[str | None, str] = {}
     for pieces in messages:
-        for index, piece in enumerate(pieces):
-            if isinstance(piece, ToolCall):
+        for piece in pieces:
+            if type(piece) is ToolCall:
                 names[piece.call_id] = piece.name
-            elif isinstance(piece, ToolResult) and not piece.name and piece.call_id in names:
-                key = piece.call_id
-                pieces[index] = ToolResult(names[key], piece.content, call_id=key, is_error=piece.is_error)
+            elif type(piece) is ToolResult and not piece.name and piece.call_id in names:
+                _complete(piece, "name", names[piece.call_id])
 
 
 # A live list: a message is the same however the host spelled it
@@ -161,7 +166,7 @@ def _are_tracked(items: list[object]) -> bool:
         for part in item.parts:
             if isinstance(part, ToolCall):
                 call_ids.add(part.call_id)
-                if respelled(part) is not part:
+                if _parsed(part.arguments) is not part.arguments:
                     return False
             elif isinstance(part, ToolResult) and not part.name and part.call_id in call_ids:
                 return False
@@ -169,20 +174,20 @@ def _are_tracked(items: list[object]) -> bool:
 
 
 def _add_tracked(entry: Entry, tracked: list[Message]) -> None:
-    """A compaction splits its message in two."""
     id = "" if entry.live_id == _FAKE_ID else entry.live_id
     parts: list[Part] = []
     for piece in entry.pieces:
-        if isinstance(piece, ToolCall):
-            parts.append(respelled(piece))
-        elif isinstance(piece, Compaction):
+        if type(piece) is ToolCall:
+            _complete(piece, "arguments", _parsed(piece.arguments))
+            parts.append(piece)
+        elif isinstance(piece, Compaction):  # It splits its message in two.
             if parts:
                 tracked.append(Message(id, entry.role, parts, author=entry.author, created_at=entry.created_at))
                 parts = []
             # Hosts strip an item's id, but must send an opaque summary back unchanged.
             summary_id = sha256(to_bytes(piece.token)).hexdigest() if piece.token else id
             tracked.append(Message(summary_id, SUMMARY, piece.text, author=piece.author))
-        elif not isinstance(piece, Reasoning) or entry.is_ours:
+        elif type(piece) is not Reasoning or entry.is_ours:
             parts.append(piece)
     if parts or entry.is_ours or entry.role == SUMMARY:
         tracked.append(Message(id, entry.role, parts, author=entry.author, created_at=entry.created_at))
@@ -196,20 +201,21 @@ def _number(text: str) -> float | str:
 _decode_arguments = json.JSONDecoder(parse_float=_number, parse_constant=str).raw_decode
 
 
-def respelled(call: Part) -> Part:
-    """The call with its JSON arguments as data, so that their spacing and escapes do not count."""
-    if not isinstance(call, ToolCall) or not isinstance(call.arguments, str):
-        return call
-    text = call.arguments.strip(" \t\r\n")
-    if not text.startswith("{"):
-        return call
+def _parsed(arguments: object) -> object:
+    """A call's JSON arguments as data, so that their spacing and escapes do not count. Any others stay as they are."""
+    if not isinstance(arguments, str) or not (text := arguments.strip(" \t\r\n")).startswith("{"):
+        return arguments
     try:
-        arguments, end = _decode_arguments(text)
-        if text.count("{") + text.count("[") > MAX_NESTING:
-            to_json(arguments)  # What is too deep to store as data stays text.
+        data, end = _decode_arguments(text)
+        if len(text) > MAX_NESTING and text.count("{") + text.count("[") > MAX_NESTING:
+            to_json(data)  # What is too deep to store as data stays text.
     except (ValueError, RecursionError):
-        return call
-    return ToolCall(call.name, arguments, call_id=call.call_id) if end == len(text) else call
+        return arguments
+    return data if end == len(text) else arguments
+
+
+def respelled(part: Part) -> Part:
+    return replace(part, arguments=_parsed(part.arguments)) if isinstance(part, ToolCall) else part
 
 
 # A saved list: every message keeps its place, under a unique id
