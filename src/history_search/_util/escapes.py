@@ -36,7 +36,8 @@ _PATH = re.compile(
 r"""A backslash that can be no escape, as in src\billing. Then none on its line is."""
 _PRINTED = re.compile(
     r"""  \\[nrt](?![a-z_])                                 # \nTotal, \t7315, \r\n
-        | \\n.*\\n
+        | (?: [.,:;!?\ ] | \.[a-z]{2,4} ) \\[nrt]           # No folder's name ends so.
+        | \\n (?: [^\\\ ]*+\ [^\\]*+ | [^\\]*+\\n[^\\]*+ ) \\n
         | (?<!\w) b? (?: '[^']* | "[^"]* ) \\[nrt]          # Inside a string.
     """,
     re.VERBOSE,
@@ -47,10 +48,9 @@ _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F
 
 # Chats are full of bold headings, which hide nothing. Only a line where a star may split a value is read.
 _STAR_IN_A_VALUE = re.compile(
-    r"""\* (?!\*) (?: \ ?[0-9] | [.@/-]\w                                       # **512** MB, **report**.pdf
-                    | (?<=[0-9]\*) | (?<=[0-9]\*\*) | (?<=[0-9]\ \*\*)          # 14 **March**
-                    | (?<=[\w.@/-]\*\*) \w                                      # **Pay**ment
-                  )""",
+    r"""\* (?: [0-9] | \ [0-9] | [.@/-]\w | (?<=[0-9]\*)                        # **512** MB, **report**.pdf
+             | \*\w (?<!\D\s\*\*\w) (?<=[\w\ .@/-]\*\*\w)                       # 14 **March**, **Pay**ment
+           )""",
     re.VERBOSE,
 )
 _STARS = re.compile(
@@ -176,7 +176,8 @@ _STEPS = (("\\", _backslashed), ("&", _entities), ("*", _stars), ("_", _undersco
 
 
 def _edited(text: str, edits: Iterable[_Edit]) -> str:
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, stop, replacement in edits:
         pieces += text[done:start], replacement
         done = stop

@@ -150,7 +150,7 @@ def spelling(text: str, start: int, stop: int) -> str:
 
 
 def _decoded_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
-    if text.isascii():
+    if text.isascii() or _has_only_own_characters(text):
         return {offset: offset for offset in offsets}
     found = {}
     pending = sorted(set(offsets), reverse=True)
@@ -168,6 +168,15 @@ def _decoded_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
                 found[offset] = original[bisect_right(encoded, offset) - 1]
         start, encoded_start = start + len(piece), encoded_stop
     return dict.fromkeys(pending, len(text)) | found
+
+
+def _has_only_own_characters(text: str) -> bool:
+    """Whether each takes one byte."""
+    try:
+        codecs.charmap_encode(text, "strict", _ENCODING)
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def _is_in(ranges: tuple[int, ...], char: str) -> bool:

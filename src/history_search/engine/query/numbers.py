@@ -53,7 +53,8 @@ _COUNTRY = re.compile("[17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58
 _NATIONAL_DIGITS = range(7, 12)
 _RUSSIAN_NUMBER = "[3-9][0-9]{9}"
 _AMERICAN_NUMBER = "[2-9][0-9]{9}"
-_SIZE = re.compile(r"(?!0x)[0-9]+(?:[.,][0-9]+)?(?:[xх][0-9]+(?:[.,][0-9]+)?){1,2}", re.IGNORECASE)  # 1920x1080
+# 1920x1080 or 60x2,5см
+_SIZE = re.compile(r"(?!0x)([0-9]+(?:[.,][0-9]+)?(?:[xх][0-9]+(?:[.,][0-9]+)?){1,2})[^\W\d_]{0,2}", re.IGNORECASE)
 
 MONEY = re.compile(
     r"[$€£¥₽%]|(?<![^\W\d])(?:(?:usd|eur|gbp|rub|fees?|р)\b|dollar|euro|price|cost|total|amount|balance|paid"
@@ -63,6 +64,7 @@ MONEY = re.compile(
 """Near a number, it shows an amount, whose trailing zeros mean nothing."""
 _BEFORE_VERSION = re.compile(r"(?i:(?:\bv|versions?|release|верси[а-я]+|релиз[а-я]*)\W{0,4}|[=~>]=|[@^~])$")
 _AFTER_A_NAME = re.compile(r"(?:[A-Z]\w* |[a-z]-)$")  # Node 18.20, node-18.20
+_LIKE_A_VERSION = re.compile(rb"[0-9](?:\.[0-3][0-9]*)?")  # 2, 1.1 and 3.20, but few programs reach 5.50.
 _CONTEXT_BEFORE, _CONTEXT_AFTER = 24, 8
 
 
@@ -76,8 +78,8 @@ class _Phone(NamedTuple):
 
 def number(text: str, *, is_money: bool = False) -> Term | None:
     """The term for 417, 1,250.50, 512MB, 160x200 or a phone; None for anything else."""
-    if _SIZE.fullmatch(text):
-        return _size(text)
+    if size := _SIZE.fullmatch(text):
+        return _size(text, size[1])
     groups = re.findall("[0-9]+", text)
     digits = "".join(groups)
     if len(digits) > _MAX_GROUPED_DIGITS:
@@ -93,8 +95,8 @@ def number(text: str, *, is_money: bool = False) -> Term | None:
     return None
 
 
-def _size(label: str) -> Term:
-    sides = [re.split("[.,]", side) for side in re.split("[xх]", label.lower())]
+def _size(label: str, size: str) -> Term:
+    sides = [re.split("[.,]", side) for side in re.split("[xх]", size.lower())]
     confirm = matching_at(START + " ?[xх*] ?".join(map("[.,]".join, sides)) + _NO_FRACTION + END)
     spellings = (times.join(map(" ".join, sides)) for times in ("x", " ", " x ", "   "))
     return Term(label, tuple(Needle(spelling.encode(), confirm) for spelling in spellings))
@@ -151,8 +153,7 @@ def _unless_a_version(as_typed: Confirm, with_any_zeros: Confirm, *, is_amount: 
             return None
         if is_amount or b"," in found or MONEY.search(before) or MONEY.search(after):
             return span
-        # With no sign either way, one digit before the point or a name before the number shows a version.
-        return span if found[1:2].isdigit() and not _AFTER_A_NAME.search(before) else None
+        return None if _LIKE_A_VERSION.fullmatch(found) or _AFTER_A_NAME.search(before) else span
 
     return confirm
 

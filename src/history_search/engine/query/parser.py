@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from urllib.parse import unquote
 
@@ -129,6 +130,8 @@ class _Reader:
 
     def _value(self, token: str) -> Term | None:
         """The term for a token that is not plain words."""
+        if token.isalpha():
+            return None
         if values.is_mac_or_uuid(token):
             return Term(token, tuple(values.serial_needles(token)))
         if numbers.HASH.fullmatch(token):  # 1234567ab is no number with a unit.
@@ -227,7 +230,7 @@ def _clean(text: str) -> str:
     """Composed, with ASCII punctuation and digits, and without escapes, a regular expression's syntax or a scheme."""
     text = _SCHEME_OR_DRIVE.sub(" ", " ".join(map(_without_regex_syntax, escapes.decode(text, links=False).split())))
     text = re.sub("(?<=[0-9]) ?— ?(?=[0-9])", "-", text)  # 3—10 марта
-    text = re.sub("(?<=[0-9])(?: ?× ?| [xх] )(?=[0-9])", "x", text)  # 160 × 200
+    text = re.sub("(?<=[0-9])(?: ?× ?| [xх] |[*])(?=[0-9])", "x", text)  # 160 × 200
     text = "".join(map(_plain, unicodedata.normalize("NFC", text)))
     return " ".join(re.sub(r"(?<=[^\W\d])\^(?=[0-9])", "", text).split())  # м²
 
@@ -264,6 +267,7 @@ def _in_one_script(word: str) -> str:
     return word.translate(str.maketrans(change | {old.upper(): new.upper() for old, new in change.items()}))
 
 
+@lru_cache(maxsize=4_096)
 def _plain(char: str) -> str:
     folded = alphabet.fold(char)
     is_letter = unicodedata.category(char)[0] in "LM" and folded != b"'"
@@ -272,6 +276,7 @@ def _plain(char: str) -> str:
     return folded.decode()
 
 
+@lru_cache(maxsize=4_096)
 def _mask(char: str) -> str:
     if char.isascii():
         return char
