@@ -174,7 +174,7 @@ def test_canonical_spellings_are_prepared_alike(text):
 def test_the_manuals_examples_are_true():
     page = (Path(__file__).parents[2] / "docs/matching.md").read_text("utf-8")
     tables = re.findall(r"\| Query \| (Finds|Offers) \|.*\n.*\n((?:\|.*\n)+)", page)
-    assert [kind for kind, _ in tables] == ["Finds", "Finds", "Offers"]
+    assert [kind for kind, _ in tables] == ["Finds", "Finds", "Finds", "Offers"]
     for kind, table in tables:
         for row in table.splitlines():
             (query,), shown, missed = (re.findall("`(.*?)`", cell) for cell in row.split("|")[1:4])

@@ -59,7 +59,8 @@ NOT_NEAR = pairs(
     0.5 ~ 10.0.0.5 | 3.12 ~ 3.120 | 3.12 ~ 13.12.1 | report_v2.pdf ~ report_v3.pdf | SU1234 ~ SU1235 | 512MB ~ 512GB |
     sha256 ~ sha512 | 2026-03-14 ~ 2026-03-15 | cat ~ car | cat ~ relocate | port ~ sort | giraffe ~ garage |
     speech ~ spill | received ~ reset | пароль ~ король | invoice ~ involve | 发票 ~ 发现 |
-    singer ~ finger | дочка ~ бочка | lighter ~ fighter | шутка ~ сутка | rain ~ train | Pablo ~ 2pablo | MB ~ 512MB"""
+    singer ~ finger | дочка ~ бочка | lighter ~ fighter | шутка ~ сутка | rain ~ train | brother ~ other |
+    Pablo ~ 2pablo | MB ~ 512MB"""
 )
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -24,12 +23,14 @@ _ONE_TYPO_LETTERS, _TWO_TYPOS_LETTERS = 4, 8
 _MIN_STEM = 4
 _MIN_START = 2
 """Forms of one word share at least so many first letters. A stem's worth is enough to forgive a typo besides."""
-_ENDING = 2
+_ENDING, _MAX_ENDING = 2, 3
+"""In letters: a usual ending, and a long one."""
 _MIN_INSIDE = 4
 """Shorter words are inside too many others. A Korean syllable counts as two letters."""
 _MIN_PART = 5
 """A shorter end of a word is seldom a word that it was made of."""
 _MIN_PREFIX = 3
+"""With fewer letters before it, the end of a word only rhymes with it: brother, other."""
 
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)*")
 _Text = TypeVar("_Text", str, bytes)
@@ -39,7 +40,6 @@ _MAX_WORDS = 8
 """A query that lacks more is about something else, and a reply has no room for more."""
 _COST_SPREAD = 1.0
 """Beside a near word, one that is this much further off is only noise."""
-_MAX_ENDING = 3
 _LATIN_KEYS, _RUSSIAN_KEYS = "qwertyuiop[]asdfghjkl;'zxcvbnm,.`", "йцукенгшщзхъфывапролджэячсмитьбюё"
 _OTHER_LAYOUT = str.maketrans(_LATIN_KEYS + _RUSSIAN_KEYS, _RUSSIAN_KEYS + _LATIN_KEYS)
 
@@ -77,7 +77,7 @@ def suggest(corpus: Corpus, missing: Iterable[str], query: str = "") -> dict[str
     vocabulary = []
     for block, new in walk(corpus.blocks(), corpus.vocabulary()):
         vocabulary.append(new)
-        views, listed = Views({None: block.text}), _Listed(new)
+        views, listed = Views({None: block.text}), _Listed.of(new)
         for seeker in seekers.values():
             seeker.look_in(block, views, listed)
     corpus.keep_vocabulary(vocabulary)
@@ -85,10 +85,8 @@ def suggest(corpus: Corpus, missing: Iterable[str], query: str = "") -> dict[str
     texts = corpus.texts({found.position for nearest in best.values() for found in nearest})
     suggestions = {}
     for label, nearest in best.items():
-        spelled = dict.fromkeys(
-            " ".join(alphabet.spelling(texts[found.position], *found.span).split()) for found in nearest
-        )
-        if words := [word for word in spelled if len(word) <= MAX_WORD_CHARS]:
+        spelled = (" ".join(alphabet.spelling(texts[found.position], *found.span).split()) for found in nearest)
+        if words := [word for word in dict.fromkeys(spelled) if len(word) <= MAX_WORD_CHARS]:
             suggestions[label] = words
     return suggestions
 
@@ -111,30 +109,19 @@ class _Word(NamedTuple):
         return cls(text, sound, stems(sound))
 
 
-class _Listed:
-    """One block's new words as lists, made when first needed."""
+class _Listed(NamedTuple):
+    """One block's new words as lists, which RapidFuzz needs. All the missing words share them."""
 
-    def __init__(self, new: NewWords) -> None:
-        self.new = new
+    new: NewWords
+    words: list[bytes]
+    sounds: list[str]
+    stems: list[str]
 
-    @cached_property
-    def words(self) -> list[bytes]:
-        return self.new.words.split()
-
-    @cached_property
-    def sounds(self) -> list[str]:
-        return self.new.sounds.split(" ") if self.new.words else []
-
-    @cached_property
-    def stems(self) -> list[str]:
-        return self.new.stems.split(" ") if self.new.words else []
-
-    @cached_property
-    def codes(self) -> list[bytes]:
-        return self.new.codes.split()
-
-    def word(self, index: int) -> _Word:
-        return _Word(alphabet.decode(self.words[index]), self.sounds[index], self.stems[index])
+    @classmethod
+    def of(cls, new: NewWords) -> _Listed:
+        if not new.words:
+            return cls(new, [], [], [])
+        return cls(new, new.words.split(), new.sounds.split(" "), new.stems.split(" "))
 
 
 class _Seeker:
@@ -204,17 +191,17 @@ class _Missing:
         """The near words of one block, with their costs. A word may come twice."""
         yield from self._longer_names(listed.new)
         if self._numbers:
-            yield from self._misspelled_codes(listed)
+            yield from self._misspelled_codes(listed.new.codes.split())
             return
         indexes = set(_within(self._folded, listed.words, self._typos))
         indexes.update(_within(self._word.sound, listed.sounds, self._typos))
         indexes.update(_within(self._word.stem, listed.stems, min(self._typos, 1)))
         for index in indexes:
-            cost = self._cost(listed.word(index))
+            cost = self._cost(_Word(alphabet.decode(listed.words[index]), listed.sounds[index], listed.stems[index]))
             if cost is not None:
                 yield cost, listed.words[index]
         yield from self._retyped_forms(listed.new)
-        yield from self._parts(listed)
+        yield from self._parts(listed.new)
 
     def _cost(self, other: _Word) -> float | None:
         word = self._word
@@ -243,12 +230,8 @@ class _Missing:
         """Договор and договора for ljujdjh. The layout garbles endings too, so any last two letters may differ."""
         for text in self._retyped:
             start = text[: max(len(text) - _ENDING, _MIN_STEM)]
-            for word in _holding(alphabet.fold(start), new.words):
-                other = alphabet.decode(word)
-                if other == text:
-                    yield 0.0, word
-                elif len(text) > _MIN_STEM and other.startswith(start) and len(other) <= len(text) + _ENDING:
-                    yield _OTHER_FORM, word
+            for word in _starting(start, len(text) + _ENDING if len(text) > _MIN_STEM else len(text), new):
+                yield 0.0 if alphabet.decode(word) == text else _OTHER_FORM, word
 
     def _longer_names(self, new: NewWords) -> Iterator[tuple[float, bytes]]:
         """Stromrechnung for Rechnung, .env.local for .env, 3.12.4 for 3.12. The shorter, the nearer."""
@@ -265,14 +248,14 @@ class _Missing:
     def _compounds(self, new: NewWords) -> Iterator[tuple[float, bytes]]:
         """Whole inside a word, or in another form at its end: автостраховку for страховка."""
         is_short = len(self._word.text) < _TWO_TYPOS_LETTERS
-        for word in _holding(self._trimmed, new.words):
-            before, _, ending = word.partition(self._trimmed)
-            if (
-                is_short and len(before) == 1 and before != b"e"
-            ):  # "Train" is not made of "rain", but "email" of "mail".
+        trimmed = alphabet.fold(self._trimmed)
+        for word in _holding(trimmed, new.words):
+            before, _, ending = word.partition(trimmed)
+            # "Train" is not made of "rain", but "email" is of "mail".
+            if is_short and len(before) == 1 and before != b"e":
                 continue
             if self._folded in word or (before and len(alphabet.decode(ending)) <= _MAX_ENDING):
-                yield _LONGER_NAME - len(self._trimmed) / len(word), word
+                yield _LONGER_NAME - len(trimmed) / len(word), word
 
     def _has_same_numbers(self, name: str) -> bool:
         """Or a longer version: 3.12.4 for 3.12, but neither 3.120 nor 13.12, and not 417.5 for 417."""
@@ -282,36 +265,32 @@ class _Missing:
         *firsts, last = self._numbers
         return not self._word.text.isdigit() and numbers[:-1] == firsts and numbers[-1].startswith(f"{last}.")
 
-    def _misspelled_codes(self, listed: _Listed) -> Iterator[tuple[float, bytes]]:
+    def _misspelled_codes(self, codes: list[bytes]) -> Iterator[tuple[float, bytes]]:
         """reprot_v2.pdf for report_v2.pdf, and never report_v3.pdf."""
-        for index in _within(self._folded, listed.codes, self._typos) if self._typos else ():
-            code = listed.codes[index]
-            if _NUMBER.findall(alphabet.decode(code)) == self._numbers:
-                yield _TYPO * _distance(self._folded, code), code
+        for index in _within(self._folded, codes, self._typos):
+            if _NUMBER.findall(alphabet.decode(codes[index])) == self._numbers:
+                yield _TYPO * _distance(self._folded, codes[index]), codes[index]
 
-    def _parts(self, listed: _Listed) -> Iterator[tuple[float, bytes]]:
-        """Rechnung for Stromrechnung: a word that is at least half of the missing one, at either end."""
+    def _parts(self, new: NewWords) -> Iterator[tuple[float, bytes]]:
+        """A word that is at least half of the missing one: its start, or its end in any form (страховку)."""
         text = self._word.text
         for length in range(max(_MIN_PART, len(text) // 2), len(text) - 1):
-            for part in map(alphabet.fold, (text[:length], text[-length:])):
-                if part in listed.new.words and part in listed.words:
-                    yield _PART - length / len(text), part
-        # The last part in another form: страховку for автостраховка.
-        for cut in range(_MIN_PREFIX, min(len(self._trimmed) // 2, len(self._trimmed) - _MIN_PART - 1) + 1):
-            part = self._trimmed[cut:]
-            for word in _holding(part, listed.new.words):
-                if word.startswith(part) and len(word) - len(part) <= _ENDING:
-                    yield _PART - len(part) / len(self._folded), word
+            found = _starting(text[:length], length, new)
+            cut = len(text) - length
+            if cut >= _MIN_PREFIX:
+                last = max(self._trimmed[cut:], text[cut : cut + _MIN_PART], key=len)
+                found += _starting(last, len(self._trimmed) - cut + _ENDING, new) + _starting(text[cut:], length, new)
+            yield from ((_PART - length / len(text), word) for word in found)
 
 
 def _first_sound(word: _Word) -> str:
     return word.sound[: 2 if word.sound.startswith(("sh", "zh")) else 1]
 
 
-def _trimmed(word: str) -> bytes:
+def _trimmed(word: str) -> str:
     """Without its ending, if enough is left to be no part of other words by chance."""
     start = min(languages.Language("english").forms(word).starts, key=len) if word.isalpha() else word
-    return alphabet.fold(start if len(start) >= _MIN_PART else word)
+    return start if len(start) >= _MIN_PART else word
 
 
 def _retyped(label: str, query: str) -> list[str]:
@@ -367,6 +346,13 @@ def _within(text: _Text, choices: Sequence[_Text], distance: int) -> list[int]:
 
     found = process.extract(text, choices, scorer=OSA.distance, score_cutoff=distance, limit=None) if text else []
     return [index for _, _, index in found]
+
+
+def _starting(start: str, longest: int, new: NewWords) -> list[bytes]:
+    """The words that start so, and have no more letters than that."""
+    folded = alphabet.fold(start)
+    found = (word for word in _holding(folded, new.words) if word.startswith(folded))
+    return [word for word in found if len(alphabet.decode(word)) <= longest]
 
 
 def _holding(part: bytes, joined: bytes) -> Iterator[bytes]:
