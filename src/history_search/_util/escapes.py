@@ -14,7 +14,6 @@ from .cancellation import check_cancelled
 _Edit: TypeAlias = tuple[int, int, str]
 """The start and stop of an escape, and what it stands for."""
 
-_BACKSLASH = re.compile(r"\\")
 _BACKSLASHED = re.compile(
     r"""\\ (?: (?P<colour> (?:x1b|033|u001b) \[ [0-9;]* [A-Za-z] )
              | (?P<bytes> x[c-f][0-9a-f] (?:\\x[89ab][0-9a-f]){1,3} | 3[0-7]{2} (?:\\2[0-7]{2}){1,3} )   # UTF-8
@@ -48,8 +47,9 @@ _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F
 
 # Chats are full of bold headings, which hide nothing. Only a line where a star may split a value is read.
 _STAR_IN_A_VALUE = re.compile(
-    r"""\* (?: [0-9] | \ [0-9] | [.@/-]\w | (?<=[0-9]\*)                        # **512** MB, **report**.pdf
-             | \*\w (?<!\D\s\*\*\w) (?<=[\w\ .@/-]\*\*\w)                       # 14 **March**, **Pay**ment
+    r"""\* (?: [0-9](?!\.\ ) | (?<=[0-9]\*)                     # **512** MB, but not **1. Title**
+             | \*\ [0-9] | [.@/-]\w                             # **March** 14, **report**.pdf
+             | \*\w (?<![\n(]\*\*\w) (?: (?<!\ \*\*\w) | (?<=[0-9]\ \*\*\w) \w*+\* )    # **Pay**ment, 14 **March**
            )""",
     re.VERBOSE,
 )
@@ -84,10 +84,9 @@ _PERCENT_ENCODED = re.compile(
 
 
 def decode(text: str, *, links: bool = True) -> str:
-    if "\\" in text or "&" in text or "*" in text or "_" in text or "%" in text:  # Half the time of the loop.
-        for sign, find in _STEPS:
-            if sign in text and (links or find is not in_links):
-                text = _edited(text, find(text))
+    for sign, pattern, find in _STEPS if links else _STEPS[:-1]:
+        if sign in text and pattern.search(text):
+            text = _edited(text, find(text))
     return text
 
 
@@ -101,8 +100,8 @@ def decode_letters(text: str) -> str:
 def original_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
     """For offsets into `decode(text)`, the offsets into the text."""
     steps = []
-    for sign, find in _STEPS:
-        if sign in text:
+    for sign, pattern, find in _STEPS:
+        if sign in text and pattern.search(text):
             steps.append(list(find(text)))
             text = _edited(text, steps[-1])
     decoded = original = sorted(offsets)
@@ -112,14 +111,13 @@ def original_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
 
 
 def in_links(text: str) -> Iterator[_Edit]:
-    if _PERCENT_ENCODED.search(text):
-        for link in _LINK.finditer(text):
-            for escape in _PERCENT_ENCODED.finditer(text, *link.span()):
-                yield *escape.span(), unquote(escape[0])
+    for link in _LINK.finditer(text):
+        for escape in _PERCENT_ENCODED.finditer(text, *link.span()):
+            yield *escape.span(), unquote(escape[0])
 
 
 def _backslashed(text: str) -> Iterator[_Edit]:
-    for start, stop in _lines_with(_BACKSLASH, text):
+    for start, stop in _lines_with(_BACKSLASHED, text):
         line = text[start:stop]
         if _PATH.search(line):
             continue
@@ -171,8 +169,14 @@ def _lines_with(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]
         yield text.rfind("\n", 0, found.start()) + 1, stop
 
 
-_STEPS = (("\\", _backslashed), ("&", _entities), ("*", _stars), ("_", _underscores), ("%", in_links))
-"""Each with the character without which it has nothing to do. Most texts have none of them."""
+_STEPS = (
+    ("\\", _BACKSLASHED, _backslashed),
+    ("&", _ENTITY, _entities),
+    ("*", _STAR_IN_A_VALUE, _stars),
+    ("_", _UNDERSCORES, _underscores),
+    ("%", _PERCENT_ENCODED, in_links),
+)
+"""Every message goes through these, so each has two quick ways to be ruled out: a character, and then a pattern."""
 
 
 def _edited(text: str, edits: Iterable[_Edit]) -> str:
