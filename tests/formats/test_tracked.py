@@ -211,6 +211,7 @@ class Event:
     ("stranger", "name"),
     [
         (user([{"type": "hologram", "text": "secret"}]), "part of type 'hologram'"),
+        (user([{"type": "data", "text": "secret"}]), "part of type 'data'"),
         (user([{"type": "my secret words", "text": "secret"}]), "part with the keys text, type"),
         (user([text(""), Event()]), "part of class Event"),
         ({"type": "hologram", "text": "secret"}, "message of type 'hologram'"),

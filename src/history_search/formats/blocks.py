@@ -48,8 +48,8 @@ def ignore(*kinds: str) -> None:
 def reader_of(kind: str) -> BlockReader | None:
     if kind in _READERS:
         return _READERS[kind]
-    family = "*_tool_result" if kind.endswith("_tool_result") else f"{kind.partition('-')[0]}-*"
-    return _READERS.get(family)
+    prefix, hyphen, _ = kind.partition("-")
+    return _READERS.get("*_tool_result" if kind.endswith("_tool_result") else f"{prefix}{hyphen}*")
 
 
 def read_content(content: object) -> list[Piece]:
@@ -138,27 +138,36 @@ def is_block(item: object) -> bool:
         return bool(listed(block.get("content")))
     is_text = kind in _TEXTS and isinstance(block.get("text"), str | None)
     is_media = kind in _DEFAULT_MEDIA_TYPES and "content" not in block
-    return (is_text or is_media) and all(value is None or key in _BLOCK_KEYS for key, value in block.items())
+    return (is_text or is_media) and all(block[key] is None for key in block.keys() - _BLOCK_KEYS)
 
 
 def read_result(
     name: str, content: Any, key: str | None, *, is_error: bool = False, is_block: Callable[[object], bool] = is_block
 ) -> list[Piece]:
     """A result, then the images and files in it. Text blocks become one text; a tool's own JSON stays JSON."""
-    if not isinstance(content, (list, tuple)) or (content and not any(map(is_block, content))):
+    if isinstance(content, list) and all(map(_is_bare_text, content)):  # The usual list, and several times faster.
+        return [ToolResult(name, joined_text(content), call_id=key, is_error=is_error)]
+    are_blocks = list(map(is_block, content)) if isinstance(content, (list, tuple)) else [False]
+    if are_blocks and not any(are_blocks):
         return [ToolResult(name, "" if content is None else without_opaque(content), call_id=key, is_error=is_error)]
     values: list[Any] = []
     files: list[Piece] = []
-    for item in content:
-        if not is_block(item):
+    for item, is_a_block in zip(content, are_blocks, strict=True):
+        if not is_a_block:
             values.append(readable(item))
             continue
-        for piece in read_content(item):
+        for piece in read_content([item]):
             if isinstance(piece, Text):
                 values.append(piece.text)
             elif isinstance(piece, Attachment):
                 files.append(piece)
     return [ToolResult(name, joined(values), call_id=key, is_error=is_error), *files]
+
+
+def _is_bare_text(item: object) -> bool:
+    if not isinstance(item, dict) or len(item) != 2:
+        return False
+    return item.get("type") in ("text", "input_text") and isinstance(item.get("text"), str)
 
 
 def joined(values: list[Any]) -> str | list[Any]:

@@ -39,6 +39,7 @@ _USUAL_ROLES = ("user", "assistant", "tool")
 _PARTICULAR_KEYS = frozenset(
     {"parts", "contents", "message_id", "tracking_id", "toolInvocations", "experimental_attachments"}
 )
+"""What marks a message with a `role` and a `content` as one of another shape than the last."""
 
 SHAPE_NAMES = "OpenAI, Anthropic, Gemini, Bedrock, LangChain, Pydantic AI, ADK, Agent Framework or AI SDK messages"
 

@@ -35,7 +35,7 @@ def read_claude_code(records: Iterable[Fields], path: Path) -> Branch:
     main, side = _Builder(side_file), _Builder(side_file)
     is_foreign = False
     for record in records:
-        is_subagents = record.get("isSidechain") is True or string(record, "parent_tool_use_id")
+        is_subagents = record.get("isSidechain") is True or record.get("parent_tool_use_id")
         (side if is_subagents else main).add(record)
         if main.tree.leaf is None and _is_foreign(record):
             is_foreign = True

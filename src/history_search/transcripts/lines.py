@@ -57,7 +57,8 @@ def first_records(path: Path, lines: int, longest: int = _CHUNK) -> Generator[Fi
 
 def read_records(path: Path, end: int = MAX_FILE_BYTES) -> Iterator[Fields]:
     """Each record, up to the byte offset `end`. A damaged one is logged, and only keeps its place in the chain."""
-    damaged, offset, number = [], 0, 0
+    damaged: set[int] = set()
+    offset = number = 0
     with _open(path, whole=True) as read_line:
         while line := read_line(MAX_MESSAGE_BYTES):
             offset, number = offset + len(line), number + 1
@@ -65,17 +66,18 @@ def read_records(path: Path, end: int = MAX_FILE_BYTES) -> Iterator[Fields]:
                 break
             records = parse_line(line)
             is_being_written = not line.endswith(b"\n") and len(line) < MAX_MESSAGE_BYTES
-            if is_being_written and records and isinstance(records[-1], Damaged):
-                records.pop()
-            if Damaged in map(type, records):
-                damaged.append(number)
-            yield from records
+            for record in records:
+                if type(record) is Damaged:
+                    if is_being_written and record is records[-1]:
+                        break
+                    damaged.add(number)
+                yield record
             if is_being_written:
                 break
             while line and not line.endswith(b"\n"):  # Skip what is past the limit.
                 line = read_line(MAX_MESSAGE_BYTES)
     if damaged:
-        _warn_of_damage(path, damaged)
+        _warn_of_damage(path, sorted(damaged))
 
 
 def parse_line(line: bytes) -> list[Fields]:
