@@ -77,7 +77,7 @@ SAME = [
     ("1250.50 | 1 250,5 | 1,250.5", "1250.05"),
     ("$120.00 | 120 | 120,00 | 120.0", "120.01 | 1200 | 120,000"),
     ("2.5kg | 2.50kg | 2,50 kg", "2.05kg"),
-    ("DE89370400440532013000 | DE89 3704 0044 0532 0130 00 | de89-3704-0044-0532-0130-00", "DE88370400440532013000"),
+    ("DE89370400440532013000 | DE89 3704 0044 0532 0130 00 | de89 3704 0044 0532 0130 00", "DE88370400440532013000"),
     ("NO9386011117947 | NO93 8601 1117 947", "NO93 8601 1117 9470"),
     ("ABCDE-1FGHI-JK2LM | ABCDE1FGHIJK2LM | ABCDE 1FGHI JK2LM", "ABCDE-1FGHI-JK3LM"),
     ("1Z999AA10123456784 | 1Z-999-AA1-01-2345-6784", "1Z999AA10123456785"),
@@ -138,7 +138,10 @@ ONE_WAY = {
         ],
         [r"'a\\nbudget'", r"C:\nbudget"],
     ),
-    "tests": ([r"src\tests", r"'C:\tests'", r"'.\tests'", r"'src\tests\unit'", r"'src\\tests'"], []),
+    "tests": (
+        [r"src\tests", r"'C:\tests'", r"'.\tests'", r"..\tests", r".git\tests", r"'src\tests\unit'", r"'src\\tests'"],
+        [],
+    ),
     "notes": ([r"docs\notes\new.txt"], []),
     "0.50": (["0.5"], ["v0.5", "0.05"]),
     "160х200см": (["160×200 см"], ["160×220 см"]),
@@ -339,6 +342,10 @@ def test_a_phrase_is_one_more_term_that_is_matched_exactly(phrase, holders, othe
 
     assert parse("", [phrase]).terms[-1].label == f'"{phrase}"'
     assert list(filter(holds, holders + others)) == holders
+
+
+def test_a_phrase_of_escapes_alone_is_no_term():
+    assert [term.label for term in parse("kiwi", ["&amp;"]).terms] == ["kiwi"]
 
 
 def test_a_phrase_does_not_run_from_one_message_into_the_next():

@@ -25,17 +25,16 @@ _BACKSLASHED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _PATH = re.compile(
-    r"""\\ (?<!\\\\) (?: (?! [nrt] | x[0-9a-fA-F]{2} | u(?![1-9][0-9]{4})[0-9a-fA-F]{4} | U000 ) [^\W\d_]
-                       | __                                                             # src\__init__.py
-                       | (?: (?<=\b[C-Zc-e]:\\) | (?<=[\s'"]\.\\) | (?<=^\.\\) )        # C:\new, .\new
-                         (?! \\ | [nrt](?![a-z]) )
-                     )""",
+    r"""  (?<!\\) \\ (?! [nrt] | x[0-9a-fA-F]{2} | u(?![1-9][0-9]{4})[0-9a-fA-F]{4} | U000 ) [^\W\d_]
+        | \\__                                                                      # src\__init__.py
+        | (?<![^\s'"`(\[=:]) (?: [C-Zc-e]: | \.\.? ) \\ (?! \\ | [nrt](?![a-z]) )       # C:\new, ..\new
+    """,
     re.VERBOSE,
 )
 r"""A backslash that can be no escape, as in src\billing. Then none on its line is."""
 _PRINTED = re.compile(
     r"""  \\[nrt](?![a-z_])                                 # \nTotal, \t7315, \r\n
-        | (?: [.,:;!?\ ] | \.[a-z]{2,4} ) \\[nrt]           # No folder's name ends so.
+        | (?: [.,:;!?\ ] | \w\.[a-z]{2,4} ) \\[nrt]         # No folder's name ends so.
         | \\n (?: [^\\\ ]*+\ [^\\]*+ | [^\\]*+\\n[^\\]*+ ) \\n
         | (?<!\w) b? (?: '[^']* | "[^"]* ) \\[nrt]          # Inside a string.
     """,
@@ -84,8 +83,8 @@ _PERCENT_ENCODED = re.compile(
 
 
 def decode(text: str, *, links: bool = True) -> str:
-    for sign, pattern, find in _STEPS if links else _STEPS[:-1]:
-        if sign in text and pattern.search(text):
+    for sign, pattern, find in _STEPS:
+        if sign in text and pattern.search(text) and (links or find is not in_links):
             text = _edited(text, find(text))
     return text
 

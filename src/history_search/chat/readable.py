@@ -86,7 +86,8 @@ def readable(text: str, *, tidy: bool = True) -> str:
         text = _decode_json(text, _MAX_STRING_NESTING)
     if "\x1b" in text:
         text = _TERMINAL_CODE.sub("", text)
-    if "d" in text and ":" in text and "data:" in text:  # One character is much quicker to rule out than five.
+    # One character is much quicker to rule out than five.
+    if ("/" in text or ";" in text) and ":" in text and "data:" in text:
         text = _DATA_URI.sub(_OMITTED, text)
     if len(text) >= _BLOB_CHARS and _has_long_run(text):
         text = _BASE64.sub(_OMITTED, text)

@@ -242,9 +242,12 @@ def _date(label: str, periods: tuple[Period, ...], word: Callable[[str], Term]) 
     """In a text, a range is found by either of its ends."""
     if label.isalpha():  # A month's name alone is also a word like any other.
         return replace(word(label), days=periods)
-    needles_of = _month_needles if periods[0].last.day == _WHOLE_MONTH else _date_needles
-    ends = {end._replace(day=1) if needles_of is _month_needles else end for period in periods for end in period}
-    needles = tuple(needle for end in sorted(ends) for needle in needles_of(end))
+    ends = sorted({end for period in periods for end in period})
+    if ends[-1].day == _WHOLE_MONTH:
+        months = dict.fromkeys((end.year, end.month) for end in ends)
+        needles = tuple(needle for month in months for needle in _month_needles(*month))
+    else:
+        needles = tuple(needle for end in ends for needle in _date_needles(end))
     names = [name for name in re.findall(r"[^\W\d]+", label) if name.lower() in _MONTH_NUMBERS]
     return Term(label, needles, pieces=tuple(map(word, dict.fromkeys(names))), days=periods)
 
@@ -254,10 +257,10 @@ def _any_year(year: str) -> str:
     return either(f"{_BEFORE_YEAR}{year}(?![0-9])", f"(?!{_BEFORE_YEAR}{_YEAR}(?![0-9]))")
 
 
-def _month_needles(wanted: Day) -> list[Needle]:
+def _month_needles(wanted_year: int, wanted_month: int) -> list[Needle]:
     """The month's name, unless another year follows it, and the month in a date of digits."""
-    year, month = str(wanted.year or _YEAR), f"{wanted.month:02}"
-    names = _MONTHS[wanted.month - 1]
+    year, month = str(wanted_year or _YEAR), f"{wanted_month:02}"
+    names = _MONTHS[wanted_month - 1]
     beside_a_number = r"(?:(?<=[0-9] )|(?<=in )|(?=[a-zа-я]+\.?,? [0-9]))"
     pattern = _any_of(
         "month",
@@ -268,7 +271,7 @@ def _month_needles(wanted: Day) -> list[Needle]:
         any_year=_any_year(year),
     )
     anchors = [f" {name[:3]}" for name in names]
-    if wanted.year:
+    if wanted_year:
         anchors += [f"{year} {month}", f"{month} {year}"]
     confirm = matching_around(pattern, 0)
     return [Needle(loose(alphabet.fold(anchor)), confirm) for anchor in dict.fromkeys(anchors)]

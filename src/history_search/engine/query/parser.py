@@ -30,6 +30,7 @@ _TOKEN = re.compile(
     r"""(?<![\w.:/@-]) (?![A-Z]{4}\ ) (?= (?:[A-Z\d]{4,5}\ ){0,3} (?:[A-Z]{1,4}\d|\d{1,4}[A-Z]) )
         [A-Z\d]{4,5} (?:\ [A-Z\d]{4,5}){2,9} (?:\ \d[A-Z\d]{0,2})?
         (?! [.:/@-]?\w )                                                    # GB00 TEST 1234 5600 78
+      | \b [a-z]{2}\d\d \ [a-z\d]{4} (?:\ \d{4}){2,6} (?:\ \d{1,3})? \b     # An IBAN in small letters.
       | (?<![\w.:/@-]) (?: \+?\d+ | \(\+?\d+\) )
         (?: (?: \ ?-\ ? | \ ?\( | \)[ -]? | (?<=\)) | \ ) \d+ )+ (?:[.,]\d\d?)?
         (?! \w | [.:/@,-]\w )                                               # +7 (900) 555-01-42, 1 250,50
@@ -136,7 +137,7 @@ class _Reader:
             return Term(token, tuple(values.serial_needles(token)))
         if numbers.HASH.fullmatch(token):  # 1234567ab is no number with a unit.
             return words.name(token)
-        if " " in token and re.search("[A-Z]", token):  # One code in groups, or several codes.
+        if " " in token and re.search("[a-zA-Z]", token):  # One code in groups, or several codes.
             pieces = (self._value(group) or self._word(group) for group in dict.fromkeys(token.split()))
             return Term(token, tuple(values.serial_needles(token)), pieces=tuple(pieces))
         term = numbers.number(token, is_money=self.is_about_money) or values.whole(token)
@@ -160,7 +161,8 @@ def parse(text: str, phrases: Sequence[str] = ()) -> Query:
     terms = _within_limits(distinct)
     was_cut = was_cut or len(terms) < len(distinct)
     terms = [_best_spelling_first(term, len(distinct)) for term in terms]
-    kept_phrases = (phrase for phrase in dict.fromkeys(phrases) if phrase in typed and alphabet.bare(phrase))
+    quoted = (phrase for phrase in dict.fromkeys(phrases) if phrase in typed)
+    kept_phrases = (phrase for phrase in quoted if alphabet.bare(escapes.decode(phrase)))
     terms += [_phrase(phrase, reader) for phrase in islice(kept_phrases, MAX_QUERY_WORDS)]
     if language.latin == "vietnamese":
         terms += words.compounds(text, language)
