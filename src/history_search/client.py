@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Self, cast
 
 from ._util.cache import Cache
-from ._util.threads import run_in_thread, threaded
+from ._util.threads import finish_in_thread, run_in_thread
 from .chat.messages import Id, id_text
 from .chat.turn import Turn
 from .errors import InvalidInput
@@ -24,7 +25,9 @@ from .tool.search_tool import SearchTool, parameters
 from .tool.wording import WORDING
 
 if TYPE_CHECKING:
-    from .recording import Redact
+    from .recording.items import Reader, Redact
+    from .recording.recorder import Recorded
+    from .recording.writer import Listing
 
 
 class HistorySearch:
@@ -38,6 +41,8 @@ class HistorySearch:
     prepared text, at most `cache_bytes` (0 turns it off). `language`, "en" or "ru", is that of the tool's texts and
     never affects matching. `redact` is applied to every text that `track` is given, before anything is stored.
     `rerank(query, passages)` scores a few dozen passages with a model of yours, to help choose among the matches.
+    `search_unsent` vouches for all that a host holds, so that messages which no request held are searched too.
+    `skip_tools` names tools whose calls and results are neither stored nor searched.
     """
 
     def __init__(
@@ -50,6 +55,8 @@ class HistorySearch:
         cache_bytes: int = 256 * 2**20,
         redact: Redact | None = None,
         rerank: Rerank | None = None,
+        search_unsent: bool = False,
+        skip_tools: Collection[str] = (),
     ) -> None:
         _check_range("max_results", max_results, 1, MAX_RESULTS)
         _check_range("snippet_chars", snippet_chars, 1, MAX_SNIPPET_CHARS)
@@ -58,6 +65,13 @@ class HistorySearch:
             raise InvalidInput(f"language must be one of {', '.join(WORDING)}, not {language!r}")
         if rerank is not None and not callable(rerank):
             raise InvalidInput(f"rerank= takes a function, not a {type(rerank).__name__}")
+        if (
+            isinstance(skip_tools, str)
+            or not isinstance(skip_tools, Collection)
+            or not all(isinstance(name, str) for name in skip_tools)
+        ):
+            raise InvalidInput(f"skip_tools= takes a list of tools' names, not {skip_tools!r}")
+        self.search_unsent, self.skip_tools = search_unsent, frozenset(skip_tools)
         self.max_results, self.snippet_chars, self.language = max_results, snippet_chars, language
         self.instructions = WORDING[language].instructions
         self.description = WORDING[language].description
@@ -132,35 +146,88 @@ class HistorySearch:
         or any shape that `history_search.formats` reads. A store that is down raises nothing here: the tool says so.
 
         summary: the text of each summary of your own that the list holds.
-        sent: what the model gets, if that is less than `messages`. It is compared, and never recorded.
+        sent: what the model gets, if that is something else. A message is stored as the model first got it.
         after: the `head_id` of the tool of the turn that this list came from. With it, no branch is guessed.
         parent_chat_id: for a sub-agent, the chat that started it. Forgetting that chat forgets this one.
         redact: applied to every text, after the one that this `HistorySearch` was given.
         """
-        from . import recording
+        return self._prepare_track(chat_id, messages, summary, sent, after, parent_chat_id, redact)()
 
-        self._turn(chat_id, None)
-        turn = recording.track(
-            None if self._source is not None else self._open_store,
-            chat_id,
-            messages,
-            summary=summary,
-            sent=sent,
-            after=after,
-            parent_chat_id=parent_chat_id,
-            redactors=[redactor for redactor in (self._redact, redact) if redactor],
+    async def atrack(
+        self,
+        chat_id: Id,
+        messages: Iterable[object],
+        *,
+        summary: str | Sequence[str] | None = None,
+        sent: Iterable[object] | None = None,
+        after: Id | None = None,
+        parent_chat_id: Id | None = None,
+        redact: Redact | None = None,
+    ) -> SearchTool:
+        return await finish_in_thread(
+            self._prepare_track(chat_id, messages, summary, sent, after, parent_chat_id, redact)
         )
-        return self._tool(turn)
 
-    atrack = threaded(track)
+    def _prepare_track(
+        self,
+        chat_id: Id,
+        messages: Iterable[object],
+        summary: str | Sequence[str] | None,
+        sent: Iterable[object] | None,
+        after: Id | None,
+        parent_chat_id: Id | None,
+        redact: Redact | None,
+    ) -> Callable[[], SearchTool]:
+        """Take the lists and the time now: the work may run later, when the app has gone on."""
+        from .recording.writer import Listing
+
+        self._check_chat_id(chat_id)
+        for what, id in (("after=", after), ("the parent chat's id", parent_chat_id)):
+            if id is not None:
+                id_column(id, what)
+        started = time.time()
+        held = messages[:] if isinstance(messages, list) else messages
+        got = sent[:] if isinstance(sent, list) else sent
+
+        def work() -> SearchTool:
+            items, sent_items = self._reader(redact).read_both(held, got, summary)
+            listing = Listing(items, sent_items, vouches="all" if self.search_unsent else "earlier", started=started)
+            parents = [] if parent_chat_id is None else [parent_chat_id]
+            return self._tool(self._record(chat_id, listing, after, parents, held).turn)
+
+        return work
+
+    # For `track` and `history_search.host`. Recording is imported late, since a search needs none of it.
+
+    def _reader(self, redact: Redact | None) -> Reader:
+        from .recording.items import Reader
+
+        return Reader([each for each in (self._redact, redact) if each], self.skip_tools)
+
+    def _record(
+        self, chat_id: Id, listing: Listing, token: Id | None, parents: Sequence[Id], held: Iterable[object]
+    ) -> Recorded:
+        from .recording import recorder
+        from .recording.items import EARLIER
+
+        is_partial = isinstance(held, Sequence) and len(held) > 0 and held[0] is EARLIER
+        open_store = None if self._has_own_source else self._open_store
+        return recorder.record(open_store, chat_id, listing, token, parents=parents, is_partial=is_partial)
+
+    @property
+    def _has_own_source(self) -> bool:
+        return self._source is not None
+
+    def _check_chat_id(self, chat_id: Id) -> None:
+        check = id_text if self._has_own_source else id_column
+        check(chat_id, "the chat id")
 
     def _open_store(self) -> Store:
         assert self.store
         return self.store
 
     def _turn(self, chat_id: Id, head_id: Id | None) -> Turn:
-        check = id_column if self._source is None else id_text
-        check(chat_id, "the chat id")
+        self._check_chat_id(chat_id)
         return Turn(chat_id, head_id)
 
     def _tool(self, turn: Turn) -> SearchTool:

@@ -1,53 +1,366 @@
-"""What an integration needs besides `HistorySearch.track`. Ours are written with these public names alone."""
+"""What an integration is written with. Ours use these public names alone.
+
+An integration says four things: which chat this is, what the host holds, what its model is sent, and where the token is
+kept. Recording, guards, recall, warnings and outages are the same for every host, and are here.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TypeAlias
+import time
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, Literal, TypeAlias
 
-from .chat.messages import SUMMARY, Id, Message, Part, id_text
+from ._util.threads import finish_in_thread, run_in_thread
+from .chat.ids import make_chat_id
+from .chat.messages import SUMMARY, Id, Message, Part, Text, id_text
 from .chat.own import is_own_tool
+from .chat.scope import GAP_REASONS, Scope
+from .chat.turn import EMPTIED, EMPTY, LAST_TURN, Turn, with_mark
 from .client import HistorySearch
+from .errors import HistorySearchError, InvalidInput
 from .labels import TOOL_NAME
-from .recording import EARLIER, Redact
-from .recording.entries import to_entries
-from .recording.sent import reconcile
+from .recording import lineup, recorder
+from .recording.changes import after_change
+from .recording.items import EARLIER, PROMPT, Item, Reader, Redact
+from .recording.recorder import Recorded
+from .recording.writer import Listing
 from .retrieval.sources import Source
-from .stores import Store
+from .stores import Store, codec
 from .stores.address import Address
 from .tool.arguments import query_text
+from .tool.search_tool import SearchTool
 
 __all__ = [
     "EARLIER",
+    "LAST_TURN",
     "SUMMARY",
     "TOOL_NAME",
+    "Chat",
     "Id",
+    "Integration",
     "Part",
     "Redact",
     "Searchable",
+    "after_change",
+    "as_sent",
+    "calling_chat",
     "id_text",
     "is_own_tool",
     "masked_on_the_way",
+    "name_taken",
+    "needs_extra",
     "query_text",
     "redacted",
+    "warn",
 ]
 
 Searchable: TypeAlias = "HistorySearch | Store | Source | Address"
 """What an integration takes as `search`: a `HistorySearch`, or anything that one is made from."""
 
+_Summary: TypeAlias = str | Sequence[str] | None
 
-# For a host that keeps its own originals, and so is read through a source. `track` does the same for a store.
+_calling_chat: ContextVar[str | None] = ContextVar("history_search_calling_chat", default=None)
+
+
+class Integration:
+    """The options that every integration takes.
+
+    search: an address, a store, an app's own source or a `HistorySearch`.
+    chat_id: the app's function that names a chat. It is kept as `name_chat`, for the integration to call.
+    redact: applied to every text before it is stored.
+    recall: search with each prompt, and add what plainly bears on it to that prompt.
+    record_encrypted, record_expiring: record such a history, though our copy is plain text and does not expire.
+    """
+
+    def __init__(
+        self,
+        search: Searchable,
+        *,
+        chat_id: Callable[[Any], Id] | None = None,
+        redact: Redact | None = None,
+        recall: bool = False,
+        record_encrypted: bool = False,
+        record_expiring: bool = False,
+    ) -> None:
+        for name, function in (("chat_id", chat_id), ("redact", redact)):
+            if function is not None and not callable(function):
+                raise InvalidInput(f"{name}= takes a function, not a {type(function).__name__}")
+        self.search = search if isinstance(search, HistorySearch) else HistorySearch(search)
+        self.name_chat = chat_id
+        self.redact = redact
+        self.recall = recall
+        self._record_encrypted, self._record_expiring = record_encrypted, record_expiring
+
+    def chat(
+        self,
+        chat_id: Id,
+        *,
+        token: object = None,
+        recalled: Mapping[str, str] | None = None,
+        parent_chat_id: Id | None = None,
+        user_ids: Iterable[Id] = (),
+        is_encrypted: bool = False,
+        expires: bool = False,
+        refusal: str | None = None,
+    ) -> Chat:
+        """One chat, for a run or a step. This does no I/O.
+
+        token, recalled: what the last `Chat` had, as the host has kept it. A host with no room for them, whose
+            history is a single line, gives `LAST_TURN`.
+        parent_chat_id: for a sub-agent, the chat that started it.
+        user_ids: `forget_user` erases the chat for each of them, whatever its id.
+        is_encrypted, expires, refusal: the host protects its history in a way that a copy would undo. Then nothing
+            is recorded. `refusal` is any other such reason, in words, with its cure.
+        """
+        self.search._check_chat_id(chat_id)
+        reason = None
+        if is_encrypted and not self._record_encrypted:
+            reason, refusal = "encrypted", f"{GAP_REASONS['encrypted']}. To allow that, pass record_encrypted=True"
+        elif expires and not self._record_expiring:
+            reason, refusal = "expiring", f"{GAP_REASONS['expiring']}. To allow that, pass record_expiring=True"
+        elif refusal:
+            reason = "refused"
+        if self.search._has_own_source:  # From a source, no copy is made.
+            reason = None
+        if reason:
+            warn(f"nothing is recorded or searched: {refusal}")
+        parents = [*([] if parent_chat_id is None else [parent_chat_id]), *map(make_chat_id, user_ids)]
+        return Chat(self, chat_id, _checked_token(token), dict(recalled or {}), parents, reason)
+
+
+class Chat:
+    """Get one from `Integration.chat`. After each call, keep `token` and `recalled` with the host's history."""
+
+    def __init__(
+        self,
+        integration: Integration,
+        chat_id: Id,
+        token: str | None,
+        recalled: dict[str, str],
+        parents: Sequence[Id],
+        refusal: str | None,
+    ) -> None:
+        self.id = chat_id
+        self.token = token
+        """Names the turn that the host's list came from. It holds no text."""
+        self.recalled = recalled
+        """By a prompt's id, the text that recall has added to it."""
+        self._integration, self._search = integration, integration.search
+        self._parents, self._refusal = parents, refusal
+        self._turn = Turn(chat_id, token, Scope(unrecorded=True) if refusal else None)
+
+    @property
+    def tool(self) -> SearchTool:
+        """For the last request. If there was none, as in a resumed run, for the token's turn."""
+        return self._search._tool(self._turn)
+
+    def began_empty(self, *, erase: bool = False) -> None:
+        """The turn began with an empty history, so nothing earlier is searched.
+
+        `erase`: the session or thread was emptied, so the next write erases the chat. Neither holds if the next
+        list shows that the history was only refilled, with a summary or its own tail.
+        """
+        self.token = with_mark(self.token, EMPTIED if erase else EMPTY)
+        if not self._refusal:
+            self._turn = Turn(self.id, self.token)
+
+    def request(
+        self,
+        held: Iterable[object],
+        sent: Iterable[object],
+        *,
+        summary: _Summary = None,
+        vouched: bool = False,
+        compacted: bool = False,
+    ) -> dict[int, str]:
+        """Record a request, at the last point before the model. Return the texts that recall adds to it.
+
+        Each text goes by the index of a prompt in `sent`, which should then be a list of `Message`s. Put it at the
+        end of that prompt's own message, in this request only.
+
+        vouched: the app has no hook on its requests, so what no request has held may be stored too.
+        compacted: the framework has hidden all that the list lacks, and the user has deleted or cut nothing.
+        """
+        return self._request(list(held), list(sent), summary, vouched, compacted, time.time())
+
+    async def arequest(
+        self,
+        held: Iterable[object],
+        sent: Iterable[object],
+        *,
+        summary: _Summary = None,
+        vouched: bool = False,
+        compacted: bool = False,
+    ) -> dict[int, str]:
+        work = partial(self._request, list(held), list(sent), summary, vouched, compacted, time.time())
+        if self._integration.recall and self._search._has_own_source:
+            return await run_in_thread(work, may_wait_for_loop=True)
+        return await finish_in_thread(work)
+
+    def observe(
+        self, held: Iterable[object], *, wrote: Iterable[object] = (), summary: _Summary = None, compacted: bool = False
+    ) -> None:
+        """Record the list between requests. `wrote` is the model's response, as it gave it.
+
+        A new message is stored only if the model wrote it so. The others wait for a request, and so for the hooks.
+        """
+        self._observe(list(held), list(wrote), summary, compacted, time.time())
+
+    async def aobserve(
+        self, held: Iterable[object], *, wrote: Iterable[object] = (), summary: _Summary = None, compacted: bool = False
+    ) -> None:
+        await finish_in_thread(partial(self._observe, list(held), list(wrote), summary, compacted, time.time()))
+
+    @contextmanager
+    def running_tool(self) -> Iterator[None]:
+        """While this chat's agent runs a tool, an agent that starts is its sub-agent: see `calling_chat`."""
+        outer = _calling_chat.get()
+        _calling_chat.set(str(self.id))
+        try:
+            yield
+        finally:
+            _calling_chat.set(outer)  # Not `reset`: a generator may be closed in another context.
+
+    def _request(
+        self, held: list[object], sent: list[object], summary: _Summary, vouched: bool, compacted: bool, started: float
+    ) -> dict[int, str]:
+        if self._refusal:
+            recorder.note_refusal(self._search._open_store, self.id, self._refusal)
+            return {}
+        items, sent_items = self._reader.read_both(held, sent, summary)
+        listing = Listing(items, sent_items, None, self._vouches(vouched), compacted, started)
+        recorded = self._record(listing, held)
+        return self._recall(listing, recorded) if self._integration.recall else {}
+
+    def _observe(
+        self, held: list[object], wrote: list[object], summary: _Summary, compacted: bool, started: float
+    ) -> None:
+        if self._refusal:
+            return
+        items, _ = self._reader.read_both(held, None, summary)
+        written, _ = self._reader.read_both(wrote, None, None)
+        if not self._search._has_own_source:
+            self._record(Listing(items, None, written, self._vouches(False), compacted, started), held)
+        elif self._turn.view is not None:
+            view = [*self._turn.view, *(item.message for item in written)]
+            self._turn = recorder.unrecorded_turn(self.id, view)
+        else:
+            self._turn = recorder.unrecorded_turn(self.id, [item.message for item in items])
+
+    @property
+    def _reader(self) -> Reader:
+        return self._search._reader(self._integration.redact)
+
+    def _vouches(self, vouched: bool) -> Literal["all", "nothing"]:
+        return "all" if vouched or self._search.search_unsent else "nothing"
+
+    def _record(self, listing: Listing, held: Sequence[object]) -> Recorded:
+        recorded = self._search._record(self.id, listing, self.token, self._parents, held)
+        self._turn = recorded.turn
+        if recorded.turn.head_id is not None:
+            self.token = str(recorded.turn.head_id)
+        return recorded
+
+    def _recall(self, listing: Listing, recorded: Recorded) -> dict[int, str]:
+        """The text for a new prompt, and again that for each earlier one that is still sent."""
+        held = listing.held
+        forms = recorded.forms or lineup.sent_forms(held, listing.sent or (), {})
+        prompts = {at: form for at, form in enumerate(forms) if form and held[at].kind == PROMPT}
+        last = len(held) - 1
+        while last >= 0 and last not in prompts and held[last].kind in (PROMPT, SUMMARY):
+            last -= 1
+
+        kept = {held[at].host_id: self.recalled.get(held[at].host_id) for at in prompts}
+        texts = {at: kept[held[at].host_id] if held[at].host_id else None for at in prompts}
+        texts |= self._recalled_again(recorded, {at: form for at, form in prompts.items() if not held[at].host_id})
+        is_new = last in recorded.added or (last in prompts and texts[last] is None and bool(held[last].host_id))
+        if is_new:
+            texts[last] = self.tool.recall(_words(prompts[last])) or ""
+            if texts[last] and not held[last].host_id:
+                recorder.note_recall(self._search._open_store, self.id, recorded.slots[last].seq, str(self.token))
+        # That recall had nothing to say is kept only while the prompt waits for its answer, for a retry.
+        self.recalled = {
+            held[at].host_id: text
+            for at, text in texts.items()
+            if held[at].host_id and (text or (at == last and text == ""))
+        }
+        return {prompts[at].index: text for at, text in texts.items() if text}
+
+    def _recalled_again(self, recorded: Recorded, prompts: Mapping[int, Item]) -> dict[int, str | None]:
+        """With no id to keep its text under, a prompt is searched with again, as of the turn that it came in."""
+        seqs = {at: recorded.slots[at].seq for at in prompts} if recorded.slots else {}
+        try:
+            tokens = recorder.recalls(self._search._open_store, self.id, seqs.values()) if seqs else {}
+        except HistorySearchError:
+            return {}
+        tools = {at: self._search.tool(self.id, head_id=tokens[seq]) for at, seq in seqs.items() if seq in tokens}
+        return {at: tool.recall(_words(prompts[at])) for at, tool in tools.items()}
+
+
+def calling_chat() -> str | None:
+    """Inside a tool, the id of the chat whose agent called it."""
+    return _calling_chat.get()
+
+
+def warn(problem: str) -> None:
+    """A set-up that works but misses something. Python shows each such warning once, not on every turn."""
+    warnings.warn(f"history-search: {problem}", stacklevel=2)
+
+
+def name_taken() -> InvalidInput:
+    return InvalidInput(
+        f"the agent has another tool named {TOOL_NAME!r}: remove or rename it, as history-search adds its own"
+    )
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import of the framework into one line that says what to install."""
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(f"{error}: run `pip install 'history-search[{extra}]'`", name=error.name) from None
+
+
+# For a host that keeps its own originals, and so is read through a source. Recording does the same for a store.
+
+
+def as_sent(held: Sequence[Message], sent: Sequence[Message], *, known: Collection[int] = ()) -> list[Message | None]:
+    """For each held message, the form in which the model gets it, or None if it is not sent.
+
+    `known` has the indexes of those that an earlier request held. Only the others may be changed beyond recognition.
+    """
+    items = Reader().read(held)
+    digests = {at: item.digest for at, item in enumerate(items) if item.index in known}
+    forms: list[Message | None] = [None] * len(held)
+    for item, form in zip(items, lineup.sent_forms(items, Reader().read(sent), digests), strict=True):
+        forms[item.index] = form.message if form else None
+    return forms
 
 
 def masked_on_the_way(messages: Sequence[Message], sent: Sequence[Message]) -> list[tuple[Message, Message]]:
     """Each message that the model got masked, with the masked copy. The source must return the copy."""
-    held = to_entries(messages, None)
-    entries, _ = reconcile(held, to_entries(sent, None))
-    return [(old.message, new.message) for old, new in zip(held, entries, strict=True) if new.is_masked]
+    pairs = zip(messages, as_sent(messages, sent), strict=True)
+    return [(held, form) for held, form in pairs if form and after_change(held, form) is not held]
 
 
 def redacted(search: HistorySearch, messages: Sequence[Message], redact: Redact | None = None) -> list[Message]:
     """The messages as `search.track(..., redact=redact)` would store them."""
-    for each in filter(None, (search._redact, redact)):
-        messages = [entry.message for entry in to_entries(messages, each)]
-    return list(messages)
+    return [item.message for item in search._reader(redact).read(messages)]
+
+
+def _checked_token(token: object) -> str | None:
+    """A token may have passed through a client, and whatever comes back must not be able to fail the run."""
+    try:
+        codec.id_column(token, "the token")
+    except InvalidInput:
+        return None
+    return str(token)
+
+
+def _words(prompt: Item) -> str:
+    return "\n".join(part.text for part in prompt.message.parts if isinstance(part, Text))

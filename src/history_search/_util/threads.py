@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import ContextVar, copy_context
-from functools import wraps
+from functools import cache, partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from ..errors import InvalidInput
@@ -13,12 +14,15 @@ from .cancellation import cancelled, check_cancelled
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+    from concurrent.futures import ThreadPoolExecutor
 
 _P = ParamSpec("_P")
 _S = TypeVar("_S")
 _R = TypeVar("_R")
 
 _callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("history_search_callers_loop", default=None)
+
+_THREADS = 32
 
 _POLL_SECONDS = 0.02
 """How soon a thread that waits for the caller's loop notices a cancellation."""
@@ -27,8 +31,8 @@ _POLL_SECONDS = 0.02
 async def run_in_thread(work: Callable[[], _R], *, may_wait_for_loop: bool) -> _R:
     """Run `work` on a thread. If this task is cancelled, `check_cancelled` raises there.
 
-    Work that may call `resolve` gets a thread of its own. In the loop's default pool, enough such calls at once would
-    take every thread, and then wait for coroutines that need one too.
+    The threads are ours, so a store that hangs never takes the app's. Work that may call `resolve` gets one of its
+    own: enough such calls at once would fill a pool, and then wait for coroutines that need it too.
     """
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
@@ -36,14 +40,14 @@ async def run_in_thread(work: Callable[[], _R], *, may_wait_for_loop: bool) -> _
     loop, context, abandoned = asyncio.get_running_loop(), copy_context(), threading.Event()
     context.run(_callers_loop.set, loop)
     context.run(cancelled.set, abandoned)
-    executor = ThreadPoolExecutor(1, "history-search") if may_wait_for_loop else None
+    executor = ThreadPoolExecutor(1, "history-search") if may_wait_for_loop else _pool(os.getpid())
     try:
         return await loop.run_in_executor(executor, context.run, work)
     except asyncio.CancelledError:
         abandoned.set()
         raise
     finally:
-        if executor:
+        if may_wait_for_loop:
             executor.shutdown(wait=False)
 
 
@@ -70,17 +74,29 @@ def resolve(value: _R | Awaitable[_R]) -> _R:
         future.cancel()
 
 
+async def finish_in_thread(work: Callable[[], _R]) -> _R:
+    """Run `work` on one of our threads. Once begun, it runs to its end even if this task is cancelled."""
+    import asyncio
+
+    return await asyncio.get_running_loop().run_in_executor(_pool(os.getpid()), copy_context().run, work)
+
+
 def threaded(method: Callable[Concatenate[_S, _P], _R]) -> Callable[Concatenate[_S, _P], Coroutine[Any, Any, _R]]:
-    """The method as a coroutine that runs it on a worker thread. It runs to its end even if the task is cancelled."""
+    """The method as a coroutine that runs it with `finish_in_thread`."""
 
     @wraps(method)
     async def twin(self: _S, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-        import asyncio
-
-        result: _R = await asyncio.to_thread(getattr(self, method.__name__), *args, **kwargs)
-        return result
+        return await finish_in_thread(partial(getattr(self, method.__name__), *args, **kwargs))
 
     return twin
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(_THREADS, "history-search")
 
 
 async def _awaited(awaitable: Awaitable[_R]) -> _R:

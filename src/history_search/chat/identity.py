@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from typing import NamedTuple
 
-from .._util.encoding import to_bytes, to_json
+from .._util.encoding import to_json
 from .messages import Attachment, Message, Part, Text, ToolCall, ToolResult
 from .own import drop_replies, is_own_tool
 
@@ -34,13 +34,16 @@ def part_keys(message: Message) -> list[PartKey]:
 
 
 def digest(role: str, keys: list[PartKey], host_id: str = "") -> int:
-    """A signed 64-bit fingerprint of a message's content, and of the host's id for it if there is one."""
-    hasher = blake2b(digest_size=8)
-    for field in (host_id, role, *(field for key in keys for field in key)):
-        data = to_bytes(field)
-        hasher.update(b"%d:" % len(data))
-        hasher.update(data)
-    return int.from_bytes(hasher.digest(), signed=True)
+    """A signed 64-bit fingerprint of a message's content, and of the host's id for it if that is given."""
+    data = _field(host_id) + _field(role)
+    for kind, call_id, content in keys:
+        data += _field(kind) + _field(call_id) + _field(content)
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def _field(text: str) -> bytes:
+    data = text.encode("utf-8", "surrogatepass")
+    return b"%d:%b" % (len(data), data)
 
 
 def _canonical(value: object) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ..errors import InvalidInput
 from .identity import part_key, part_keys
@@ -15,6 +15,25 @@ InView: TypeAlias = Mapping[int, frozenset[int] | None]
 """By a message's position, the positions of its parts that the model sees, or None for all of them."""
 
 
+class Gap(NamedTuple):
+    """Something that stood before the message at `position` was not recorded."""
+
+    position: int
+    reason: str
+    """One of the keys of `GAP_REASONS`."""
+
+
+GAP_REASONS = {
+    "summary": "a summary stands for messages from before the recording began",
+    "unsent": "no recorded request held these messages, and the app has not vouched for them",
+    "outage": "the store was down while these messages came and went",
+    "untracked": "these messages were dropped before any tracked list held them",
+    "encrypted": "the host encrypts its history, and the store would not",
+    "expiring": "the host's history expires, and the store's copy would not",
+    "refused": "the integration could not record safely; its warning says why",
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Scope:
     """Everything before `stop` is hidden, except what `kept` names."""
@@ -22,7 +41,7 @@ class Scope:
     stop: int = 0
     kept: InView = field(default_factory=dict)
     unrecorded: bool = False
-    """Whether a summary stands for earlier messages that the branch lacks."""
+    """Whether the branch has a gap."""
 
     @classmethod
     def behind(cls, length: int, in_view: InView) -> Scope:

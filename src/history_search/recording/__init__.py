@@ -1,4 +1,1 @@
-"""The write path: lines a host's list up with the stored tree, for every host alike."""
-
-from .entries import EARLIER as EARLIER, Redact as Redact
-from .recorder import track as track
+"""The write path. Read it in this order: items, recorder, earlier, comparison (with lineup), writer (with changes)."""

@@ -1,183 +1,171 @@
-"""What a changed message is to its original: a shortened copy, which hides it, or a new version, which replaces it."""
+"""What a message that changed after the model got it is to its original: shortened, or replaced."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 from .._util.encoding import shared_start
-from ..chat.identity import PartKey
+from ..chat.identity import PartKey, part_key, part_keys
+from ..chat.messages import Message, Part
+from ..stores.turns import ALL_PARTS
 
-_CLIPPED = r"truncated|clipped|clamped|trimmed|shortened|обрезан\w*|усеч[её]н\w*|сокращ[её]н\w*"
-_CLEARED = rf"{_CLIPPED}|cleared|pruned|compacted|elided|evicted|offloaded|omitted|очищен\w*|опущен\w*"
-_AMOUNT = r"\d[\d,.]*k? (?:more )?(?:char|line|token|byte|word|row|символ|строк)\w*"
-_ELLIPSIS = r"\.\.\.|…"
-
-# Says that the middle or an end was cut: "[truncated]", "(1,200 characters omitted)", "…4000 chars truncated…".
-# A bare "[removed]" is not one, because that is how apps mask a value.
-_NOTICE = re.compile(
-    rf"""[\[(<] (?= [^\[\]\n]{{0,400}}? \b(?: {_CLIPPED} | (?-x:{_AMOUNT}) )\b )
-         (?: (?<=\[) [^\[\]]{{1,500}} \] | (?<=\() [^()]{{1,500}} \) | (?<=<) [^<>]{{1,500}} > )
-       | (?: {_ELLIPSIS} | ^ ) \ ? (?: (?-x:{_AMOUNT}) \  (?: {_CLEARED} | removed ) | (?:output\ )? (?:{_CLIPPED}) )
-         \ ? (?: {_ELLIPSIS} | $ )
-       | \[ (?: {_ELLIPSIS} ) \]""",
-    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
-)
-
-# Stands for a whole result: "[cleared]", "[Old tool result content cleared]", "Tool output omitted to save space".
-_PLACEHOLDER = re.compile(
-    rf"""[\[(<] (?: {_CLEARED} )\b [^\n]{{0,200}} [\])>]
-       | [\[(<] [^\n]{{0,100}} \b(?: result | output | content | response | результат | вывод )\w* [^\n]{{0,60}}
-         \b(?: {_CLEARED} | removed | dropped | удал[её]н\w* )\b [^\n]{{0,200}} [\])>]
-       | (?:old\ |previous\ )? (?:tool\ )? (?:result|output) (?:\ content)? (?:\ was)?
-         \ (?: {_CLEARED} )\b [^\n]{{0,100}}""",
+# The only rule that reads words: "[REDACTED]", "[removed]", "<EMAIL_1>", "****", "XXXX".
+_MASK = re.compile(
+    r"""[\[<(]\ ?(?: removed | hidden | blocked | filtered | censored | secret | удал[её]н\w* )\ ?[\]>)]
+      | [\[<(] [^\[\]<>()\n]{0,40} (?: redact | \bmasked | sensitive | withheld | confidential | \bPII
+        | скрыт | секрет ) [^\[\]<>()\n]{0,40} [\]>)]
+      | (?-i: [\[<] (?! CLEARED | TRUNCATED | OMITTED ) [A-Z][A-Z_0-9]{2,30} [\]>] | \bREDACTED\b | XXXX+ )
+      | [*•█]{3,}""",
     re.IGNORECASE | re.VERBOSE,
 )
 
-# Gemini's results are objects: {"result": "[cleared]"}.
-_ONE_FIELD = re.compile(r'\{"\w+": "([^"]*)"\}')
+_LONG_STRETCH = 60
+"""Characters. Less than this may be a single value, such as a key or an address, that was masked."""
 
-# How frameworks open a stub that goes on with a preview in their own form.
-_STUB_OPENINGS = (
-    "[Trimmed",  # OpenAI Agents SDK
-    "[Tool output too large",  # Pydantic AI
-    "[Offloaded: ",  # Strands
-    "The tool result was too large",  # Strands
-    "Tool result too large, ",  # deepagents
-    "Message content too large and was saved",  # deepagents
-    "<persisted-output>",  # Claude Code
-)
+_SHORT_NOTE = 200
+"""Characters. A longer note, or a placeholder that is longer than what it replaces, is a new version."""
 
-# Could stand for a masked value: "[REDACTED]", "[removed]", "<EMAIL_1>", "****", "XXXX".
-_MASK = re.compile(r"\[[^\[\]\n]{1,40}\]|<[^<>\n]{1,40}>|[*•█]{2,}|[xX#]{3,}|\bREDACTED\b")
-# Surely speaks of masking.
-_MASKING = re.compile(
-    r"redact|\b(?:masked|sensitive|withheld|PII)\b|[\[<(](?:removed|hidden|blocked|secret|filtered)|[*•█]{4}|XXXX|скрыт",
-    re.IGNORECASE,
-)
-# "[see above]", "(old output)", "<gone>". One in capitals, such as "<PERSON>", is a mask.
-_BRACKETED = re.compile(r"[\[(<](?=.*[a-zа-я])[^\[\]()<>{}\"]{1,200}[\])>]")
-
-_NOTICE_REACH = 10_000
-"""Characters around the first difference in which a notice is looked for, so that a huge result costs no more."""
-
-_LEAST_PROSE_KEPT = 40
-"""Characters. Two answers may well open with the same few words, but not with a whole sentence cut off by "…"."""
+_LEAST_KEPT = 16
+"""Characters. Two unrelated texts may well share fewer at their ends."""
 
 
-def is_shortened(copy: Sequence[PartKey], original: Sequence[PartKey], *, was_answered: bool) -> bool:
-    """Whether each part is the original's own, cleared or clipped. Calls, results and files may also be left out.
+def after_change(got: Message, now: Message, *, in_request: bool = True) -> Message:
+    """What is searchable of a message that the model got as `got`, and that is now `now`.
 
-    `was_answered`: the chat went on from the original, so the copy cannot be a second try that happens to say less.
+    That is `got` itself if it was only shortened. Otherwise it is `now`, with the originals of its shortened parts.
+    `in_request`: the host still holds the message as it was, and only sends it so.
     """
-    may_lack_parts = was_answered or any(key.kind == "result" for key in copy)
-    remaining = list(copy)
-    for old in original:
-        if remaining and _is_shortened_part(remaining[0], old, was_answered):
-            remaining.pop(0)
-        elif old.kind == "text" or not may_lack_parts:
-            return False
-    return bool(copy) and not remaining
+    parts: list[Part] = []
+    is_replaced = False
+    for old, new in _paired_parts(got, now):
+        old_key, new_key = old and part_key(old), new and part_key(new)
+        if old is not None and (old_key is None or _is_shortened(old_key, new_key, in_request)):
+            parts.append(old)
+        else:
+            parts += [new] if new else []
+            is_replaced = True
+    return replace(got, parts=tuple(parts)) if is_replaced else got
 
 
-def is_placeholder(text: str) -> bool:
-    if wrapped := _ONE_FIELD.fullmatch(text):
-        text = wrapped[1]
-    return _PLACEHOLDER.fullmatch(text) is not None and not _MASKING.search(text)
+def seen_parts(stored: Message, sent: Message) -> int:
+    """As bits, the parts of the stored message that the model sees whole in the sent one."""
+    sent_keys = part_keys(sent)
+    seen = 0
+    is_whole = True
+    for at, key in enumerate(map(part_key, stored.parts)):
+        if key and any(other.kind == key.kind and _holds(other, key) for other in sent_keys):
+            seen |= 1 << at
+        elif key:
+            is_whole = False
+    return ALL_PARTS if is_whole else seen
 
 
-def is_bracketed(text: str) -> bool:
-    return _BRACKETED.fullmatch(text) is not None
+def only_adds_to(held: Message, form: Message) -> bool:
+    """Whether this form has all that is held, perhaps with more, such as a reminder that a hook adds."""
+    return seen_parts(held, form) == ALL_PARTS
 
 
-def is_start_or_end(text: str, original: str) -> bool:
-    """Whether more than a value, that is more than three words, was cut off one end."""
-    rest = original.removeprefix(text) if original.startswith(text) else original.removesuffix(text)
-    return (rest != original or not text) and len(rest.split(maxsplit=3)) > 3
+def is_much_shorter(old: Message, new: Message) -> bool:
+    length = len(_text(old))
+    return length >= _LONG_STRETCH and 2 * len(_text(new)) <= length
 
 
-def is_stub(keys: Sequence[PartKey]) -> bool:
-    """Whether the message bears a sign of shortening. For an original that was forgotten, nothing more can be known."""
-    texts = (key.content for key in keys)
-    return any(is_placeholder(text) or text.startswith(_STUB_OPENINGS) or _NOTICE.search(text) for text in texts)
-
-
-def speaks_of_masking(keys: Sequence[PartKey]) -> bool:
-    return any(_MASKING.search(key.content) for key in keys)
-
-
-def is_masked(copy: Sequence[PartKey], original: Sequence[PartKey]) -> bool:
-    """Whether the copy is the original with masks in place of some of it: "card [removed] ok" of "card 4111 ok"."""
-    new, old = _text(copy), _text(original)
-    if _call_ids(copy) != _call_ids(original) or not set(_MASK.findall(new)) - set(_MASK.findall(old)):
+def is_masked(old: Message, new: Message) -> bool:
+    """Whether the new one is the old one with plain masks in it: "card [removed] ok" of "card 4111 ok"."""
+    old_text, new_text = _text(old), _text(new)
+    if not _has_new_mask(old_text, new_text):
         return False
-    first, *middle, last = _MASK.split(new)
-    if not old.startswith(first) or not old.endswith(last):
-        return False
+    first, *middle, last = _MASK.split(new_text)
     at = len(first)
     for piece in middle:
-        at = old.find(piece, at)
+        at = old_text.find(piece, at)
         if at < 0:
             return False
         at += len(piece)
-    return True
+    return old_text.startswith(first) and old_text.endswith(last)
 
 
-def resembles(one: Sequence[PartKey], other: Sequence[PartKey]) -> bool:
-    """Whether each has at least half of the other's words: "It is now 10:01" and "It is now 10:02"."""
-    words, other_words = set(_text(one).split()), set(_text(other).split())
-    shared = len(words & other_words)
-    return _call_ids(one) == _call_ids(other) and 2 * shared >= max(len(words), len(other_words), 1)
+def likeness(old: Message, new: Message) -> float:
+    """From 0 to 1: how sure it is that the new one is a version of the old one, by their text alone."""
+    if is_masked(old, new):
+        return 1.0
+    if set(part_keys(old)) & set(part_keys(new)):
+        return 0.9
+    old_words, new_words = _text(old).split(), _text(new).split()
+    # A summary may use the words of a message that it stands for, but it does not begin as that one does.
+    if not old_words or not new_words or old_words[0] != new_words[0]:
+        return 0.0
+    old_set, new_set = set(old_words), set(new_words)
+    share = len(old_set & new_set) / min(len(old_set), len(new_set))
+    return 0.8 * share if share >= 0.5 else 0.0
 
 
-def _text(keys: Sequence[PartKey]) -> str:
-    return "\n".join(key.content for key in keys)
+def _holds(sent: PartKey, stored: PartKey) -> bool:
+    return stored.content in sent.content if stored.content else sent.call_id == stored.call_id
 
 
-def _call_ids(keys: Sequence[PartKey]) -> set[str]:
-    return {key.call_id for key in keys if key.call_id}
+def _text(message: Message) -> str:
+    return "\n".join(key.content for key in part_keys(message))
 
 
-def _is_shortened_part(new: PartKey, old: PartKey, was_answered: bool) -> bool:
-    if (new.kind, new.call_id) != (old.kind, old.call_id):
-        return False
-    if new.content == old.content or (new.kind == "result" and is_placeholder(new.content)):
+def _paired_parts(old: Message, new: Message) -> Iterator[tuple[Part | None, Part | None]]:
+    """Each old part with its new form or None, and then each new part that is a form of none."""
+    unpaired = {at: key for at, part in enumerate(new.parts) if (key := part_key(part))}
+    old_keys = dict(enumerate(map(part_key, old.parts)))
+    pairs: dict[int, int] = {}
+    # Equal parts first, then those of one kind and call, then a text that stands for a file.
+    for pass_number in range(3):
+        for at, key in old_keys.items():
+            if key is None or at in pairs:
+                continue
+            for other_at, other in unpaired.items():
+                tests = (key == other, key[:2] == other[:2], (key.kind, other.kind) == ("file", "text"))
+                if tests[pass_number]:
+                    pairs[at] = other_at
+                    del unpaired[other_at]
+                    break
+    for at, part in enumerate(old.parts):
+        yield part, new.parts[pairs[at]] if at in pairs else None
+    # Beside a part that is gone, a new text is its placeholder.
+    if all(at in pairs for at, key in old_keys.items() if key and key.kind != "text"):
+        yield from ((None, new.parts[at]) for at in unpaired)
+
+
+def _is_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> bool:
+    """An unchanged part counts too."""
+    if new is None:
+        return in_request or old.kind != "text"
+    if new.content == old.content:
         return True
-    if set(_MASKING.findall(new.content)) - set(_MASKING.findall(old.content)):
+    if _has_new_mask(old.content, new.content):
         return False
-    if new.kind == "call":
-        name, _, arguments = new.content.partition(" ")
-        is_emptied = was_answered and arguments in ("{}", "null", "")
-        return old.content.startswith(f"{name} ") and (is_emptied or _NOTICE.search(arguments) is not None)
-    if new.content.startswith(_STUB_OPENINGS) and not old.content.startswith(_STUB_OPENINGS):
-        return True
-    return _is_cut_at_a_notice(new, old) or _is_cut_at_an_ellipsis(new, old)
+    start = len(shared_start(old.content, new.content))
+    end = len(shared_start(old.content[start:][::-1], new.content[start:][::-1]))
+    cut, note = old.content[start : len(old.content) - end], new.content[start : len(new.content) - end]
+    is_long_stretch = len(cut) >= _LONG_STRETCH and not _keeps_most(cut, note)
+    if not note.strip() and new.content:
+        return in_request and is_long_stretch
+    if old.kind == "text":
+        # With next to nothing kept, only a great difference in length tells a note from a new text.
+        least_ratio = 2 if start + end >= _LEAST_KEPT else 10
+        return is_long_stretch and len(cut) >= least_ratio * len(note)
+    is_short = len(note) <= max(_SHORT_NOTE, len(cut) // 2)
+    return is_short and (is_long_stretch or not _keeps_most(_value(old), _value(new)))
 
 
-def _is_cut_at_a_notice(new: PartKey, old: PartKey) -> bool:
-    """The original's own start, end or both, around a notice."""
-    differs_at = len(shared_start(new.content, old.content))
-    notices = list(_NOTICE.finditer(new.content, max(differs_at - _NOTICE_REACH, 0), differs_at + _NOTICE_REACH))
-    whole = _bare(old.content) if notices else ""
-    for notice in notices:
-        start, end = _bare(new.content[: notice.start()]), _bare(new.content[notice.end() :])
-        if not (start or end or new.kind == "result") or len(start) + len(end) >= len(whole):
-            continue
-        if whole.startswith(start) and whole.endswith(end):
-            return True
-        if not start and whole.startswith(end):  # The notice comes first, and then a preview.
-            return True
-    return False
+def _value(key: PartKey) -> str:
+    """Without a call's name, and the one key in which some hosts wrap every result: {"result": …}."""
+    return re.sub(r'^(?:\S+ )?\{"\w+": ', "", key.content)
 
 
-def _is_cut_at_an_ellipsis(new: PartKey, old: PartKey) -> bool:
-    """The original's start and "…". That is a weak sign, so more than a value must be cut: "sk-12…" is a mask."""
-    kept = new.content.removesuffix("…").removesuffix("...")
-    if kept == new.content or not old.content.startswith(kept.rstrip()):
-        return False
-    if 2 * len(kept) > len(old.content) or not is_start_or_end(kept.rstrip(), old.content):
-        return False
-    return new.kind == "result" or len(kept) >= _LEAST_PROSE_KEPT
+def _keeps_most(old: str, new: str) -> bool:
+    """Whether half of the old words are still there, as after an edit or a mask, and not after a placeholder."""
+    old_words, new_words = re.findall(r"\w+", old), re.findall(r"\w+", new)
+    shared = set(new_words)
+    kept = min(sum(word in shared for word in old_words), len(new_words))
+    return kept > 0 and 2 * kept >= len(old_words)
 
 
-def _bare(text: str) -> str:
-    """Without what hosts change when they clip: spacing, and the dots around a notice."""
-    return "".join(text.split()).strip(".…")
+def _has_new_mask(old: str, new: str) -> bool:
+    masks = _MASK.findall(new)
+    return any(masks.count(mask) > old.count(mask) for mask in set(masks))

@@ -1,222 +1,329 @@
-"""A list beside the stored chat: what each entry has in common with stored messages. Reads are batched and kept."""
+"""Compares a list with one earlier list, and says what became of each message that it lacks.
 
-from bisect import bisect_right
-from collections.abc import Sequence
-from itertools import combinations, pairwise
-from typing import NamedTuple
+This is the table "Where a list belongs" of docs/recording.md.
+"""
 
-from ..chat.identity import PartKey, digest, part_key, part_keys
-from ..chat.messages import FORGOTTEN, SUMMARY, Message
-from ..formats.tracked import respelled
-from ..stores import codec
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from ..chat.messages import SUMMARY, Message
 from ..stores.chat import Chat
-from ..stores.tree import ROOT, Tree
-from . import changes
-from .entries import Entry
+from ..stores.turns import Slot, shared_length
+from . import changes, earlier as earlier_lists, lineup
+from .earlier import Earlier
+from .items import ANSWER, CALL, PROMPT, RESULT, ROLES, Item
 
-_COPIES = 8
-"""Of words said many times only the newest copies are looked up, so that the cost doesn't grow with the chat."""
-
-_STOCK_CHARS = 30
-"""A shorter text with no digit in it ("ok", "Yes, please go on") is said again and again in any chat."""
-
-_LONG_CHARS = 2_000
-"""So long a text keeps enough of its own, however it is masked. Not looking for masks in it saves time."""
-
-
-class Header(NamedTuple):
-    id: str
-    role: str
-    digest: int
+_MAX_NOTES = 2
+"""So many unknown messages may be an unmarked summary and its acknowledgement. More are messages of the chat."""
 
 
 class Comparison:
-    """Entries go by their index in the list, `at`, and stored messages by their number in the chat, `seq`."""
+    """`has_token`: the host has said that the list came from this earlier one.
 
-    def __init__(self, chat: Chat, entries: Sequence[Entry], after: int | None) -> None:
-        self.chat, self.entries = chat, entries
-        self.is_told = after is not None
-        self.last_turn = chat.head if after is None else after
-        """The last message of the turn that the list came from: the one that the host named, or the chat's head."""
-        self.last_scope = chat.scope(self.last_turn)
-        self._headers: dict[int, Header] = {}
+    `missed`: writes have failed since. `compacted`: the host has said that it hid all that the list lacks.
+    """
+
+    def __init__(
+        self, chat: Chat, earlier: Earlier, items: Sequence[Item], *, has_token: bool, missed: bool, compacted: bool
+    ) -> None:
+        self.chat, self.earlier, self.items = chat, earlier, items
+        self._has_token, self._missed, self._compacted = has_token, missed, compacted
         self._messages: dict[int, Message] = {}
-        self._read_ahead = 16
-        self._digests = [{entry.digest, entry.digest_with_id} for entry in entries]
-        self._copies = chat.with_digests("messages", set().union(*self._digests), _COPIES)
-        self._links = chat.with_digests("summaries", self._possible_summaries(), _COPIES)
-        self.is_summary = self._find_summaries()
-        self.summaries = [at for at, is_summary in enumerate(self.is_summary) if is_summary]
-        self.messages = [at for at, is_summary in enumerate(self.is_summary) if not is_summary]
-        """The entries that are not summaries."""
-        self._uses_ids = True
-        self._uses_ids = not self._are_ids_renumbered()
+        self.has_ids = False
+        """Whether the two lists share an id."""
+        self.ids_change = False
+        self._edited: int | None = None
+        """The index of the first earlier message of which the list's end is an edit."""
+        self.places = self._line_up(earlier)
+        """For each message of the list, its index in the earlier one."""
+        self._look_further_back()
 
-    def messages_after(self, at: int) -> list[int]:
-        return self.messages[bisect_right(self.messages, at) :]
-
-    # Stored messages
+        self.depth = chat.tree.depth(earlier.turn.head)
+        """How many messages of the earlier branch this list's branch begins with."""
+        self.deleted: list[Slot] = []
+        self.hidden: list[Slot] = []
+        self.notes: set[int] = set()
+        """The indexes of unknown messages that are the host's own, such as an unmarked summary."""
+        self.pinned = 0
+        """So many messages at the list's start have stayed while later ones were hidden."""
+        self.gap: str | None = None
+        """Why something is missing before the list's new messages."""
+        self.is_fresh_start = False
+        self._read()
 
     @property
-    def tree(self) -> Tree:
-        return self.chat.tree
+    def paired(self) -> list[tuple[Item, Slot]]:
+        slots = self.earlier.slots
+        return [(self.items[at], slots[place]) for at, place in enumerate(self.places) if place is not None]
 
-    def is_on_last_branch(self, seq: int) -> bool:
-        return self.tree.leads_to(seq, self.last_turn) or self.tree.leads_to(self.last_turn, seq)
+    @property
+    def new_summaries(self) -> list[int]:
+        unknown = [] if self.earlier.knows_summaries else _unknown(self.places)
+        return [at for at in unknown if self.items[at].message.role == SUMMARY]
 
-    def a_window_began_after(self, seq: int, through: int) -> bool:
-        """Whether the model has seen what follows `seq`, and not `seq` itself, on a branch that has `through`."""
-        heads = self.chat.heads_of_views(stop=self.tree.depth(seq))
-        return any(self.tree.leads_to(through, head) for head in heads)
+    def messages(self, slots: Iterable[Slot]) -> dict[int, Message]:
+        """Stored messages by their numbers, among them those of these slots."""
+        self._messages |= self.chat.messages({slot.seq for slot in slots} - self._messages.keys())
+        return self._messages
 
-    def header(self, seq: int) -> Header:
-        if seq not in self._headers:
-            # A list is compared from its end, so the messages before this one are wanted next.
-            depth = self.tree.depth(seq)
-            self._read_ahead = min(2 * self._read_ahead, len(self.entries) + _COPIES)
-            self._read_headers(self.tree.path(seq, max(depth - self._read_ahead, 0), depth))
-        return self._headers[seq]
+    def start_afresh(self) -> None:
+        self.places = [None] * len(self.items)
+        self.depth, self.pinned, self.gap, self.is_fresh_start = 0, 0, None, True
+        self.deleted, self.hidden, self.notes = [], [], set()
 
-    def message(self, seq: int) -> Message:
-        if seq not in self._messages:
-            self._messages.update(self.chat.messages([seq]))
-        return self._messages[seq]
+    # Which messages are known
 
-    def keys(self, seq: int) -> list[PartKey]:
-        return part_keys(self.message(seq))
+    def _line_up(self, earlier: Earlier) -> lineup.Places:
+        slots, items = earlier.slots, self.items
+        old_ids, new_ids = [slot.host_id for slot in slots], [item.host_id for item in items]
+        self.has_ids = not set(old_ids).isdisjoint(filter(None, new_ids))
+        self._edited = None
+        if shared_length([slot.digest for slot in slots], [item.digest for item in items]) == len(slots):
+            # The whole earlier list under new ids is the same list, unless that would show what it had hidden.
+            is_renamed = not self.has_ids and any(map(all, zip(old_ids, new_ids, strict=False)))
+            self.ids_change = is_renamed and (self._has_token or not earlier.turn.scope.stop)
+            if self.ids_change or old_ids == new_ids[: len(slots)]:
+                return [*range(len(slots)), *[None] * (len(items) - len(slots))]
+        if earlier.turn.ids_change and not self.has_ids:
+            self.ids_change = True
+            slots = [slot._replace(host_id="") for slot in slots]
 
-    def children(self, seq: int) -> list[int]:
-        children = self.tree.children(seq, self.chat.last_seq)
-        self._read_headers(children)
-        return children
+        old, new = lineup.keys(slots, items)
+        # A request ends with a new prompt, so without an id its words alone don't say that it is an earlier one.
+        is_unsure = items[-1].kind == PROMPT and new[-1] == items[-1].digest
+        places = lineup.same(old, new[:-1]) if is_unsure else lineup.same(old, new)
+        if is_unsure:
+            places.append(self._place_of_last_prompt(slots, places, [key == new[-1] for key in old]))
+        _keep_pinned(slots, places, old, new)
+        self._pair_changed(slots, places)
+        return places
 
-    def _read_headers(self, seqs: Sequence[int]) -> None:
-        for seq, (id, role, fingerprint) in self.chat.headers(set(seqs) - self._headers.keys()).items():
-            self._headers[seq] = Header(codec.from_column(id), role, fingerprint)
+    def _place_of_last_prompt(self, slots: Sequence[Slot], places: lineup.Places, is_equal: list[bool]) -> int | None:
+        """It is known if it stands where it stood, or if it was last and no other prompt stood in its place."""
+        *_, (lacking, unknown) = lineup.stretches(places, len(slots))
+        kinds = [self.items[at].kind for at in unknown]
+        if not lacking or (not lacking.start and kinds[-1:] == [ANSWER]):
+            return None
+        place = lacking.start + len(unknown)
+        if place in lacking and is_equal[place] and SUMMARY not in kinds:
+            return place
+        is_edit = lacking.start > 0 and not unknown and slots[lacking.start].kind == PROMPT
+        is_next_turn = kinds[-1:] == [ANSWER]
+        return lacking[-1] if is_equal[-1] and not is_edit and not is_next_turn else None
 
-    # One entry
+    def _pair_changed(self, slots: Sequence[Slot], places: lineup.Places) -> None:
+        *middle, end = lineup.stretches(places, len(slots))
+        changed = [(lineup.near_ends(old, 32 + len(new)), new) for old, new in [*middle, end] if old and new]
+        stored = self.messages(slots[place] for old, _ in changed for place in old)
 
-    def copies(self, at: int) -> list[int]:
-        """The newest stored messages that are this entry, on any branch."""
-        seqs = self._same_content(at)
-        if host_id := self._host_id(at):
-            if len(seqs) >= _COPIES:  # An older one may be the one with this id.
-                seqs = sorted({*seqs, *self.chat.find_versions(host_id)}, reverse=True)
-            self._read_headers(seqs)
-            return [seq for seq in seqs if self.is_same(at, seq)]
-        return seqs
+        def message(place: int) -> Message:
+            slot = slots[place]
+            return stored[slot.seq] if slot.seq else Message("", ROLES[slot.kind], [])
 
-    def links(self, at: int) -> list[int]:
-        """For a summary that was seen before, the last message that it stood for each time, newest first."""
-        entry = self.entries[at]
-        return self._links.get(entry.digest_with_id) or self._links.get(digest(SUMMARY, entry.keys), [])
+        for old, new in changed:
+            if new is not end[1]:
+                ids = {place: slots[place].host_id for place in old}
+                pairs = lineup.versions({each: message(each) for each in old}, {at: self.items[at] for at in new}, ids)
+                for at, place in pairs.items():
+                    places[at] = place
+                continue
+            # After the last known message, a changed one must show that it is not simply a new one.
+            is_placed = any(place is not None and not slots[place].is_pinned for place in places)
+            for at in new:
+                item = self.items[at]
+                candidates = old[:1] if is_placed else old[::-1]
+                found = next((each for each in candidates if _is_version(slots[each], message(each), item)), None)
+                if found is None and item.kind != SUMMARY:
+                    break
+                if found is not None:
+                    places[at], old, is_placed = found, [each for each in old if each > found], True
+        self._unpair_edits(slots, places)
 
-    def is_acknowledgement(self, at: int) -> bool:
-        """Whether it follows a summary, as it has before: a host's fixed "Ok." says nothing of the list's place."""
-        return at > 0 and self.is_summary[at - 1] and self.entries[at].digest_with_id in self._links
+    def _unpair_edits(self, slots: Sequence[Slot], places: lineup.Places) -> None:
+        """A changed end is an edit, unless it was only shortened, or the chat has gone on from it."""
+        for at in reversed(range(len(places))):
+            place, item = places[at], self.items[at]
+            if place is None:
+                continue
+            slot = slots[place]
+            if slot.digest == item.digest or not slot.seq or self._compacted:
+                return
+            stored = self.messages([slot])[slot.seq]
+            goes_on = at + 1 < len(places)
+            if changes.after_change(stored, item.message, in_request=False) is stored:
+                if goes_on or changes.is_much_shorter(stored, item.message) or slot.kind != RESULT:
+                    return
+            elif place + 1 == len(slots) and (goes_on or changes.is_masked(stored, item.message)):
+                return
+            places[at], self._edited = None, place
 
-    def is_distinct(self, at: int) -> bool:
-        """Whether it was said once, and is unlikely to be said again by chance."""
-        text = "".join(key.call_id + key.content[:_STOCK_CHARS] for key in self.entries[at].keys)
-        if len(text) < _STOCK_CHARS and not any(map(str.isdigit, text)):
+    def _look_further_back(self) -> None:
+        """A list may hold messages that the earlier one had left out, as when a window slides back after an edit."""
+        known = [place for place in self.places if place is not None]
+        end = max((at for at, place in enumerate(self.places) if place is not None), default=len(self.items) - 1)
+        unknown = [at for at in _unknown(self.places[:end]) if self.items[at].kind != SUMMARY]
+        if not unknown or (not known and (len(unknown) < 2 or self._missed or self.new_summaries)):
+            return
+        stop = self.earlier.slots[known[-1]].position if known else self.chat.tree.depth(self.earlier.turn.head)
+        longer = earlier_lists.with_hidden(self.chat, self.earlier, stop, 2 * len(self.items) + 64)
+        if longer is None:
+            return
+        before = self._edited, self.has_ids, self.ids_change
+        places = self._line_up(longer)
+        if known:
+            ends_alike = places[end] is not None and longer.slots[places[end] or 0] == self.earlier.slots[known[-1]]
+            is_better = ends_alike and places[:end].count(None) < self.places[:end].count(None)
+        else:  # All of it but the prompt must be there, in a row.
+            is_better = None not in places[:end] and (places[end - 1] or 0) - (places[0] or 0) == end - 1
+        if is_better:
+            self.earlier, self.places = longer, places
+        else:
+            self._edited, self.has_ids, self.ids_change = before
+
+    # What became of the others
+
+    def _read(self) -> None:
+        slots, items = self.earlier.slots, self.items
+        last_summary = max(self.new_summaries, default=-1)
+        *middle, (old, new) = lineup.stretches(self.places, len(slots))
+        is_start, checked = True, 0
+        for old_stretch, new_stretch in middle:
+            # Before a new summary, a host may keep the user's prompts too.
+            for at in range(checked, new_stretch.start if is_start else 0):
+                place = self.places[at]
+                is_kept_prompt = last_summary >= 0 and items[at].kind == PROMPT
+                is_start = is_start and (place is None or slots[place].is_pinned or is_kept_prompt)
+            checked = new_stretch.start
+            self._read_stretch(old_stretch, new_stretch, is_start=is_start)
+        self._read_end(old, new)
+
+    def _read_stretch(self, old: range, new: range, *, is_start: bool) -> None:
+        lacking = self._held(old)
+        unknown = [at for at in new if self.items[at].kind != SUMMARY]
+        has_summary = len(unknown) < len(new)
+        is_summarised = has_summary or (len(new) == 1 and (len(old) > 1 or any(s.kind == SUMMARY for s in lacking)))
+        if (
+            is_start
+            or is_summarised
+            or self._compacted
+            or all(slot.kind in (CALL, RESULT, SUMMARY) for slot in lacking)
+        ):
+            self.hidden += lacking
+        else:
+            self.deleted += lacking
+        if is_start and (lacking or has_summary):
+            self.pinned = new.start
+        is_opening = not new.start and not self._is_loading_its_start()
+        if (
+            (is_summarised or is_opening)
+            and len(unknown) <= _MAX_NOTES
+            and not (is_start and self._is_loading_its_start())
+        ):
+            self.notes.update(unknown)
+
+    def _read_end(self, old: range, new: range) -> None:
+        slots = self.earlier.slots
+        lacking = self._held(old)
+        kinds = [self.items[at].kind for at in new]
+        said = [kind for kind in kinds if kind != SUMMARY]
+        is_placed = self._edited is not None or self._has_unpinned_pair()
+        summaries = self.new_summaries
+        # A new summary stands for the end if it is in the end's place, or if nothing else says where the list belongs.
+        is_summarised = bool(summaries) and (
+            summaries[-1] == new.start or (not is_placed and self._opens(summaries[0]))
+        )
+
+        if not old.start and not is_placed and not (self._has_token or is_summarised or self.earlier.knows_summaries):
+            self.start_afresh()
+            return
+        if not lacking and self._edited is None:
+            return
+        is_lone_prompt = said in ([], [PROMPT]) and not self._missed
+        has_jumped = not old.start or self._missed or self._follows_hidden(old.start)
+        follows = not is_placed and has_jumped and not is_lone_prompt
+        if is_summarised or follows or self._compacted or self._lacks_a_reminder(old, kinds):
+            self.hidden += lacking
+            if not is_placed:
+                self.pinned = new.start
+            if self._missed:
+                self.gap = "outage"
+            elif lacking and lacking[-1].kind in (PROMPT, RESULT) and said[:1] in ([PROMPT], [RESULT]):
+                self.gap = "untracked"  # The answer to the earlier list came and went.
+            return
+
+        if self._edited is not None:
+            self.hidden += self._held(range(old.start, self._edited))
+            lacking = list(slots[self._edited :])
+        self.depth = min(self.depth, *(slot.position for slot in lacking))
+        if old.start and self._edited is None and not (last := slots[old.start - 1]).is_pinned:
+            self.depth = min(self.depth, last.position + bool(last.seq))
+        if self._missed:
+            self.gap = "outage"
+
+    def _held(self, places: range) -> list[Slot]:
+        slots = self.earlier.slots[places.start : places.stop]
+        return [slot for slot in slots if not slot.seq or slot.position not in self.earlier.optional]
+
+    def _has_unpinned_pair(self) -> bool:
+        slots = self.earlier.slots
+        return any(place is not None and not slots[place].is_pinned for place in reversed(self.places))
+
+    def _opens(self, summary: int) -> bool:
+        """Whether only prompts and pinned messages stand before the summary at this index."""
+        return all(self.places[at] is not None or self.items[at].kind == PROMPT for at in range(summary))
+
+    def _follows_hidden(self, place: int) -> bool:
+        """Whether the earlier list lacked something just before this message of it."""
+        before, slot = self.earlier.slots[place - 1 : place + 1]
+        is_optional = slot.position in self.earlier.optional
+        return is_optional or not before.seq or slot.position > before.position + 1
+
+    def _lacks_a_reminder(self, old: range, kinds: list[str]) -> bool:
+        """A second prompt that ended the earlier list, and is gone when the first is answered, was the host's own."""
+        slots = self.earlier.slots
+        if not old.start or len(old) > _MAX_NOTES or kinds[:1] not in ([ANSWER], [CALL]):
             return False
-        seqs = self._same_content(at)
-        if not seqs or self.is_acknowledgement(at) or self.looks_masked(at):
+        return slots[old.start - 1].kind in (PROMPT, RESULT) and all(slots[place].kind == PROMPT for place in old)
+
+    def _is_loading_its_start(self) -> bool:
+        """Whether the list holds the whole branch, which lacks its start, and no summary of that."""
+        if any(item.message.role == SUMMARY for item in self.items) or not self.holds_whole_branch():
             return False
-        return not any(self.tree.leads_to(earlier, later) for later, earlier in combinations(seqs, 2))
+        return any(not gap.position for gap in self.chat.gaps(self.earlier.turn.head))
 
-    def looks_masked(self, at: int) -> bool:
-        """Different messages come out alike when their values are masked."""
-        keys = self.entries[at].keys
-        return sum(len(key.content) for key in keys) < _LONG_CHARS and changes.speaks_of_masking(keys)
+    def holds_whole_branch(self) -> bool:
+        return sum(bool(slot.seq) for _, slot in self.paired) == self.chat.tree.depth(self.earlier.turn.head)
 
-    # An entry and a stored message
 
-    def stands_for(self, at: int, seq: int) -> bool:
-        """Whether it is that message, or that result cleared or clipped."""
-        if self.is_same(at, seq):
-            return True
-        is_result = any(key.kind == "result" for key in self.entries[at].keys)
-        return is_result and self.is_shortened(at, seq, was_answered=False)
+def _unknown(places: lineup.Places) -> list[int]:
+    return [at for at, place in enumerate(places) if place is None]
 
-    def is_same(self, at: int, seq: int) -> bool:
-        if seq == ROOT or self._has_other_id(at, seq):
-            return False
-        return self.header(seq).digest in self._digests[at] or self._is_appended_call(at, seq)
 
-    def has_same_id(self, at: int, seq: int) -> bool:
-        host_id, id = self._host_id(at), self.header(seq).id
-        return bool(host_id) and host_id in (id, codec.host_id_of(id))
-
-    def has_same_role(self, at: int, seq: int) -> bool:
-        return self.header(seq).role in (self.entries[at].message.role, FORGOTTEN)
-
-    def is_shortened(self, at: int, seq: int, *, was_answered: bool) -> bool:
-        if seq == ROOT or not self.has_same_role(at, seq):
-            return False
-        keys = self.entries[at].keys
-        # A result is named by its call, and some hosts put a new message around the shortened one.
-        if self._has_other_id(at, seq) and not any(key.kind == "result" for key in keys):
-            return False
-        if self.header(seq).role == FORGOTTEN:
-            return changes.is_stub(keys)
-        return changes.is_shortened(keys, self.keys(seq), was_answered=was_answered)
-
-    def is_masked(self, at: int, seq: int) -> bool:
-        keys = self.entries[at].keys
-        return self.has_same_role(at, seq) and changes.is_masked(keys, self.keys(seq)) and not changes.is_stub(keys)
-
-    def _is_appended_call(self, at: int, seq: int) -> bool:
-        """`append` keeps a call's arguments as they came, which may be JSON text. `track` gets them parsed."""
-        keys = self.entries[at].keys
-        if codec.is_recorded_id(self.header(seq).id) or not any(key.kind == "call" for key in keys):
-            return False
-        return keys == [key for part in self.message(seq).parts if (key := part_key(respelled(part)))]
-
-    def _has_other_id(self, at: int, seq: int) -> bool:
-        host_id = self._host_id(at)
-        return bool(host_id) and codec.host_id_of(self.header(seq).id) not in ("", host_id)
-
-    def _host_id(self, at: int) -> str:
-        return self.entries[at].host_id if self._uses_ids else ""
-
-    def _same_content(self, at: int) -> list[int]:
-        return sorted((seq for each in self._digests[at] for seq in self._copies.get(each, ())), reverse=True)
-
-    # The whole list
-
-    def _possible_summaries(self) -> set[int]:
-        """A summary stands near the start, unless it is marked."""
-        digests = {entry.digest_with_id for entry in self.entries if entry.is_summary}
-        for entry in self.entries[: 2 * _COPIES]:
-            digests |= {entry.digest_with_id, digest(SUMMARY, entry.keys)}
-        return digests
-
-    def _find_summaries(self) -> list[bool]:
-        """Those that are marked, and unstored texts in the list's opening that have stood before a gap already."""
-        found: list[bool] = []
-        is_opening = True
-        for at, entry in enumerate(self.entries):
-            may_be_one = is_opening and (entry.is_prompt or not found or found[-1])
-            found.append(entry.is_summary or (may_be_one and not self._same_content(at) and bool(self.links(at))))
-            is_opening = is_opening and (found[-1] or entry.is_prompt)
-        return found
-
-    def _are_ids_renumbered(self) -> bool:
-        """Some apps number each list from its start, or make up new ids for it. Such ids say nothing."""
-        if not any(entry.host_id for entry in self.entries):
-            return True
-        self._read_headers([seq for at in range(len(self.entries)) for seq in self._same_content(at)[:1]])
-        known = [at for at in self.messages if self._same_content(at)]
-        if any(self.has_same_id(at, seq) for at in known for seq in self.copies(at)):
-            return False
-        strangers = [at for at in known if not self.copies(at)]
-        if self.is_told and not any(self.last_turn in self._same_content(at) for at in strangers):
-            return False
-        # Two messages in a row that are stored in a row under other ids are no coincidence.
-        for first, second in pairwise(strangers):
-            parents = {self.tree.parent(seq) for seq in self._same_content(second)}
-            were_neighbours = second == first + 1 and not parents.isdisjoint(self._same_content(first))
-            if were_neighbours and (self.is_distinct(first) or self.is_distinct(second)):
-                return True
+def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
+    if slot.digest == item.digest:  # The same words, which did not fit there.
         return False
+    if stored.role != item.message.role or (slot.host_id and item.host_id and slot.host_id != item.host_id):
+        return False
+    if slot.kind == item.kind == RESULT and lineup.call_ids(stored) & lineup.call_ids(item.message):
+        return True
+    if changes.is_masked(stored, item.message):
+        return True
+    is_alike = item.kind in (PROMPT, ANSWER) and changes.likeness(stored, item.message) > 0
+    return is_alike and changes.after_change(stored, item.message, in_request=False) is stored
+
+
+def _keep_pinned(slots: Sequence[Slot], places: lineup.Places, old: Sequence[object], new: Sequence[object]) -> None:
+    """A pinned message that equals the one before the window is still the pinned one."""
+    last = max((at for at, place in enumerate(places) if place is not None), default=0)
+    place = 0
+    for at in range(last):
+        while place < len(slots) and slots[place].kind == SUMMARY and old[place] != new[at]:
+            place += 1
+        current = places[at]
+        if current is None:
+            continue
+        if place > current or not slots[place].is_pinned or old[place] != new[at]:
+            return
+        places[at] = place
+        place += 1

@@ -1,85 +1,229 @@
-"""`track`: from a host's list to a recorded turn."""
+"""From a host's list to a recorded turn: which earlier turn it is compared with, its token, and outages."""
+
+from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from .._util.tracing import span
 from ..chat.messages import SUMMARY, Id, Message
-from ..chat.turn import Turn
-from ..errors import HistorySearchError
-from ..formats import as_tracked
-from ..stores import Store, codec, links
-from . import summaries
-from .entries import EARLIER, Redact, to_entries
-from .record import Request, record
-from .sent import reconcile
-from .view import since_compaction
+from ..chat.scope import Scope
+from ..chat.turn import EMPTIED, EMPTY, LAST_TURN, MISSED, Turn, with_mark, without_marks
+from ..errors import HistorySearchError, StoreUnavailable
+from ..formats.compaction import last_cut
+from ..stores import Store, codec, links, turns
+from ..stores.chat import Chat
+from ..stores.turns import RecordedTurn, Slot, TurnRow
+from . import earlier
+from .comparison import Comparison
+from .items import PROMPT, Item
+from .writer import Listing, Writer
 
 logger = logging.getLogger("history_search")
 
+_ERASE_SECONDS = 0.2
+"""How long a turn waits for readers that keep erased text in a SQLite file's bytes. Then it only warns."""
 
-def track(
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    turn: Turn
+    slots: Sequence[Slot] = ()
+    """One for each message of the list, or none if nothing was stored."""
+    forms: Sequence[Item | None] = ()
+    added: Sequence[int] = ()
+    """The indexes of the messages that are new."""
+    hidden: int = 0
+
+
+def record(
     open_store: Callable[[], Store] | None,
     chat_id: Id,
-    messages: Iterable[object],
+    listing: Listing,
+    token: Id | None,
     *,
-    summary: str | Sequence[str] | None,
-    sent: Iterable[object] | None,
-    after: Id | None,
-    parent_chat_id: Id | None,
-    redactors: Sequence[Redact],
-) -> Turn:
+    parents: Sequence[Id] = (),
+    is_partial: bool = False,
+) -> Recorded:
     """Record the list. With no store, which means an app's own source, only note what the model gets."""
-    for what, id in (("after=", after), ("the parent chat's id", parent_chat_id)):
-        if id is not None:
-            codec.id_column(id, what)
-    held, seen = _read(messages, sent, summaries.summary_texts(summary))
-    is_partial = held[:1] == [EARLIER]
-    redact = partial(_apply_all, redactors) if redactors else None
-    entries = to_entries(held, redact)
-    view = None
-    if seen is not None:
-        entries, view = reconcile(entries, to_entries(seen, redact))
     if open_store is None:
-        return Turn(chat_id, view=since_compaction([entry.message for entry in entries] if view is None else view))
-    request = Request(chat_id, entries, view, after, is_partial, datetime.now(UTC))
+        view = listing.held if listing.sent is None else listing.sent
+        return Recorded(unrecorded_turn(chat_id, [item.message for item in view]))
 
-    def write(*, is_retry: bool) -> Turn:
-        with span("record") as counts, open_store()._chat(chat_id, write=True) as chat:
-            turn, added = record(chat, request, is_retry=is_retry)
-            if parent_chat_id is not None:
-                links.link(chat, parent_chat_id)
-            counts.update(messages=len(entries), added=added, hidden=turn.scope.hidden_count() if turn.scope else 0)
-            return turn
+    def write() -> Recorded:
+        store = open_store()
+        with span("record") as counts, store._chat(chat_id, write=True) as chat:
+            recorded = _record(chat, listing, token, is_partial=is_partial)
+            for parent in parents:
+                links.link(chat, parent)
+            counts.update(messages=len(listing.held), added=len(recorded.added), hidden=recorded.hidden)
+        if chat.erased:
+            try:
+                store._erase_traces(chat.erased, _ERASE_SECONDS)
+            except StoreUnavailable as error:
+                logger.warning("Chat %r: %s", chat_id, error)
+        return replace(recorded, turn=replace(recorded.turn, chat_id=chat_id))
 
     try:
-        return write(is_retry=False)
+        return write()
     except HistorySearchError as error:
         logger.warning("Chat %r is not recorded for now: %s", chat_id, error)
-        return Turn(chat_id, retry=cache(partial(write, is_retry=True)))
+        return Recorded(Turn(chat_id, with_mark(token, MISSED), retry=cache(lambda: write().turn)))
 
 
-def _read(
-    messages: Iterable[object], sent: Iterable[object] | None, summary_texts: list[str]
-) -> tuple[list[Message], list[Message] | None]:
-    """What the host holds and, if it is something else, what the model gets."""
-    held = as_tracked(messages)
-    seen = None if sent is None else as_tracked(sent)
-    lists = [held] if seen is None else [held, seen]
-    # A summary that is in neither list is passed to the model in some other way, such as a `system` argument.
-    elsewhere = []
-    for text in summary_texts:
-        found = [summaries.mark(each, text) for each in lists]
-        if not any(found):
-            elsewhere.append(Message("", SUMMARY, text))
-    for each in lists:
-        each[:0] = elsewhere
-    return held, seen
+def unrecorded_turn(chat_id: Id, view: Sequence[Message]) -> Turn:
+    """For an app's own source. A provider that has compacted shows its model nothing from before that."""
+    return Turn(chat_id, view=view[last_cut((message.role, message.author) for message in view) :])
 
 
-def _apply_all(redactors: Sequence[Redact], text: str) -> str:
-    for redact in redactors:
-        text = redact(text)
-    return text
+def recalls(open_store: Callable[[], Store], chat_id: Id, seqs: Iterable[int]) -> dict[int, str]:
+    """For each of these prompts that recall spoke for, the token of the turn in which it did."""
+    with open_store()._chat(chat_id) as chat:
+        return chat.recalls(seqs)
+
+
+def note_recall(open_store: Callable[[], Store], chat_id: Id, seq: int, token: str) -> None:
+    _note(open_store, chat_id, lambda chat: chat.add_recall(seq, token))
+
+
+def note_refusal(open_store: Callable[[], Store], chat_id: Id, reason: str) -> None:
+    """Note that the chat is not recorded, and why, for `status`. That is all that is stored of it."""
+    _note(open_store, chat_id, lambda chat: chat.add_gap(chat.head, reason))
+
+
+def _note(open_store: Callable[[], Store], chat_id: Id, write: Callable[[Chat], None]) -> None:
+    try:
+        with open_store()._chat(chat_id, write=True) as chat:
+            write(chat)
+    except HistorySearchError as error:
+        logger.warning("Chat %r is not recorded for now: %s", chat_id, error)
+
+
+def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool) -> Recorded:
+    if not listing.held:
+        return Recorded(Turn(chat.key, with_mark(token, EMPTY), Scope()))
+    name, marks = without_marks(token)
+    last_row = chat.last_turn_on(chat.head)
+    comparison, is_exact = _compare(chat, listing, name, last_row, missed=MISSED in marks)
+    if is_partial and all(place is None for place in comparison.places[:8]):
+        return Recorded(Turn(chat.key, None, Scope()))
+
+    began_empty = EMPTY in marks or EMPTIED in marks
+    if began_empty and not _is_refill(comparison, has_token=name is not None or EMPTIED in marks):
+        if EMPTIED in marks:
+            links.delete_family(chat, keep_lock=True)
+            last_row = None
+            comparison, _ = _compare(chat, listing, None, None, missed=False)
+        comparison.start_afresh()
+    elif comparison.is_fresh_start and chat.last_seq:
+        _warn_of_fresh_start(chat)
+    if MISSED in marks and comparison.is_fresh_start:
+        comparison.gap = "outage"
+
+    base = comparison.earlier.turn
+    # A cancelled or retried write may come after a later turn's. It must not take the chat back.
+    follows_last = name is not None and base.row is not None and base.row == last_row
+    is_late = last_row is not None and last_row.started > listing.started and not follows_last
+    writer = Writer(comparison, listing, may_erase=is_exact and base.slots is not None and not is_late)
+    turn = writer.write()
+    row = _save(chat, turn, base, last_row, listing, is_late=is_late, takes_token=writer.is_reloaded and name is None)
+
+    hidden, scope = turn.scope.hidden_count(), None
+    if not hidden and any(item.message.role == SUMMARY for item in listing.sent or listing.held):
+        scope = Scope(unrecorded=True)  # Whatever it stands for, the model must not hear "not compacted".
+    head_id = codec.from_column(row.token or "")
+    return Recorded(Turn(chat.key, head_id, scope), turn.slots or (), writer.forms, writer.added, hidden)
+
+
+def _compare(
+    chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | None, *, missed: bool
+) -> tuple[Comparison, bool]:
+    """The comparison with the list that this one came from, and whether a token or ids make it certain."""
+    items = listing.held
+    compare = partial(Comparison, chat, items=items, missed=missed, compacted=listing.compacted)
+    # A token that the chat lacks is ignored: the chat may have been forgotten since.
+    if name not in (None, LAST_TURN) and (named := earlier.named(chat, name or "", items)):
+        comparison = compare(named, has_token=True)
+        return comparison, comparison.has_ids or not missed
+    comparison = compare(earlier.last(chat, last_row, items), has_token=name == LAST_TURN and chat.last_seq > 0)
+    if name == LAST_TURN:
+        return comparison, comparison.has_ids or not missed
+
+    end = next((comparison.earlier.slots[place].seq for place in reversed(comparison.places) if place is not None), 0)
+    summaries = [items[at] for at in comparison.new_summaries]
+    others = earlier.others(chat, items, end, summaries) if chat.last_seq else []
+    if others:
+        comparison = _best([comparison, *(compare(other, has_token=False) for other in others)])
+    return comparison, comparison.has_ids
+
+
+def _best(comparisons: Sequence[Comparison]) -> Comparison:
+    """The one that knows most of the list. If several do, it keeps only the messages that all their branches share."""
+    fits = [_fit(each) for each in comparisons]
+    best, *equals = [each for each, fit in zip(comparisons, fits, strict=True) if fit == max(fits)]
+    tree = best.chat.tree
+    for other in equals:
+        head, other_head = (tree.ancestor(each.earlier.turn.head, each.depth) for each in (best, other))
+        shared = tree.shared_depth(head, other_head)
+        if shared < best.depth:
+            best.depth, best.gap = shared, "untracked"
+    return best
+
+
+def _fit(comparison: Comparison) -> int:
+    known = sum(item.digest == slot.digest for item, slot in comparison.paired)
+    return known + comparison.earlier.knows_summaries - bool(comparison.deleted)
+
+
+def _is_refill(comparison: Comparison, *, has_token: bool) -> bool:
+    """Whether a history was emptied only to be filled again: with a summary, or with its own end or start."""
+    items, places = comparison.items, comparison.places
+    if any(item.message.role == SUMMARY for item in items):
+        return True
+    known = [place for place in (places[:-1] if items[-1].kind == PROMPT else places) if place is not None]
+    if not known or not (has_token or comparison.has_ids):
+        return False
+    return comparison.has_ids or len(comparison.earlier.slots) - 1 in places or known[:2] == [0, 1]
+
+
+def _save(
+    chat: Chat,
+    turn: RecordedTurn,
+    base: RecordedTurn,
+    last_row: TurnRow | None,
+    listing: Listing,
+    *,
+    is_late: bool,
+    takes_token: bool,
+) -> TurnRow:
+    """Store the turn, unless it is the chat's last one over again."""
+    row = turns.to_row(turn, base, chat.next_turn_number())
+    if last_row and last_row.token and last_row.head == chat.head == turn.head:
+        is_retry = (row.stop, *row[-4:]) == (last_row.stop, *last_row[-4:])
+        if is_retry or (base.row == last_row and replace(turn, row=last_row) == base):
+            return last_row
+    if takes_token and base.row and base.row.token:  # The host's token must lead to the branch that has its start.
+        token = base.row.token
+        chat.release_token(base.row)
+    else:
+        # The first turn that ends at a message is named after it, so that `head_id` is that message's id.
+        token = chat.headers([turn.head])[turn.head][0] if turn.head else ""
+        if not token or chat.turn_named(codec.from_column(token)):
+            token = codec.to_column(f"{codec.from_column(token)}@{row.number}")
+    row = row._replace(token=token, started=listing.started, is_late=int(is_late))
+    chat.add_turn(row)
+    if not is_late:
+        chat.move_head(turn.head)
+    if sent_at := listing.held[-1].message.created_at:
+        chat.date_change(sent_at)
+    return row
+
+
+def _warn_of_fresh_start(chat: Chat) -> None:
+    logger.warning(
+        "Chat %r: the list shares nothing with what was recorded, so it is a fresh start and the earlier messages "
+        "are not searched. If it goes on from them, say so: track(..., summary=text) or track(..., after=head_id).",
+        codec.from_column(chat.key),
+    )

@@ -1,8 +1,8 @@
 """A turn and a request → findings. All of it blocks; an async caller runs it on a thread."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import SupportsFloat, TypeAlias
@@ -12,10 +12,9 @@ from .._util.cache import Cache
 from .._util.failures import without_chat_text
 from .._util.threads import resolve
 from ..chat.history import History
-from ..chat.scope import Scope
 from ..chat.turn import Turn
 from ..stores import Store
-from ..stores.reading import StoredHistory
+from ..stores.reading import stored_history
 from . import recall_gate, rerank, sources
 from .excerpts import excerpt
 from .findings import Excerpt, Findings, Matches
@@ -107,7 +106,7 @@ class Retriever:
             return lambda: nullcontext(history)
         if turn.retry:
             turn = turn.retry()
-        return partial(_stored_history, self.open_store(), turn)
+        return partial(stored_history, self.open_store(), turn)
 
     def _nothing_hidden(self, turn: Turn, history: History) -> Findings:
         if self.source is None:  # Another process may have forgotten the chat: then its text must leave this one too.
@@ -115,16 +114,6 @@ class Retriever:
         if history.scope.unrecorded:
             return Findings(Status.NO_MATCH, unrecorded=True)
         return Findings(Status.NOT_COMPACTED)
-
-
-@contextmanager
-def _stored_history(store: Store, turn: Turn) -> Iterator[History]:
-    with store._chat(turn.chat_id) as chat:
-        if not chat.last_seq:  # Unknown, or forgotten since the turn began.
-            yield StoredHistory(chat, chat.head, Scope(unrecorded=turn.scope is not None and turn.scope.unrecorded))
-        else:
-            head = chat.head if turn.head_id is None else chat.seq_of(turn.head_id)
-            yield StoredHistory(chat, head, turn.scope)
 
 
 def _state(history: History) -> object:

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from .._util.cache import Cache
-from ..chat.messages import FORGOTTEN, Message, Part
-from ..chat.scope import Scope
+from ..chat.messages import FORGOTTEN, Message
+from ..chat.scope import Gap, Scope
 from ..errors import InvalidInput, NotFound, StoreUnavailable
-from . import codec
+from . import codec, turns
 from .backends.base import Row, Transaction
 from .codec import MessageRow
 from .schema import TABLES
 from .tree import ROOT, Tree
+from .turns import DELETED, RecordedTurn, TurnRow
 
 _COLUMNS = ", ".join(MessageRow._fields)
-
-_UNRECORDED = 0
-"""In place of a summary's digest, beside a branch's first message: what came before that was never recorded."""
+_TURN_COLUMNS = ", ".join(TurnRow._fields)
 
 _FORKS_WORTH_CACHING = 100
 """Fewer are read in less time than it takes to check the cache."""
@@ -36,7 +35,7 @@ class Chat:
     """Messages go by `seq`, their number in the chat. An unknown chat is an empty one."""
 
     def __init__(self, transaction: Transaction, chat_id: object, *, lock: bool = False) -> None:
-        self._transaction = transaction
+        self.transaction = transaction
         self.key = codec.id_column(chat_id, "the chat id")
         # Writers queue on this row and number messages under it: an identity column can commit out of order.
         select = "SELECT head, last_seq, epoch, updated_at FROM history_search_chats WHERE chat_id = ?"
@@ -49,10 +48,13 @@ class Chat:
         self.epoch: str
         self.updated_at: float
         self.head, self.last_seq, self.epoch, self.updated_at = rows[0] if rows else (ROOT, 0, "", 0.0)
+        self.erased: set[str] = set()
+        """The ids of the chats of which this transaction has erased text. It must leave caches and files too."""
         self._changed = False
         self._changed_at: float | None = None
         self._tree: Tree | None = None
         self._has_own_tree = False
+        self._staged: defaultdict[str, list[Row]] = defaultdict(list)
 
     # Reading
 
@@ -86,79 +88,143 @@ class Chat:
         return forks, self.headers(seq for seq, _ in forks)
 
     def seq_of(self, message_id: object) -> int:
+        """The message with this id, or the last one of the turn with this token."""
         key = codec.id_column(message_id, "a message id")
         if seq := self.find([key]).get(key):
             return seq
+        if (row := self.turn_named(message_id)) and row.head:
+            return row.head
         if not self.last_seq:
             raise NotFound(f"there is no chat {codec.from_column(self.key)!r}: check its id")
         raise NotFound(f"chat {codec.from_column(self.key)!r} has no message {message_id!r}: check its id")
 
     def find(self, keys: Iterable[str]) -> dict[str, int]:
-        return dict(self._select("id, seq", "id", keys))
+        return dict(self._select("messages", "id, seq", "id", keys))
 
-    def find_by_prefix(self, prefix: str) -> dict[str, int]:
-        sql = "SELECT id, seq FROM history_search_messages WHERE chat_id = ? AND id >= ? AND id < ? ORDER BY id"
-        return dict(self._run(sql, prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)))
+    def newest(self, table: str, by: str, values: Iterable[Any], limit: int) -> dict[Any, list[int]]:
+        """For each value of the column `by` in this table, the numbers of the newest messages that have it."""
+        found: dict[Any, list[int]] = {}
+        if wanted := sorted({*values}):
+            for value, seq in self.transaction.newest(f"history_search_{table}", self.key, by, wanted, limit):
+                found.setdefault(value, []).append(seq)
+        return found
 
-    def find_versions(self, host_id: str) -> list[int]:
-        """The messages that were appended or recorded under this id of the host's."""
-        recorded = self.find_by_prefix(codec.to_column(f"{host_id}~"))
-        seqs = [seq for id, seq in recorded.items() if codec.host_id_of(codec.from_column(id)) == host_id]
-        return [*self.find([codec.to_column(host_id)]).values(), *seqs]
+    def host_ids(self, seqs: Iterable[int]) -> dict[int, str]:
+        return {seq: codec.from_column(id) for seq, id in self._select("host_ids", "seq, host_id", "seq", seqs)}
+
+    def with_copies(self, seqs: Iterable[int]) -> set[int]:
+        """These messages, and the other recorded versions and copies of each that stand on other branches."""
+        rows = self.rows(seqs)
+        recorded = {seq: row for seq, row in rows.items() if codec.is_recorded_id(codec.from_column(row.id))}
+        alike = self.newest("messages", "digest", (row.digest for row in recorded.values()), self.last_seq)
+        others = self.rows(seq for same in alike.values() for seq in same)
+        host_ids = self.host_ids(others)
+
+        def origin(seq: int) -> tuple[bool, str | None]:
+            """What tells a copy from the same words said again: the host's id or, without one, the time."""
+            row = others[seq]
+            return codec.is_recorded_id(codec.from_column(row.id)), host_ids.get(seq, row.created_at)
+
+        found = set(rows)
+        for seq, row in recorded.items():
+            for other in alike[row.digest]:
+                if origin(other) == origin(seq) and not self.tree.leads_to(min(seq, other), max(seq, other)):
+                    found.add(other)
+        return found
+
+    def columns(self, columns: str, seqs: Iterable[int]) -> dict[int, Row]:
+        wanted = {seq for seq in seqs if ROOT < seq <= self.last_seq}
+        rows = {row[0]: row[1:] for row in self._select("messages", f"seq, {columns}", "seq", wanted)}
+        if len(rows) < len(wanted):
+            raise self.damaged()
+        return rows
 
     def rows(self, seqs: Iterable[int]) -> dict[int, MessageRow]:
-        return {seq: MessageRow(*row) for seq, row in self._by_seq(_COLUMNS, seqs).items()}
+        return {seq: MessageRow(*row) for seq, row in self.columns(_COLUMNS, seqs).items()}
 
     def messages(self, seqs: Iterable[int]) -> dict[int, Message]:
         return {seq: codec.from_row(row) for seq, row in self.rows(seqs).items()}
 
     def headers(self, seqs: Iterable[int]) -> dict[int, tuple[str, str, int]]:
         """The id column, role and digest, without the cost of the body."""
-        return self._by_seq("id, role, digest", seqs)
+        return self.columns("id, role, digest", seqs)
 
     def stream(self, columns: str, first: int, last: int) -> Iterator[Row]:
         sql = f"SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND seq BETWEEN ? AND ? ORDER BY seq"
-        return self._transaction.stream(sql, (self.key, first, last))
+        return self.transaction.stream(sql, (self.key, first, last))
 
-    def with_digests(self, table: str, digests: Iterable[int], limit: int) -> dict[int, list[int]]:
-        """The newest messages that have each digest ("messages"), or that each summary replaced ("summaries")."""
-        found: dict[int, list[int]] = {}
-        rows = self._transaction.newest_by_digest(f"history_search_{table}", self.key, sorted({*digests}), limit)
-        for digest, seq in rows:
-            found.setdefault(digest, []).append(seq)
-        return found
-
-    def summaries(self) -> list[Row]:
-        return self._run("SELECT digest, seq FROM history_search_summaries WHERE chat_id = ? ORDER BY digest, seq")
-
-    def views(self) -> Iterator[tuple[int, Scope]]:
-        """Each view with the head at which it applied, newest first. The first is nearly always the one wanted."""
-        sql = """SELECT number, head, stop, kept FROM history_search_views WHERE chat_id = ? AND number < ?
-                 ORDER BY number DESC LIMIT ?"""
-        before, count = 2**62, 1
-        while rows := self._run(sql, before, count):
-            for _, head, stop, kept in rows:
-                try:
-                    scope = codec.checked_scope(stop, json.loads(kept), self.tree.depth(head))
-                except (LookupError, TypeError, ValueError):
-                    raise self.damaged() from None
-                yield head, scope
-            before, count = rows[-1][0], 256
-
-    def scope(self, head: int) -> Scope:
-        """The last view recorded on the branch that ends at `head`."""
-        scope = next((scope for at, scope in self.views() if self.tree.leads_to(at, head)), Scope())
-        return replace(scope, unrecorded=self.is_unrecorded(head))
-
-    def heads_of_views(self, *, stop: int) -> list[int]:
+    def branch_messages(self, seqs: Sequence[int], versions: Mapping[int, int]) -> list[Message]:
+        """These messages as a turn with these versions reads them. A deleted one is a marker."""
+        messages = self.messages(versions.get(seq) or seq for seq in seqs)
         return [
-            head for (head,) in self._run("SELECT head FROM history_search_views WHERE chat_id = ? AND stop = ?", stop)
+            Message(messages[seq].id, FORGOTTEN, [])
+            if versions.get(seq) == DELETED
+            else messages[versions.get(seq, seq)]
+            for seq in seqs
         ]
 
-    def is_unrecorded(self, head: int) -> bool:
-        """Whether a summary stands for messages from before this branch's first one."""
-        sql = "SELECT seq FROM history_search_summaries WHERE chat_id = ? AND digest = ? AND seq = ?"
-        return head != ROOT and bool(self._run(sql, _UNRECORDED, self.tree.ancestor(head, 1)))
+    def summaries(self) -> list[Row]:
+        sql = "SELECT digest, seq FROM history_search_summaries WHERE chat_id = ? ORDER BY digest, seq"
+        return [(digest, seq) for digest, seq in self._run(sql) if digest]  # In format 1, digest 0 noted a gap.
+
+    def all_gaps(self) -> list[Row]:
+        return self._run("SELECT seq, reason FROM history_search_gaps WHERE chat_id = ? ORDER BY seq, reason")
+
+    def gaps(self, head: int) -> list[Gap]:
+        """Those of the branch that ends at `head`. One at the root itself holds only while nothing is recorded."""
+        gaps = [(seq, reason) for seq, reason in self.all_gaps() if self.tree.leads_to(seq, head)]
+        return [Gap(max(self.tree.depth(seq) - 1, 0), reason) for seq, reason in gaps if seq != ROOT or head == ROOT]
+
+    def recalls(self, seqs: Iterable[int]) -> dict[int, str]:
+        return {seq: codec.from_column(token) for seq, token in self._select("recalls", "seq, token", "seq", seqs)}
+
+    # Reading turns
+
+    def turn_rows(self) -> Iterator[TurnRow]:
+        """Newest first. The first is nearly always the one wanted."""
+        sql = f"""SELECT {_TURN_COLUMNS} FROM history_search_turns WHERE chat_id = ? AND number < ?
+                  ORDER BY number DESC LIMIT ?"""
+        before, count = 2**62, 1
+        while rows := self._run(sql, before, count):
+            yield from map(TurnRow._make, rows)
+            before, count = rows[-1][0], min(16 * count, 4096)
+
+    def last_turn_on(self, head: int) -> TurnRow | None:
+        """The last turn recorded on the branch that ends at `head`."""
+        return next((row for row in self.turn_rows() if not row.is_late and self.tree.leads_to(row.head, head)), None)
+
+    def turn_ending_at(self, head: int) -> TurnRow | None:
+        # BETWEEN, or PostgreSQL would drop `head` from the ORDER BY and might take another index.
+        sql = f"""SELECT {_TURN_COLUMNS} FROM history_search_turns WHERE chat_id = ? AND head BETWEEN ? AND ?
+                  ORDER BY head DESC, number DESC LIMIT 1"""
+        return next(map(TurnRow._make, self._run(sql, head, head)), None)
+
+    def turn_named(self, token: object) -> TurnRow | None:
+        rows = self._select("turns", _TURN_COLUMNS, "token", [codec.to_column(str(token))])
+        return TurnRow(*rows[0]) if rows else None
+
+    def turn(self, row: TurnRow | None, *, with_slots: bool = False) -> RecordedTurn:
+        """With no row, a turn that hides nothing."""
+        if row is None:
+            return RecordedTurn()
+        sql = f"""SELECT number, base, kept, versions, {"slots" if with_slots else "NULL"} FROM history_search_turns
+                  WHERE chat_id = ? AND number BETWEEN ? AND ? ORDER BY number"""
+        earlier = {each[0]: each[1:] for each in self._run(sql, row.snapshot, row.base)} if row.base else {}
+        try:
+            return turns.from_rows(row if with_slots else row._replace(slots=None), earlier, self.tree.depth(row.head))
+        except (LookupError, TypeError, ValueError):
+            raise self.damaged() from None
+
+    def view(self, head_id: object | None) -> RecordedTurn:
+        """The branch that a token or a message's id names, or else the current one, and what is hidden of it."""
+        row = None if head_id is None else self.turn_named(head_id)
+        if row is not None:
+            head = row.head
+        else:
+            head = self.seq_of(head_id) if head_id is not None and self.last_seq else self.head
+            row = self.last_turn_on(head)
+        turn = self.turn(row)
+        return replace(turn, head=head, scope=replace(turn.scope, unrecorded=bool(self.gaps(head))))
 
     def damaged(self) -> StoreUnavailable:
         return StoreUnavailable(
@@ -167,30 +233,42 @@ class Chat:
 
     # Writing
 
-    def add(self, rows: Sequence[MessageRow], parent: int | None) -> int:
+    def add(self, rows: Sequence[MessageRow], parent: int | None, host_ids: Mapping[str, str] | None = None) -> int:
         """Store a chain of messages after `parent`, and return the last one's number. Known ones are only checked.
 
         With no parent, the chain follows the head, or stays where it is if its first message is known.
+        `host_ids` goes by the messages' own ids.
         """
         if len({row.id for row in rows}) < len(rows):
             raise InvalidInput("two of these messages have the same id: give each its own")
         known = self.find(row.id for row in rows)
         stored = self.rows(known.values())
-        new = []
         for row in rows:
             if seq := known.get(row.id):
                 self._check_repeat(row, stored[seq], in_place=parent in (None, self.tree.parent(seq)))
             else:
-                parent = self.head if parent is None else parent
-                self.last_seq = seq = self.last_seq + 1
-                if parent != seq - 1:
-                    self._own_tree().fork(seq, parent)
-                    self._run("INSERT INTO history_search_forks VALUES (?, ?, ?)", seq, parent)
-                new.append((seq, row))
+                seq = self.stage(row, self.head if parent is None else parent, (host_ids or {}).get(row.id, ""))
             parent = seq
-        if new:
-            self._insert(new)
+        self.flush()
         return self.head if parent is None else parent
+
+    def stage(self, row: MessageRow, parent: int, host_id: str = "") -> int:
+        """Give a new message its number and its place in the tree. `flush` then stores all such at once."""
+        seq = self.last_seq + 1
+        if parent != self.last_seq:
+            self._own_tree().fork(seq, parent)
+            self._staged["forks"].append((self.key, seq, parent))
+        self._staged["messages"].append((self.key, seq, *row))
+        if host_id:
+            self._staged["host_ids"].append((self.key, seq, codec.to_column(host_id)))
+        self.last_seq = seq
+        return seq
+
+    def flush(self) -> None:
+        for table, rows in self._staged.items():
+            self.transaction.insert(f"history_search_{table}", rows)
+            self._changed = True
+        self._staged.clear()
 
     def _own_tree(self) -> Tree:
         """The tree to add forks to. The one that was read may be in the cache, and this transaction may fail."""
@@ -202,52 +280,67 @@ class Chat:
         self._changed |= seq != self.head
         self.head = seq
 
-    def add_view(self, head: int, scope: Scope) -> None:
-        sql = "SELECT number FROM history_search_views WHERE chat_id = ? ORDER BY number DESC LIMIT 1"
+    def next_turn_number(self) -> int:
+        sql = "SELECT number FROM history_search_turns WHERE chat_id = ? ORDER BY number DESC LIMIT 1"
         [(last,)] = self._run(sql) or [(0,)]
-        kept = json.dumps(codec.kept_to_list(scope.kept), separators=(",", ":"))
-        self._run("INSERT INTO history_search_views VALUES (?, ?, ?, ?, ?)", last + 1, head, scope.stop, kept)
+        return int(last) + 1
+
+    def add_turn(self, row: TurnRow) -> None:
+        self.transaction.insert("history_search_turns", [(self.key, *row)])
         self._changed = True
+
+    def add_view(self, head: int, scope: Scope) -> None:
+        """Note what is hidden from `head` on, with no list."""
+        versions = self.turn(self.last_turn_on(self.head if self.tree.leads_to(head, self.head) else head)).versions
+        self.add_turn(turns.to_row(RecordedTurn(head, scope, versions), None, self.next_turn_number()))
+
+    def release_token(self, row: TurnRow) -> None:
+        """So that a later turn can take it over."""
+        self._run("UPDATE history_search_turns SET token = NULL WHERE chat_id = ? AND number = ?", row.number)
 
     def add_summary(self, digest: int, seq: int) -> None:
         self._run("INSERT INTO history_search_summaries VALUES (?, ?, ?) ON CONFLICT DO NOTHING", digest, seq)
 
-    def mark_unrecorded(self, head: int) -> None:
-        self.add_summary(_UNRECORDED, self.tree.ancestor(head, 1))
+    def add_gap(self, seq: int, reason: str) -> None:
+        self._run("INSERT INTO history_search_gaps VALUES (?, ?, ?) ON CONFLICT DO NOTHING", seq, reason)
+        self._changed = True
+
+    def add_recall(self, seq: int, token: str) -> None:
+        self._run(
+            "INSERT INTO history_search_recalls VALUES (?, ?, ?) ON CONFLICT DO NOTHING", seq, codec.to_column(token)
+        )
 
     def date_change(self, moment: datetime) -> None:
         """Date this change by when its messages were sent, so that loading an old chat does not make it a new one."""
         self._changed_at = max(self.updated_at, min(moment.timestamp(), time.time()))
 
-    def overwrite(self, seq: int, parts: Sequence[Part]) -> None:
-        """Replace a message's text on every branch. Its id and digest stay, so recording still knows it."""
-        row = self.rows([seq])[seq]
-        self._replace(seq, codec.to_row(replace(codec.from_row(row), parts=tuple(parts)), row.digest))
+    def blank(self, seqs: Iterable[int]) -> None:
+        """Leave markers: the ids and digests stay, so that neither `append` nor recording brings the text back."""
+        for seq, row in self.rows(seqs).items():
+            self.transaction.delete_messages(self.key, seq, seq)
+            self._staged["messages"].append((self.key, seq, *codec.marker(row)))
+            self.epoch = _new_epoch()
+            self.erased.add(codec.from_column(self.key))
+        self.flush()
 
-    def blank(self, seq: int) -> None:
-        """Leave a marker: the id and digest stay, so that neither `append` nor recording brings the text back."""
-        marker = self.rows([seq])[seq]._replace(role=FORGOTTEN, author=None, created_at=None, is_json=1, body=b"[]")
-        self._replace(seq, marker)
-
-    def _replace(self, seq: int, row: MessageRow) -> None:
-        self._transaction.delete_messages(self.key, seq, seq)
-        self._insert([(seq, row)])
-        self.epoch = _new_epoch()
-
-    def delete(self) -> None:
-        self._transaction.delete_messages(self.key, 1, self.last_seq)
+    def delete(self, *, keep_lock: bool = False) -> None:
+        """With `keep_lock` its own row stays, and this transaction may go on to write the chat anew."""
+        self.transaction.delete_messages(self.key, 1, self.last_seq)
         for table in TABLES:
-            self._run(f"DELETE FROM {table} WHERE chat_id = ?")
-        self._changed = False
+            if table != "history_search_chats" or not keep_lock:
+                self._run(f"DELETE FROM {table} WHERE chat_id = ?")
+        self._changed = keep_lock
+        if keep_lock:
+            self.head, self.last_seq, self.epoch, self._tree = ROOT, 0, _new_epoch(), Tree()
 
     def save(self) -> None:
-        if not self.last_seq:  # Only taking the lock made its row.
-            self._run("DELETE FROM history_search_chats WHERE chat_id = ?")
-        elif self._changed:
-            self._transaction.run(
+        if self._changed:
+            self.transaction.run(
                 "UPDATE history_search_chats SET head = ?, last_seq = ?, epoch = ?, updated_at = ? WHERE chat_id = ?",
                 (self.head, self.last_seq, self.epoch, self._changed_at or time.time(), self.key),
             )
+        elif not self.last_seq and not self.updated_at:  # Only taking the lock made its row.
+            self._run("DELETE FROM history_search_chats WHERE chat_id = ?")
 
     def _check_repeat(self, row: MessageRow, stored: MessageRow, *, in_place: bool) -> None:
         if not in_place:
@@ -262,22 +355,11 @@ class Chat:
         )
 
     def _run(self, sql: str, *parameters: Any) -> list[Row]:
-        return self._transaction.run(sql, (self.key, *parameters))
+        return self.transaction.run(sql, (self.key, *parameters))
 
-    def _select(self, columns: str, by: str, values: Iterable[Any]) -> list[Row]:
+    def _select(self, table: str, columns: str, by: str, values: Iterable[Any]) -> list[Row]:
         wanted = sorted(values)
-        return self._transaction.select_messages(self.key, columns, by, wanted) if wanted else []
-
-    def _by_seq(self, columns: str, seqs: Iterable[int]) -> dict[int, Row]:
-        wanted = {seq for seq in seqs if ROOT < seq <= self.last_seq}
-        rows = {row[0]: row[1:] for row in self._select(f"seq, {columns}", "seq", wanted)}
-        if len(rows) < len(wanted):
-            raise self.damaged()
-        return rows
-
-    def _insert(self, rows: Iterable[tuple[int, MessageRow]]) -> None:
-        self._transaction.insert_messages(f"chat_id, seq, {_COLUMNS}", [(self.key, seq, *row) for seq, row in rows])
-        self._changed = True
+        return self.transaction.select(f"history_search_{table}", self.key, columns, by, wanted) if wanted else []
 
 
 def _new_epoch() -> str:

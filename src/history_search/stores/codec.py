@@ -1,18 +1,17 @@
 """A message as a row or as JSON, and back."""
 
 import json
+import os
 import re
 from dataclasses import fields
 from datetime import datetime
-from hashlib import blake2b
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from .._util.encoding import from_bytes, to_bytes, to_json
 from ..chat.identity import digest, part_keys
-from ..chat.messages import Attachment, Id, Message, Part, Reasoning, Text, ToolCall, ToolResult, id_text
+from ..chat.messages import FORGOTTEN, Attachment, Id, Message, Part, Reasoning, Text, ToolCall, ToolResult, id_text
 from ..chat.own import without_own_reply
-from ..chat.scope import InView, Scope
 from ..errors import InvalidInput, StoreUnavailable
 from ..limits import MAX_ID_BYTES, MAX_MESSAGE_BYTES
 
@@ -60,10 +59,10 @@ def id_column(value: object, what: str) -> str:
     return column
 
 
-def recorded_id(host_id: str, parent_id: str, content_digest: int) -> str:
-    """It follows from the place and the content, so every worker and every retry gives a message the same one."""
-    place = blake2b(to_bytes(f"{parent_id}\0{content_digest}"), digest_size=8).hexdigest()
-    return f"{host_id}~{place}" if host_id else place
+def new_recorded_id(host_id: str) -> str:
+    """Random, so that it says nothing of the content once that is forgotten."""
+    suffix = os.urandom(8).hex()
+    return f"{host_id}~{suffix}" if host_id else suffix
 
 
 def is_recorded_id(id: str) -> bool:
@@ -125,6 +124,11 @@ def from_row(row: MessageRow) -> Message:
         raise StoreUnavailable(f"stored message {row.id!r} is damaged: forget it, or restore a backup") from None
 
 
+def marker(row: MessageRow) -> MessageRow:
+    """What a forgotten message leaves."""
+    return row._replace(role=FORGOTTEN, author=None, created_at=None, is_json=1, body=b"[]")
+
+
 def same_content(one: MessageRow, other: MessageRow) -> bool:
     """The time doesn't count, since a retry may stamp it anew; nor does the order of JSON keys."""
     if (one.role, one.author, one.is_json) != (other.role, other.author, other.is_json):
@@ -148,17 +152,3 @@ def part_from_dict(data: dict[str, Any]) -> Part:
 def _part_json(part: Part) -> str:
     # Field by field, so that the limit on nesting counts the tool's own value alone.
     return "{" + ", ".join(f'"{name}": {to_json(value)}' for name, value in part_to_dict(part).items()) + "}"
-
-
-def kept_to_list(kept: InView) -> list[Any]:
-    """A position for a whole message; `[position, [parts]]` for some of its parts."""
-    return [at if (parts := kept[at]) is None else [at, sorted(parts)] for at in sorted(kept)]
-
-
-def checked_scope(stop: int, items: list[Any], length: int) -> Scope:
-    """A stored or imported view of a branch that has `length` messages."""
-    pairs = ((item, None) if isinstance(item, int) else (item[0], frozenset(map(int, item[1]))) for item in items)
-    scope = Scope(int(stop), {int(at): parts for at, parts in pairs})
-    if not 0 <= scope.stop <= length or any(not 0 <= at < scope.stop for at in scope.kept):
-        raise ValueError("the view is not on its branch")
-    return scope

@@ -1,45 +1,80 @@
-"""The export format: JSON records, one to a line. A header opens each chat; messages, views and summaries follow."""
+"""The export format: JSON records, one to a line. A header opens each chat; messages, turns and the rest follow."""
 
-from collections import Counter
+import json
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, TypeAlias
 
 from ..chat.identity import digest, part_keys
-from ..chat.messages import Branch, Id, Message
+from ..chat.messages import FORGOTTEN, Branch, Id, Message
 from ..chat.scope import Scope
-from ..errors import InvalidInput, NotFound
-from . import codec, links
+from ..errors import InvalidInput, NotFound, StoreUnavailable
+from . import codec, links, turns
 from .chat import Chat
 from .schema import FORMAT
 from .tree import ROOT
+from .turns import Slot, TurnRow
 
 Record: TypeAlias = dict[str, Any]
+
+_TURN_FIELDS = ("base", "hidden", "started", "is_late", "ids_change")
 
 _BATCH = 200
 """Messages read or written with one statement."""
 
 
 def export_records(chat: Chat) -> Iterator[Record]:
+    """No digest of a forgotten message goes out, since a guess at its text could be tested against it."""
     ids: dict[int, str | None] = {ROOT: None}
-    head_id, _, _ = chat.headers([chat.head])[chat.head]
-    header = _header(codec.from_column(chat.key), codec.from_column(head_id))
+    forgotten: dict[int, int] = {}
+    head_id = codec.from_column(chat.headers([chat.head])[chat.head][0]) if chat.head else None
+    header = _header(codec.from_column(chat.key), head_id)
     if parent_chats := links.parents(chat):
         header["parent_chats"] = parent_chats
     yield header
     for first in range(1, chat.last_seq + 1, _BATCH):
         rows = chat.rows(range(first, min(first + _BATCH, chat.last_seq + 1)))
+        host_ids, recalls = chat.host_ids(rows), chat.recalls(rows)
         for seq, row in sorted(rows.items()):
             message = codec.from_row(row)
             ids[seq] = str(message.id)
             record = _message_record(message, ids[chat.tree.parent(seq)])
-            if row.digest != digest(message.role, part_keys(message)):
+            if seq in host_ids:
+                record["host_id"] = host_ids[seq]
+            if seq in recalls:
+                record["recalled_in"] = recalls[seq]
+            if message.role == FORGOTTEN:
+                forgotten[seq] = row.digest
+            elif row.digest != digest(message.role, part_keys(message)):
                 record["digest"] = str(row.digest)  # As text: JavaScript would round the number.
             yield record
-    for head, scope in reversed(list(chat.views())):
-        yield _view_record(ids[head], scope)
+    forgotten_digests = set(forgotten.values())
+
+    def slot_record(values: list[Any]) -> list[Any]:
+        slot = Slot(*values)
+        if slot.seq in forgotten or slot.digest in forgotten_digests:
+            slot = slot._replace(digest=0, sent_digest=0)
+        record = slot._asdict() | {
+            "digest": str(slot.digest),
+            "seq": ids[slot.seq],
+            "sent_digest": str(slot.sent_digest),
+        }
+        return list(record.values())
+
+    for turn in reversed(list(chat.turn_rows())):
+        record = _view_record(ids[turn.head], turn.stop, json.loads(turn.kept))
+        if turn.versions != "[]":
+            record["versions"] = turns.map_items(turn, turn.versions, lambda pair: [ids[seq] for seq in pair])
+        if turn.slots is not None:
+            record |= {"turn": turn.number, "token": turn.token and codec.from_column(turn.token)}
+            record |= {name: getattr(turn, name) for name in _TURN_FIELDS}
+            record["slots"] = turns.map_items(turn, turn.slots, slot_record)
+        yield record
     for summary, seq in chat.summaries():
         yield {"summary": str(summary), "through": ids[seq]}
+    for seq, reason in chat.all_gaps():
+        yield {"gap": reason, "before": ids[seq]}
 
 
 def branch_records(chat_id: Id, branch: Branch) -> Iterator[Record]:
@@ -48,7 +83,9 @@ def branch_records(chat_id: Id, branch: Branch) -> Iterator[Record]:
     yield _header(str(chat_id), ids[-1] if ids else None)
     yield from map(_message_record, branch.messages, [None, *ids])
     if (scope := Scope.of_branch(branch)).stop:
-        yield _view_record(ids[scope.stop - 1], scope)
+        yield _view_record(ids[scope.stop - 1], scope.stop, turns.kept_to_list(scope.kept))
+    if scope.unrecorded and ids:
+        yield {"gap": "summary", "before": ids[0]}
 
 
 def import_records(records: Iterable[Record], lock: Callable[[object], Chat], chat_id: Id | None) -> Iterator["Import"]:
@@ -94,8 +131,17 @@ class Import:
         if not isinstance(self._parent_chats, list):
             raise TypeError
         self._last_before = chat.last_seq
+        self._is_format_1 = header["history_search"] == 1
         self._pending: list[tuple[str | None, codec.MessageRow]] = []
-        self._known_views = Counter(_view_key(*view) for view in chat.views())
+        self._host_ids: dict[str, str] = {}
+        self._recalls: dict[str, str] = {}
+        self._seqs: dict[object, int] = {None: ROOT}
+        self._known_turns: defaultdict[Hashable, list[TurnRow]] = defaultdict(list)
+        for row in chat.turn_rows():
+            self._known_turns[_turn_key(row)].append(row)
+        self._next_number = chat.next_turn_number()
+        self._turns: dict[int, TurnRow] = {}
+        """By their numbers in the export."""
 
     @property
     def added(self) -> int:
@@ -103,22 +149,67 @@ class Import:
 
     def take(self, record: Record) -> None:
         if "message" in record:
-            known_digest = _digest(record["digest"]) if "digest" in record else None
-            self._pending.append((record["parent"], codec.to_row(_message(record), known_digest)))
-            if len(self._pending) == _BATCH:
-                self._flush()
+            self._take_message(record)
             return
         self._flush()
         if "view" in record:
-            head = self._seq(record["view"])
-            scope = codec.checked_scope(record["stop"], record["kept"], self.chat.tree.depth(head))
-            # Counted, because a chat may come back to an earlier view, and then that one applies again.
-            key = _view_key(head, scope)
-            self._known_views[key] -= 1
-            if self._known_views[key] < 0:
-                self.chat.add_view(head, scope)
+            self._take_turn(record)
+        elif "gap" in record:
+            self.chat.add_gap(self._seq(record["before"]), codec.id_column(record["gap"], "a gap's reason"))
+        elif record["summary"] == "0":  # How format 1 noted a gap.
+            self.chat.add_gap(self._seq(record["through"]), "summary")
         else:
             self.chat.add_summary(_digest(record["summary"]), self._seq(record["through"]))
+
+    def _take_message(self, record: Record) -> None:
+        row = codec.to_row(_message(record), _digest(record["digest"]) if "digest" in record else None)
+        self._pending.append((record["parent"], row))
+        host_id = codec.host_id_of(record["message"]) if self._is_format_1 else record.get("host_id", "")
+        self._host_ids[row.id] = str(host_id)[: codec.MAX_HOST_ID_CHARS]
+        if "recalled_in" in record:
+            self._recalls[record["message"]] = str(record["recalled_in"])
+        if len(self._pending) == _BATCH:
+            self._flush()
+
+    def _take_turn(self, record: Record) -> None:
+        base = None if record.get("base") is None else self._turns[record["base"]]
+        row = TurnRow(
+            number=self._next_number,
+            token=record.get("token") and codec.to_column(record["token"]),
+            head=self._seq(record["view"]),
+            stop=int(record["stop"]),
+            hidden=None if record.get("hidden") is None else int(record["hidden"]),
+            started=float(record.get("started", 0)),
+            is_late=int(bool(record.get("is_late"))),
+            ids_change=int(bool(record.get("ids_change"))),
+            snapshot=base.snapshot if base else self._next_number,
+            base=base.number if base else None,
+            kept=turns.dumps(record["kept"]),
+            versions=turns.dumps(record.get("versions", [])),
+            slots=turns.dumps(record["slots"]) if "slots" in record else None,
+        )
+        row = row._replace(
+            versions=turns.dumps(turns.map_items(row, row.versions, lambda pair: list(map(self._seq, pair)))),
+            slots=row.slots and turns.dumps(turns.map_items(row, row.slots, self._slot)),
+        )
+        if base is None:
+            turns.from_rows(row, {}, self.chat.tree.depth(row.head))  # Raises if it is damaged.
+        # Each known one counts once, because a chat may come back to an earlier view, and then that one applies again.
+        if known := self._known_turns[_turn_key(row)]:
+            row = known.pop()
+        else:
+            if row.token and self.chat.turn_named(record["token"]):
+                row = row._replace(token=None)
+            self.chat.add_turn(row)
+            self._next_number += 1
+        self._turns[record.get("turn", 0)] = row
+
+    def _slot(self, values: list[Any]) -> Slot:
+        kind, host_id, held, id, position, is_pinned, is_sent, sent, seen = values
+        return Slot(
+            str(kind), str(host_id), _digest(held), self._seq(id), int(position), bool(is_pinned), bool(is_sent),
+            _digest(sent), int(seen),
+        )  # fmt: skip
 
     def finish(self) -> "Import":
         self._flush()
@@ -129,6 +220,12 @@ class Import:
             raise InvalidInput("the export's first record names no head: export the chat again")
         for parent_chat in self._parent_chats:
             links.link(self.chat, parent_chat)
+        for message_id, token in self._recalls.items():
+            self.chat.add_recall(self._seq(message_id), token)
+        try:
+            self.chat.turn(self.chat.last_turn_on(self.chat.head), with_slots=True)
+        except StoreUnavailable:
+            raise InvalidInput("the export's turns are damaged: export the chat again") from None
         self.chat.save()
         return self
 
@@ -144,25 +241,27 @@ class Import:
             previous = codec.from_column(row.id)
         self._pending = []
         for parent, rows in chains:
-            self.chat.add(rows, self._seq(parent))
+            self.chat.add(rows, self._seq(parent), self._host_ids)
+            found = self.chat.find(row.id for row in rows)
+            self._seqs.update((codec.from_column(key), seq) for key, seq in found.items())
 
     def _seq(self, message_id: object) -> int:
         try:
-            return ROOT if message_id is None else self.chat.seq_of(message_id)
+            return self._seqs[message_id] if message_id in self._seqs else self.chat.seq_of(message_id)
         except NotFound:
             raise InvalidInput(f"the export names message {message_id!r} but lacks it: export the chat again") from None
 
 
-def _view_key(head: int, scope: Scope) -> Hashable:
-    return head, scope.stop, frozenset(scope.kept.items())
+def _turn_key(row: TurnRow) -> Hashable:
+    return row.head, row.stop, row.started, row.kept if row.slots is None else None
 
 
 def _header(chat_id: str, head_id: str | None) -> Record:
     return {"history_search": FORMAT, "chat": chat_id, "head": head_id}
 
 
-def _view_record(head_id: str | None, scope: Scope) -> Record:
-    return {"view": head_id, "stop": scope.stop, "kept": codec.kept_to_list(scope.kept)}
+def _view_record(head_id: str | None, stop: int, kept: list[Any]) -> Record:
+    return {"view": head_id, "stop": stop, "kept": kept}
 
 
 def _message_record(message: Message, parent_id: str | None) -> Record:

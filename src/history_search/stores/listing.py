@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import attrgetter, itemgetter
 
@@ -15,11 +15,12 @@ from .backends.base import MAX_PARAMETERS, Row, Transaction, placeholders, prefi
 from .tree import ROOT
 
 # A view is one text, "HEAD STOP KEPT", because a subquery gives one column, and a join would search the index twice.
-_VIEW = "views.head || ' ' || views.stop || ' ' || views.kept"
+# A turn that knows how many messages it hides gives that number and keeps nothing.
+_VIEW = "head || ' ' || coalesce(hidden || ' []', stop || ' ' || kept)"
 _CHATS = f"""
     SELECT chat_id, head, updated_at, (
-        SELECT {_VIEW} FROM history_search_views views
-        WHERE views.chat_id = chats.chat_id AND views.head <= chats.head ORDER BY number DESC LIMIT 1)
+        SELECT {_VIEW} FROM history_search_turns
+        WHERE chat_id = chats.chat_id AND head + 0 <= chats.head AND is_late = 0 ORDER BY number DESC LIMIT 1)
     FROM history_search_chats chats"""
 
 _ESCAPED = prefix_range("\x1f")
@@ -36,24 +37,29 @@ class ChatInfo:
     messages: int
     hidden: int
     updated_at: datetime
+    gaps: tuple[str, ...] = ()
+    """Why a part of it was not recorded: "summary", "unsent", "outage" and so on."""
 
 
-def page(transaction: Transaction, prefixes: list[str] | None, after: str, limit: int | None) -> list[ChatInfo]:
+def page(
+    transaction: Transaction, prefixes: list[str] | None, after: str, limit: int | None, unrecorded: bool
+) -> list[ChatInfo]:
     """The first `limit` chats whose ids sort after `after`, of all or of those with one of the prefixes."""
+    read = partial(_read, transaction, unrecorded)
     if prefixes is None:
         plain = "chat_id >= ? AND (chat_id < ? OR chat_id >= ?)"
-        infos = _read(transaction, plain, (_next_key(after), *_ESCAPED), limit)
-        infos += _read(transaction, "chat_id >= ? AND chat_id < ?", _ESCAPED)
+        infos = read(plain, (_next_key(after), *_ESCAPED), limit)
+        infos += read("chat_id >= ? AND chat_id < ?", _ESCAPED)
     else:
         infos = []
         for low, high in map(prefix_range, prefixes):
-            infos += _read(transaction, "chat_id >= ? AND chat_id < ?", (max(low, _next_key(after)), high), limit)
+            infos += read("chat_id >= ? AND chat_id < ?", (max(low, _next_key(after)), high), limit)
     return sorted([info for info in infos if info.id > after], key=attrgetter("id"))[:limit]
 
 
-def one(transaction: Transaction, chat_id: object) -> list[ChatInfo]:
+def one(transaction: Transaction, chat_id: object, unrecorded: bool) -> list[ChatInfo]:
     """This chat alone, or nothing if it is unknown."""
-    return _read(transaction, "chat_id = ?", (codec.id_column(chat_id, "the chat id"),))
+    return _read(transaction, unrecorded, "chat_id = ?", (codec.id_column(chat_id, "the chat id"),))
 
 
 def _next_key(id: str) -> str:
@@ -64,7 +70,11 @@ def _next_key(id: str) -> str:
     return storable + "\x01"
 
 
-def _read(transaction: Transaction, where: str, values: Row, limit: int | None = None) -> list[ChatInfo]:
+def _read(
+    transaction: Transaction, unrecorded: bool, where: str, values: Row, limit: int | None = None
+) -> list[ChatInfo]:
+    if not unrecorded:
+        where += " AND last_seq > 0"
     chats = transaction.run(
         f"{_CHATS} WHERE {where} ORDER BY chat_id LIMIT ?", (*values, min(limit or _NO_LIMIT, _NO_LIMIT))
     )
@@ -74,6 +84,10 @@ def _read(transaction: Transaction, where: str, values: Row, limit: int | None =
     # Where a chat forks, its newest view may be on another branch.
     elsewhere = [key for key, _, _, view in chats if view and key in branches and not _is_on(view, branches[key])]
     all_views = _views(transaction, elsewhere)
+    gaps = defaultdict(list)
+    sql = "SELECT chat_id, seq, reason FROM history_search_gaps WHERE chat_id BETWEEN ? AND ?"
+    for key, seq, reason in transaction.run(sql, (chats[0][0], chats[-1][0])):
+        gaps[key].append((seq, reason))
 
     infos = []
     for key, head, updated_at, view in chats:
@@ -84,7 +98,8 @@ def _read(transaction: Transaction, where: str, values: Row, limit: int | None =
             hidden = _hidden(view) if view else 0
         except (TypeError, ValueError):
             raise StoreUnavailable(f"stored chat {key!r} is damaged: forget it, or restore a backup") from None
-        infos.append(ChatInfo(codec.from_column(key), length, hidden, datetime.fromtimestamp(updated_at, UTC)))
+        reasons = _reasons(gaps[key], branches.get(key, [range(ROOT + 1, head + 1)]), head) if key in gaps else ()
+        infos.append(ChatInfo(codec.from_column(key), length, hidden, datetime.fromtimestamp(updated_at, UTC), reasons))
     return infos
 
 
@@ -112,16 +127,20 @@ def _views(transaction: Transaction, keys: list[str]) -> dict[str, list[str]]:
     views = defaultdict(list)
     for start in range(0, len(keys), MAX_PARAMETERS):
         batch = keys[start : start + MAX_PARAMETERS]
-        sql = f"""SELECT chat_id, {_VIEW} FROM history_search_views views
-                  WHERE chat_id IN ({placeholders(batch)}) ORDER BY chat_id DESC, number DESC"""
+        sql = f"""SELECT chat_id, {_VIEW} FROM history_search_turns
+                  WHERE chat_id IN ({placeholders(batch)}) AND is_late = 0 ORDER BY chat_id DESC, number DESC"""
         for key, view in transaction.run(sql, batch):
             views[key].append(view)
     return views
 
 
+def _reasons(gaps: list[Row], branch: list[range], head: int) -> tuple[str, ...]:
+    return tuple(sorted({reason for seq, reason in gaps if seq == head or any(seq in run for run in branch)}))
+
+
 def _is_on(view: str, branch: list[range]) -> bool:
     head = int(view.partition(" ")[0])
-    return any(head in run for run in branch)
+    return head == ROOT or any(head in run for run in branch)
 
 
 def _hidden(view: str) -> int:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import product
 from types import EllipsisType
 from typing import Any, Self
 
@@ -16,9 +17,10 @@ from ..chat.messages import Branch, Id, Message, id_text
 from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound
 from . import codec, exchange, links, listing
-from .backends.base import Database, prefix_range
+from .backends.base import WAIT_SECONDS, Database, prefix_range
 from .chat import Chat
 from .listing import ChatInfo
+from .schema import Schema
 from .tree import ROOT
 
 
@@ -30,6 +32,7 @@ class Store:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._schema = Schema(database)
 
     def append(self, chat_id: Id, messages: Iterable[Message], *, parent_id: Id | EllipsisType | None = ...) -> None:
         """Add messages, each after the one before. The first follows the head, or `parent_id`; None starts a root.
@@ -60,43 +63,51 @@ class Store:
         """Note that a summary replaced everything from the root through this message."""
         with self._chat(chat_id, write=True) as chat:
             seq = chat.seq_of(through_id)
-            view = (seq, Scope(chat.tree.depth(seq)))
-            if next(chat.views(), None) != view:
-                chat.add_view(*view)
+            scope, last = Scope(chat.tree.depth(seq)), chat.turn(next(chat.turn_rows(), None))
+            if (last.head, last.scope) != (seq, scope):
+                chat.add_view(seq, scope)
 
     def branch(self, chat_id: Id, head_id: Id | None = None) -> Branch:
         """The messages from the root to the head, or to `head_id`. An unknown chat is empty."""
         with self._chat(chat_id) as chat:
-            head = chat.seq_of(head_id) if head_id is not None and chat.last_seq else chat.head
-            path = chat.tree.path(head, 0, chat.tree.depth(head))
-            messages = chat.messages(path)
-            return chat.scope(head).as_branch([messages[seq] for seq in path])
+            view = chat.view(head_id)
+            path = chat.tree.path(view.head, 0, chat.tree.depth(view.head))
+            return view.scope.as_branch(chat.branch_messages(path, view.versions))
 
     def chat_ids(self) -> list[str]:
         """Every chat's id, in order."""
-        with self._database.transaction(write=False) as transaction:
-            rows = transaction.run("SELECT chat_id FROM history_search_chats")
+        with self._schema.transaction(write=False) as transaction:
+            rows = transaction.run("SELECT chat_id FROM history_search_chats WHERE last_seq > 0")
         return sorted(codec.from_column(key) for (key,) in rows)
 
-    def chats(self, *, after: Id | None = None, limit: int | None = None, user_id: Id | None = None) -> list[ChatInfo]:
+    def chats(
+        self,
+        *,
+        after: Id | None = None,
+        limit: int | None = None,
+        user_id: Id | None = None,
+        chat_id: Id | None = None,
+        unrecorded: bool = False,
+    ) -> list[ChatInfo]:
         """The chats in the order of their ids: all of them, or at most `limit` that come after the id `after`.
 
-        For the next page, pass the last id of this one. With `user_id`, only chats named `make_chat_id(user_id, …)`.
+        For the next page, pass the last id of this one. With `user_id`, only chats named `make_chat_id(user_id, …)`;
+        with `chat_id`, only that one. With `unrecorded`, also those of which no message was recorded.
         """
         if limit is not None and (type(limit) is not int or limit < 1):
             raise InvalidInput(f"limit must be a whole number from 1, or None for all chats, not {limit!r}")
         start = "" if after in (None, "") else id_text(after, "after")
         prefixes = None if user_id is None else user_prefixes(user_id)
-        with self._database.transaction(write=False) as transaction:
-            return listing.page(transaction, prefixes, start, limit)
+        with self._schema.transaction(write=False) as transaction:
+            if chat_id is not None:
+                return listing.one(transaction, chat_id, unrecorded)
+            return listing.page(transaction, prefixes, start, limit, unrecorded)
 
     def forget_message(self, chat_id: Id, message_id: Id) -> None:
         """Erase one message for good, leaving a marker in its place. A host's own id erases every recorded version."""
         with self._chat(chat_id, write=True) as chat:
-            for seq in _versions(chat, message_id):
-                chat.blank(seq)
-        erase_everywhere(str(chat_id))
-        self._database.erase()
+            chat.blank(_versions(chat, message_id))
+        self._erase_traces(chat.erased, WAIT_SECONDS)
 
     def forget(self, chat_id: Id) -> None:
         """Erase a chat and its sub-agents' chats for good. An unknown chat is no error, so the call can be repeated."""
@@ -107,25 +118,43 @@ class Store:
 
         Returns how many chats that was.
         """
-        if not isinstance(since, datetime):
-            raise InvalidInput(f"forget_idle takes a datetime, not {type(since).__name__}")
-        cutoff = since.replace(tzinfo=since.tzinfo or UTC).timestamp()
-        with self._database.transaction(write=False) as transaction:
-            idle = transaction.run("SELECT chat_id FROM history_search_chats WHERE updated_at < ?", (cutoff,))
-        return self._forget_each([codec.from_column(key) for (key,) in idle], unchanged_since=cutoff)
+        return self._forget_each(self._idle_chats(since), unchanged_since=_timestamp(since))
 
     def forget_user(self, user_id: Id) -> int:
         """Erase every chat whose id is `make_chat_id(user_id, …)`, and their sub-agents' chats.
 
         Returns how many chats that was.
         """
-        chat_ids: set[str] = set()
-        sql = "SELECT chat_id FROM history_search_chats WHERE chat_id >= ? AND chat_id < ?"
-        with self._database.transaction(write=False) as transaction:
-            for prefix in user_prefixes(user_id):
-                chat_ids.update(key for (key,) in transaction.run(sql, prefix_range(prefix)))
-                chat_ids.update(links.linked_chats(transaction, prefix))
-        return self._forget_each(sorted(chat_ids))
+        return self._forget_each(self._users_chats(user_id))
+
+    def would_forget(
+        self,
+        chat_id: Id | None = None,
+        message_id: Id | None = None,
+        *,
+        user_id: Id | None = None,
+        idle_since: datetime | None = None,
+    ) -> list[str]:
+        """The ids of the chats that `forget`, `forget_user` or `forget_idle` would erase, sub-agents' included.
+
+        With a `message_id`, those of the messages that `forget_message` would erase. Nothing is written.
+        """
+        if [chat_id, user_id, idle_since].count(None) != 2:
+            raise InvalidInput("would_forget takes exactly one of chat_id, user_id and idle_since")
+        if message_id is not None:
+            with self._chat(chat_id) as chat:
+                messages = chat.messages(_versions(chat, message_id))
+            return [str(messages[seq].id) for seq in sorted(messages)]
+        named: Iterable[object] = [chat_id]
+        if user_id is not None:
+            named = self._users_chats(user_id)
+        if idle_since is not None:
+            named = self._idle_chats(idle_since)
+        keys: set[str] = set()
+        for each in named:
+            with self._chat(each) as chat:
+                keys.update(member.key for member in links.family(chat, lock=False) if member.last_seq)
+        return sorted(map(codec.from_column, keys))
 
     def export_chat(self, chat_id: Id) -> Iterator[dict[str, Any]]:
         """The whole chat, with every branch, as records to write one to a line with `json.dumps`."""
@@ -137,9 +166,13 @@ class Store:
 
     def import_chats(self, records: Iterable[dict[str, Any]], *, chat_id: Id | None = None) -> int:
         """Load exported records, all or none, and return how many messages were new. `chat_id` renames the chat."""
-        with self._database.transaction(write=True) as transaction:
+        with self._schema.transaction(write=True) as transaction:
             imports = exchange.import_records(records, lambda id: Chat(transaction, id, lock=True), chat_id)
             return sum(done.added for done in imports)
+
+    def migrate(self) -> None:
+        """Bring the database to this release's format now. Otherwise the first write does it."""
+        self._schema.migrate()
 
     def close(self) -> None:
         """Close our connections. A pool that the app passed in stays open."""
@@ -164,6 +197,20 @@ class Store:
     def __repr__(self) -> str:
         return f"<Store {self._database.name}>"
 
+    def _idle_chats(self, since: datetime) -> list[str]:
+        sql = "SELECT chat_id FROM history_search_chats WHERE updated_at < ?"
+        with self._schema.transaction(write=False) as transaction:
+            return [codec.from_column(key) for (key,) in transaction.run(sql, (_timestamp(since),))]
+
+    def _users_chats(self, user_id: Id) -> list[str]:
+        """A parent may have no messages, and then only its links name it."""
+        chat_ids: set[str] = set()
+        with self._schema.transaction(write=False) as transaction:
+            for table, prefix in product(("chats", "links"), user_prefixes(user_id)):
+                sql = f"SELECT chat_id FROM history_search_{table} WHERE chat_id >= ? AND chat_id < ?"
+                chat_ids.update(key for (key,) in transaction.run(sql, prefix_range(prefix)))
+        return sorted(chat_ids)
+
     def _forget_each(self, chat_ids: Iterable[Id], *, unchanged_since: float = math.inf) -> int:
         """Erase each chat with its sub-agents' chats, in a transaction of its own, so that no writer waits long."""
         erased = 0
@@ -171,46 +218,37 @@ class Store:
             with self._chat(chat_id, write=True) as chat:
                 if chat.updated_at >= unchanged_since:  # It woke up after it was listed.
                     continue
-                family = links.family(chat, lock=True)
+                family = links.delete_family(chat)
                 erased += len([member for member in family if member.last_seq])
-                for member in family:
-                    links.unlink(member)
-                for member in family:
-                    member.delete()
-            for member in family:
-                erase_everywhere(codec.from_column(member.key))
-        self._database.erase()
+            for erased_id in chat.erased:
+                erase_everywhere(erased_id)
+        self._database.erase(WAIT_SECONDS)
         return erased
 
+    def _erase_traces(self, chat_ids: Iterable[str], seconds: float) -> None:
+        """After a transaction that erased text of these chats, take it out of the caches and the files too."""
+        for chat_id in chat_ids:
+            erase_everywhere(chat_id)
+        self._database.erase(seconds)
+
     @contextmanager
-    def _chat(self, chat_id: Id, *, write: bool = False) -> Iterator[Chat]:
+    def _chat(self, chat_id: object, *, write: bool = False) -> Iterator[Chat]:
         """One chat in one transaction. For this package alone: search and recording come in here too."""
-        with self._database.transaction(write=write) as transaction:
+        with self._schema.transaction(write=write) as transaction:
             chat = Chat(transaction, chat_id, lock=write)
             yield chat
             if write:
                 chat.save()
 
 
+def _timestamp(since: datetime) -> float:
+    if not isinstance(since, datetime):
+        raise InvalidInput(f"forget_idle takes a datetime, not {type(since).__name__}")
+    return since.replace(tzinfo=since.tzinfo or UTC).timestamp()
+
+
 def _versions(chat: Chat, message_id: Id) -> set[int]:
-    """Every stored message that this id stands for, and the copies that recording made of them."""
-    seqs = set(chat.find_versions(id_text(message_id, "a message id"))) or {chat.seq_of(message_id)}
-    return seqs | {copy for seq in seqs for copy in _copies(chat, seq)}
-
-
-def _copies(chat: Chat, seq: int) -> Iterator[int]:
-    """When a host edits a message, recording copies those after it to the new branch."""
-    original = chat.rows([seq])[seq]
-    if not codec.is_recorded_id(codec.from_column(original.id)):
-        return
-    same_content = chat.with_digests("messages", [original.digest], chat.last_seq)[original.digest]
-    for other, row in chat.rows(same_content).items():
-        on_one_branch = chat.tree.leads_to(min(seq, other), max(seq, other))
-        if not on_one_branch and _origin(row) == _origin(original):
-            yield other
-
-
-def _origin(row: codec.MessageRow) -> tuple[bool, str | None]:
-    """What tells a copy from the same words said again: the host's id or, without one, the time."""
-    id = codec.from_column(row.id)
-    return codec.is_recorded_id(id), codec.host_id_of(id) or row.created_at
+    """Every stored message that this id stands for, be it ours or the host's, and their copies."""
+    key = codec.id_column(message_id, "a message id")
+    seqs = [*chat.find([key]).values(), *chat.newest("host_ids", "host_id", [key], chat.last_seq).get(key, ())]
+    return chat.with_copies(seqs or [chat.seq_of(message_id)])

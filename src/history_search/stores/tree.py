@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
 ROOT = 0
 """The parent of every first message."""
-
-_MAX_CHILDREN = 32
-"""Of the forks at one message, as many of the newest are listed. An older one is still found by its content."""
 
 
 class _Run(NamedTuple):
@@ -35,7 +32,6 @@ class Tree:
     def __init__(self, forks: Iterable[tuple[int, int]] = ()) -> None:
         self._starts = [1]
         self._runs = [_Run(1, ROOT, 0, 0, 0, 0)]
-        self._forks: dict[int, tuple[int, ...]] = {}
         for seq, parent in forks:
             self.fork(seq, parent)
 
@@ -53,7 +49,7 @@ class Tree:
 
     def copy(self) -> Tree:
         tree = Tree()
-        tree._starts, tree._runs, tree._forks = self._starts.copy(), self._runs.copy(), self._forks.copy()
+        tree._starts, tree._runs = self._starts.copy(), self._runs.copy()
         return tree
 
     def fork(self, seq: int, parent: int) -> None:
@@ -64,16 +60,10 @@ class Tree:
         jump = far.jump if has_equal_jumps else index
         self._runs.append(_Run(seq, parent, self.depth(parent), index, above.level + 1, jump))
         self._starts.append(seq)
-        self._forks[parent] = (*self._forks.get(parent, ())[-_MAX_CHILDREN:], seq)
 
     def parent(self, seq: int) -> int:
         run = self._runs[self._index(seq)]
         return run.parent if seq == run.start else seq - 1
-
-    def children(self, seq: int, last: int) -> list[int]:
-        """The newest and the oldest of those up to number `last`, newest first."""
-        candidates = {*self._forks.get(seq, ()), seq + 1}
-        return sorted((child for child in candidates if child <= last and self.parent(child) == seq), reverse=True)
 
     def depth(self, seq: int) -> int:
         """The message's place on its branch, counted from 1."""
@@ -93,6 +83,11 @@ class Tree:
     def leads_to(self, earlier: int, later: int) -> bool:
         """Whether `earlier` is on the branch that ends at `later`, the end included."""
         return earlier <= later and self.ancestor(later, min(self.depth(earlier), self.depth(later))) == earlier
+
+    def shared_depth(self, one: int, other: int) -> int:
+        """How many messages the branches that end at these two have in common."""
+        depths = range(1, min(self.depth(one), self.depth(other)) + 1)
+        return bisect_left(depths, True, key=lambda depth: self.ancestor(one, depth) != self.ancestor(other, depth))
 
     def path(self, head: int, start: int, stop: int) -> list[int]:
         """The messages at positions `start` to `stop` (from 0, `stop` left out) of the branch that ends at `head`."""

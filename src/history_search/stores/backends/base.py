@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias
+from types import MappingProxyType
+from typing import Any, TypeAlias
 
 Row: TypeAlias = tuple[Any, ...]
 
@@ -25,30 +26,54 @@ def prefix_range(prefix: str) -> tuple[str, str]:
     return prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)
 
 
-class Transaction(Protocol):
-    for_update: str
+class Transaction(ABC):
+    for_update = ""
     """Ends a SELECT that must keep other writers off its rows."""
 
+    stand_ins: Mapping[str, str] = MappingProxyType({})
+    """For a database in an older format: the query to read in the place of each table that it lacks."""
+
+    @abstractmethod
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
+    @abstractmethod
     def stream(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
         """Rows as they come. No other statement may run until the last is read."""
 
-    def has_table(self, name: str) -> bool: ...
+    @abstractmethod
+    def select(self, table: str, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
+        """The rows whose unique column `by` is one of these values, without reading the rest."""
 
-    def lock_schema(self) -> None:
-        """Wait until no other process is creating the tables."""
+    @abstractmethod
+    def newest(self, table: str, chat: str, by: str, values: Sequence[Any], limit: int) -> list[Row]:
+        """(value, seq) rows: the newest `limit` for each value of the column `by`, without reading the rest."""
 
-    def newest_by_digest(self, table: str, chat: str, digests: Sequence[int], limit: int) -> list[Row]:
-        """(digest, seq) rows: at most `limit` for each digest, without reading the rest."""
+    @abstractmethod
+    def insert(self, table: str, rows: Sequence[Row]) -> None: ...
 
-    def select_messages(self, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
-        """The messages whose "seq" or "id" is one of these values, without reading the rest."""
-
-    def insert_messages(self, columns: str, rows: Sequence[Row]) -> None: ...
-
+    @abstractmethod
     def delete_messages(self, chat: str, first: int, last: int) -> None:
         """The only way in which a stored message may change: see the SQLite one."""
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def lock_schema(self) -> None:
+        """Wait until no other process is creating or migrating the tables."""
+
+    @abstractmethod
+    def begin_migration(self) -> None:
+        """Keep all other writers out, and let statements take as long as a large database needs."""
+
+    @abstractmethod
+    def copy_grants(self, source: str, table: str) -> None:
+        """Let whoever may use the table `source` use the new one in the same ways."""
+
+    def _with_stand_ins(self, sql: str) -> str:
+        for name, query in self.stand_ins.items():
+            sql = sql.replace(f"FROM {name}", f"FROM ({query}) {name}")
+        return sql
 
 
 class Database(ABC):
@@ -63,8 +88,8 @@ class Database(ABC):
         """A reader sees one snapshot. The driver's errors come out as StoreUnavailable."""
 
     @abstractmethod
-    def erase(self) -> None:
-        """Remove what was deleted from the files too, as far as this back end can."""
+    def erase(self, seconds: float) -> None:
+        """Remove what was deleted from the files too, as far as this back end can. Wait so long for readers."""
 
     @abstractmethod
     def close(self) -> None: ...

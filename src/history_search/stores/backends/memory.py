@@ -32,7 +32,7 @@ class MemoryDatabase(Database):
             with transact(self._connection, write=write) as transaction:
                 yield transaction
 
-    def erase(self) -> None:
+    def erase(self, seconds: float) -> None:
         with self.transaction(write=True) as transaction:
             transaction.reclaim_space()
 

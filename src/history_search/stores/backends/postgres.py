@@ -60,7 +60,7 @@ class PostgresDatabase(Database):
             self._timed_out = isinstance(error, ServerSilent | PoolTimeout | ConnectionTimeout)
             raise StoreUnavailable(f"{self.name}: {self._explain(error)}") from None
 
-    def erase(self) -> None:
+    def erase(self, seconds: float) -> None:
         """Dead rows stay until the server's own vacuum."""
 
     def close(self) -> None:

@@ -7,13 +7,14 @@ from typing import Any, Self, cast
 import psycopg
 from psycopg.rows import tuple_row
 
-from .base import WAIT_SECONDS, Row, placeholders
+from .base import WAIT_SECONDS, Row, Transaction, placeholders
 from .postgres_watch import WatchedConnection
 
 _SCHEMA_LOCK = int.from_bytes(b"histsrch")
 """The key of our advisory lock: any number that the app is unlikely to use."""
 
 _STATEMENT_SECONDS = 120
+_MIGRATION_SECONDS = 3600
 
 # Each statement stays short, so that a busy server is not taken for a silent one.
 _INSERT_ROWS = 200
@@ -28,7 +29,7 @@ _STREAM_ROWS = 64
 _PLANS = "".join(f"; SET LOCAL {name} = off" for name in ("enable_seqscan", "enable_bitmapscan", "enable_sort", "jit"))
 
 
-class PostgresTransaction:
+class PostgresTransaction(Transaction):
     for_update = " FOR UPDATE"
 
     def __init__(self, connection: psycopg.Connection[Any], *, write: bool, timeout: float) -> None:
@@ -56,7 +57,7 @@ class PostgresTransaction:
         self._stack.__exit__(*failure)
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        self._cursor.execute(sql.replace("?", "%s"), parameters, prepare=False, binary=True)
+        self._cursor.execute(self._with_stand_ins(sql).replace("?", "%s"), parameters, prepare=False, binary=True)
         return self._cursor.fetchall() if self._cursor.description else []
 
     def stream(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
@@ -75,32 +76,47 @@ class PostgresTransaction:
     def lock_schema(self) -> None:
         self.run("SELECT pg_advisory_xact_lock(?)", (_SCHEMA_LOCK,))
 
+    def begin_migration(self) -> None:
+        self.run("LOCK TABLE history_search_chats IN EXCLUSIVE MODE")
+        self.run(f"SET LOCAL statement_timeout = '{_MIGRATION_SECONDS}s'")
+        self.run("SET LOCAL enable_seqscan = on")
+        self._watched.timeout = _MIGRATION_SECONDS
+
+    def copy_grants(self, source: str, table: str) -> None:
+        sql = """SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+                 FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
+                 WHERE pg_class.oid = ?::text::regclass"""
+        for privilege, role in self.run(sql, (source,)):
+            self._cursor.execute(f"GRANT {privilege} ON {table} TO {role}", prepare=False)
+
     # These two say BETWEEN for "equals", or the planner would drop the column from the ORDER BY.
 
-    def newest_by_digest(self, table: str, chat: str, digests: Sequence[int], limit: int) -> list[Row]:
-        sql = f"""SELECT wanted, seq FROM unnest(?::bigint[]) wanted, LATERAL (
-                  SELECT seq FROM {table} WHERE chat_id = ? AND digest BETWEEN wanted AND wanted
-                  ORDER BY digest DESC, seq DESC LIMIT ?) newest"""
-        return self.run(sql, (list(digests), chat, limit))
-
-    def select_messages(self, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
-        kind = "text" if by == "id" else "bigint"
-        sql = f"""SELECT found.* FROM unnest(?::{kind}[]) wanted, LATERAL (
-                  SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND {by} BETWEEN wanted AND wanted
+    def select(self, table: str, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
+        sql = f"""SELECT found.* FROM unnest(?::{_array_type(values)}) wanted, LATERAL (
+                  SELECT {columns} FROM {table} WHERE chat_id = ? AND {by} BETWEEN wanted AND wanted
                   ORDER BY {by} LIMIT 1) found"""
         return self.run(sql, (list(values), chat))
 
-    def insert_messages(self, columns: str, rows: Sequence[Row]) -> None:
+    def newest(self, table: str, chat: str, by: str, values: Sequence[Any], limit: int) -> list[Row]:
+        sql = f"""SELECT wanted, seq FROM unnest(?::{_array_type(values)}) wanted, LATERAL (
+                  SELECT seq FROM {table} WHERE chat_id = ? AND {by} BETWEEN wanted AND wanted
+                  ORDER BY {by} DESC, seq DESC LIMIT ?) newest"""
+        return self.run(sql, (list(values), chat, limit))
+
+    def insert(self, table: str, rows: Sequence[Row]) -> None:
         # Not `executemany`, which prepares its statement on the server.
         for batch in _batches(rows):
             values = ", ".join(f"({placeholders(row)})" for row in batch)
-            sql = f"INSERT INTO history_search_messages ({columns}) VALUES {values}"
-            self.run(sql, [field for row in batch for field in row])
+            self.run(f"INSERT INTO {table} VALUES {values}", [field for row in batch for field in row])
 
     def delete_messages(self, chat: str, first: int, last: int) -> None:
         sql = "DELETE FROM history_search_messages WHERE chat_id = ? AND seq BETWEEN ? AND ?"
         for start in range(first, last + 1, _DELETE_ROWS):
             self.run(sql, (chat, start, min(start + _DELETE_ROWS - 1, last)))
+
+
+def _array_type(values: Sequence[Any]) -> str:
+    return "text[]" if isinstance(values[0], str) else "bigint[]"
 
 
 def _batches(rows: Sequence[Row]) -> Iterator[list[Row]]:
@@ -111,5 +127,5 @@ def _batches(rows: Sequence[Row]) -> Iterator[list[Row]]:
             yield batch
             batch, size = [], 0
         batch.append(row)
-        size += len(row[-1])  # The body.
+        size += sum(len(field) for field in row if isinstance(field, bytes | str))
     yield batch

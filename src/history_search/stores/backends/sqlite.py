@@ -41,19 +41,19 @@ class SQLiteDatabase(Database):
             raise StoreUnavailable(f"{self.name}: the store was opened read-only")
         with self._connection() as connection:
             # This switch ignores the busy timeout, so processes that open a new file together must retry it.
-            if write and not _keep_trying(lambda: _use_wal(connection)):
+            if write and not _keep_trying(lambda: _use_wal(connection), WAIT_SECONDS):
                 raise StoreUnavailable(f"{self.name} is locked by another connection: try again")
             with transact(connection, write=write) as transaction:
                 yield transaction
 
-    def erase(self) -> None:
+    def erase(self, seconds: float) -> None:
         # This needs room for a copy, and a full disk must not stand in the way of forgetting.
         with suppress(StoreUnavailable), self.transaction(write=True) as transaction:
             transaction.reclaim_space()
         with self._connection() as connection:
             # In short tries: a checkpoint keeps writers out while it waits, and won't wait for another checkpoint.
-            _set_timeout(connection, WAIT_SECONDS / 10)
-            done = _keep_trying(lambda: _empty_log(connection))
+            _set_timeout(connection, seconds / 10)
+            done = _keep_trying(lambda: _empty_log(connection), seconds)
             _set_timeout(connection, WAIT_SECONDS)
         if not done:
             raise ErasureIncomplete(
@@ -177,8 +177,8 @@ def _empty_log(connection: sqlite3.Connection) -> bool:
     return not blocked
 
 
-def _keep_trying(attempt: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + WAIT_SECONDS
+def _keep_trying(attempt: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
     while not attempt():
         if time.monotonic() > deadline:
             return False

@@ -1,12 +1,13 @@
 """A transaction on a SQLite connection, be it to a file or to memory."""
 
+import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...errors import StoreUnavailable
-from .base import MAX_PARAMETERS, Row, placeholders
+from .base import Row, Transaction, placeholders
 
 TYPES = {"key": "TEXT", "bytes": "BLOB"}
 
@@ -21,15 +22,15 @@ _ADVICE = {
 }
 
 
-class SQLiteTransaction:
-    for_update = ""  # A writer already has the whole database to itself.
+class SQLiteTransaction(Transaction):
+    """A writer has the whole database to itself, and there are no roles, so locks and grants need nothing."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._streams: list[sqlite3.Cursor] = []
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        return self._connection.execute(sql, parameters).fetchall()
+        return self._connection.execute(self._with_stand_ins(sql), parameters).fetchall()
 
     def stream(self, sql: str, parameters: Sequence[Any]) -> Iterator[Row]:
         rows = self._connection.execute(sql, parameters)
@@ -42,21 +43,24 @@ class SQLiteTransaction:
     def lock_schema(self) -> None:
         pass
 
-    def newest_by_digest(self, table: str, chat: str, digests: Sequence[int], limit: int) -> list[Row]:
-        sql = f"SELECT digest, seq FROM {table} WHERE chat_id = ? AND digest = ? ORDER BY seq DESC LIMIT ?"
-        return [row for digest in digests for row in self.run(sql, (chat, digest, limit))]
+    def begin_migration(self) -> None:
+        pass
 
-    def select_messages(self, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
-        rows = []
-        for start in range(0, len(values), MAX_PARAMETERS):
-            batch = values[start : start + MAX_PARAMETERS]
-            sql = f"SELECT {columns} FROM history_search_messages WHERE chat_id = ? AND {by} IN ({placeholders(batch)})"
-            rows += self.run(sql, (chat, *batch))
-        return rows
+    def copy_grants(self, source: str, table: str) -> None:
+        pass
 
-    def insert_messages(self, columns: str, rows: Sequence[Row]) -> None:
-        sql = f"INSERT INTO history_search_messages ({columns}) VALUES ({placeholders(rows[0])})"
-        self._connection.executemany(sql, rows)
+    def select(self, table: str, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
+        sql = f"SELECT {columns} FROM {table} WHERE chat_id = ? AND {by} IN (SELECT value FROM json_each(?))"
+        return self.run(sql, (chat, json.dumps(values)))
+
+    def newest(self, table: str, chat: str, by: str, values: Sequence[Any], limit: int) -> list[Row]:
+        sql = f"""SELECT wanted.value, found.value FROM json_each(?) wanted, json_each((
+                  SELECT json_group_array(seq) FROM (SELECT seq FROM {table}
+                  WHERE chat_id = ? AND {by} = wanted.value ORDER BY seq DESC LIMIT ?))) found"""
+        return self.run(sql, (json.dumps(values), chat, limit))
+
+    def insert(self, table: str, rows: Sequence[Row]) -> None:
+        self._connection.executemany(f"INSERT INTO {table} VALUES ({placeholders(rows[0])})", rows)
 
     def delete_messages(self, chat: str, first: int, last: int) -> None:
         # Deleting or growing a row makes SQLite move its neighbours to other pages, and `secure_delete` misses the

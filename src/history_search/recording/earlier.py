@@ -1,0 +1,140 @@
+"""The earlier list that a new one is compared with, and how it is found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from heapq import merge
+from itertools import islice
+
+from ..chat.identity import digest, part_keys
+from ..chat.messages import FORGOTTEN, SUMMARY, UNSEARCHED_ROLES, Id, Message
+from ..stores import codec
+from ..stores.chat import Chat
+from ..stores.turns import ALL_PARTS, RecordedTurn, Slot, TurnRow
+from .items import ANSWER, PROMPT, Item, kind_of
+
+_LOOKED_UP = 64
+"""The last messages of a list by which its earlier turn is looked for."""
+
+_COPIES = 8
+"""The newest stored copies of a message that are considered."""
+
+_TRIED = 4
+"""The most earlier lists that are tried for one without a token."""
+
+
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    turn: RecordedTurn
+    slots: Sequence[Slot]
+    optional: frozenset[int] = frozenset()
+    """Positions of hidden messages that the host may not have held. To lack one of them says nothing."""
+    knows_summaries: bool = False
+    """The new list's summaries are not new, though `slots` lacks them."""
+
+
+def named(chat: Chat, name: Id, items: Sequence[Item]) -> Earlier | None:
+    """The list of the turn with this token, or the branch through the message with this id."""
+    if row := chat.turn_named(name):
+        return _of_turn(chat, row, row.head, items)
+    key = codec.to_column(str(name))
+    seqs = [*chat.find([key]).values()] or chat.newest("host_ids", "host_id", [key], 1).get(key)
+    return _ending_at(chat, seqs[0], items) if seqs else None
+
+
+def last(chat: Chat, row: TurnRow | None, items: Sequence[Item]) -> Earlier:
+    """The list of the chat's last turn, which is `row`."""
+    return _of_turn(chat, row, chat.head, items)
+
+
+def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequence[Item]) -> list[Earlier]:
+    """The lists that end with this one's last known message, unless that is `tried`, or with one of these summaries."""
+    end = items[-_LOOKED_UP:]
+    by_digest = chat.newest("messages", "digest", (item.digest for item in end), _COPIES)
+    by_id = chat.newest("host_ids", "host_id", (codec.to_column(item.host_id) for item in end if item.host_id), _COPIES)
+    # For each stored copy of a message: in how long a row of the list's messages it is the last.
+    rows: dict[int, int] = {}
+    previous: dict[int, int] = {}
+    for item in end:
+        copies = by_id.get(codec.to_column(item.host_id), []) if by_id else by_digest.get(item.digest, [])
+        previous = {seq: previous.get(chat.tree.parent(seq), 0) + 1 for seq in copies}
+        rows |= {seq: max(length, rows.get(seq, 0)) for seq, length in previous.items()}
+    longest = max(rows.values(), default=0)
+    ends = sorted((seq for seq, length in rows.items() if length == longest and seq != tried), reverse=True)
+    covered = chat.newest("summaries", "digest", (item.summary_digest for item in new_summaries[-1:]), 1)
+    return [_ending_at(chat, seq, items) for seq in {*ends[:_TRIED], *(seqs[0] for seqs in covered.values())}]
+
+
+def with_hidden(chat: Chat, earlier: Earlier, stop: int, count: int) -> Earlier | None:
+    """With the last `count` messages before position `stop` that the list did not hold, if there are any."""
+    held = {slot.position for slot in earlier.slots if slot.seq}
+    positions = sorted(islice((at for at in reversed(range(stop)) if at not in held), count))
+    if not positions:
+        return None
+    slots = list(merge(earlier.slots, _slots(chat, earlier.turn, positions), key=lambda slot: slot.position))
+    return replace(earlier, slots=slots, optional=earlier.optional.union(positions))
+
+
+def _ending_at(chat: Chat, head: int, items: Sequence[Item]) -> Earlier:
+    return _of_turn(chat, chat.turn_ending_at(head) or chat.last_turn_on(head), head, items)
+
+
+def _of_turn(chat: Chat, row: TurnRow | None, head: int, items: Sequence[Item]) -> Earlier:
+    is_its_list = row is not None and row.head == head
+    turn = chat.turn(row, with_slots=is_its_list)
+    if turn.slots is not None:
+        return Earlier(turn, turn.slots)
+    # No list was recorded here: these messages were appended, imported, or recorded in format 1. So the list is taken
+    # to be the branch, of which the end, the start and what is in view are enough.
+    turn = RecordedTurn(head, turn.scope, turn.versions)
+    length = chat.tree.depth(head)
+    end = range(max(length - 2 * len(items) - _LOOKED_UP, 0), length)
+    slots = _slots(chat, turn, sorted({*range(min(length, _COPIES)), *turn.scope.kept, *end}))
+    optional = frozenset(slot.position for slot in slots if turn.scope.hides(slot.position))
+
+    dropped = [slot.position for slot in slots if slot.position in optional and slot.kind in (PROMPT, ANSWER)]
+    prompts = [slot.position for slot in slots if slot.kind == PROMPT]
+    first_exchange = min([*prompts[1:2], length])
+    last_dropped = max((at for at in dropped if at not in turn.scope.kept), default=0)
+    for at, slot in enumerate(slots):
+        if slot.position < first_exchange or (slot.position < last_dropped and slot.position not in optional):
+            slots[at] = slot._replace(is_pinned=True)
+
+    summaries = [item.summary_digest for item in items if item.message.role == SUMMARY]
+    covered = chat.newest("summaries", "digest", summaries[-1:], _COPIES)
+    is_known = any(chat.tree.leads_to(seq, head) for seqs in covered.values() for seq in seqs)
+    return Earlier(turn, slots, optional, is_known)
+
+
+def _slots(chat: Chat, turn: RecordedTurn, positions: Iterable[int]) -> list[Slot]:
+    """The branch's messages at these positions, as a list would have held them."""
+    nodes = {position: chat.tree.ancestor(turn.head, position + 1) for position in positions}
+    seqs = {position: turn.versions.get(seq) or seq for position, seq in nodes.items()}
+    rows, host_ids = chat.rows(seqs.values()), chat.host_ids(seqs.values())
+    slots = []
+    for position, seq in seqs.items():
+        message = codec.from_row(rows[seq])
+        if message.role in UNSEARCHED_ROLES and message.role != FORGOTTEN:
+            continue
+        held = rows[seq].digest
+        sent = held if message.role == FORGOTTEN else digest(message.role, part_keys(message))
+        slot = Slot(
+            kind=FORGOTTEN if message.role == FORGOTTEN else kind_of(message),
+            host_id=host_ids.get(seq) or _own_id(message),
+            digest=held,
+            seq=seq,
+            position=position,
+            is_pinned=False,
+            is_sent=not turn.scope.hides(position),
+            sent_digest=0 if sent == held else sent,
+            seen=ALL_PARTS,
+        )
+        slots.append(slot)
+    return slots
+
+
+def _own_id(message: Message) -> str:
+    """An appended message has the host's id as its own."""
+    id = str(message.id)
+    return "" if codec.is_recorded_id(id) else id[: codec.MAX_HOST_ID_CHARS]

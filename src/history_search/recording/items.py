@@ -1,0 +1,208 @@
+"""A host's list, read: summaries marked, texts redacted, and each message given the digest that it is compared by."""
+
+import logging
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from .._util.encoding import plain_value
+from ..chat.identity import PartKey, digest, part_key, part_keys
+from ..chat.messages import SUMMARY, UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
+from ..chat.own import OPEN, drop_replies
+from ..errors import InvalidInput
+from ..formats import as_tracked
+from ..stores.codec import MAX_HOST_ID_CHARS
+
+Redact: TypeAlias = Callable[[str], str]
+
+logger = logging.getLogger("history_search")
+
+EARLIER = Message("", "earlier", [])
+"""Opens a list that is only the end of what the host holds. Unless it continues the record, it is not recorded."""
+
+# The kinds of message. With SUMMARY, they are part of the stored format.
+PROMPT = "prompt"
+ANSWER = "answer"
+CALL = "call"
+RESULT = "result"
+
+ROLES = {PROMPT: "user", ANSWER: "assistant", CALL: "assistant", RESULT: "tool", SUMMARY: SUMMARY}
+"""The usual role of each kind."""
+
+# What introduces a summary: the start of its line, and a line before it such as "So far:", "## Summary" or "<summary>".
+_LABEL = re.compile(r"(?:^(?:[^\n]*:|#[^\n]*|<[^<>\n]+>|\[[^\n]*)\s*)?^[^\n]*\Z", re.MULTILINE)
+# What closes it: "</summary>", "]" or a rule of dashes.
+_CLOSING = re.compile(r"(?:</[^<>\n]+>|-{3,}|[\s\])\".])*")
+
+
+@dataclass(slots=True)
+class Item:
+    """One message of a list."""
+
+    message: Message
+    host_id: str
+    digest: int
+    index: int
+    """Its place in the list as `as_tracked` gives it."""
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.message)
+
+    @property
+    def summary_digest(self) -> int:
+        """What a summary is known by in the store. Its id counts, since a summary may have no readable text."""
+        return digest(SUMMARY, part_keys(self.message), self.host_id)
+
+
+def kind_of(message: Message) -> str:
+    """CALL and RESULT are for messages that hold no words besides."""
+    if message.role == SUMMARY:
+        return SUMMARY
+    types = set(map(type, message.parts))
+    if ToolResult in types and Text not in types:
+        return RESULT
+    if message.role == "user":
+        return PROMPT
+    return CALL if ToolCall in types and Text not in types else ANSWER
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    """Reads lists as they may be recorded: with no system prompt, reasoning, skipped tool or reply of ours."""
+
+    redactors: Sequence[Redact] = ()
+    skip_tools: Collection[str] = ()
+
+    def read_both(
+        self, held: Iterable[object], sent: Iterable[object] | None, summary: str | Sequence[str] | None
+    ) -> tuple[list[Item], list[Item] | None]:
+        """What the host holds and, if it is something else, what the model gets."""
+        lists = [list(enumerate(as_tracked(each))) for each in ([held] if sent is None else [held, sent])]
+        # A summary that is in neither list is passed to the model in some other way, such as a `system` argument.
+        elsewhere = []
+        for text in _summary_texts(summary):
+            found = [_mark_summary(each, text) for each in lists]
+            if not any(found):
+                elsewhere.append((-1, Message("", SUMMARY, text)))
+        items = [self._read([*elsewhere, *each]) for each in lists]
+        return items[0], None if sent is None else items[1]
+
+    def read(self, messages: Iterable[Message]) -> list[Item]:
+        return self._read(enumerate(messages))
+
+    def _read(self, messages: Iterable[tuple[int, Message]]) -> list[Item]:
+        items: list[Item] = []
+        last_has_keys = True
+        for index, message in messages:
+            role = message.role
+            if role in UNSEARCHED_ROLES and role != SUMMARY:
+                continue
+            message, keys = self._recordable(message)
+            if not message.parts and role != SUMMARY:
+                continue
+            item = Item(message, str(message.id)[:MAX_HOST_ID_CHARS], digest(role, keys), index)
+            # Some hosts give an image a message of its own. With nothing to be compared by, it joins its neighbour.
+            if not (keys and last_has_keys) and items and items[-1].message.role == role != SUMMARY:
+                first = items.pop()
+                item = first if last_has_keys else item
+                item.message = replace(item.message, parts=first.message.parts + message.parts)
+                last_has_keys = last_has_keys or bool(keys)
+            else:
+                last_has_keys = bool(keys)
+            items.append(item)
+        return items
+
+    def _recordable(self, message: Message) -> tuple[Message, list[PartKey]]:
+        parts, keys = [], []
+        is_changed = False
+        for original in message.parts:
+            part = original
+            try:
+                if self.skip_tools and self._is_skipped(part):
+                    continue
+                if type(part) is Text and OPEN in part.text:
+                    part = Text(drop_replies(part.text).strip())
+                key = part_key(part)
+            except InvalidInput as error:
+                # One value that can't be stored must not end the run, or the recording of all that follows it.
+                logger.warning("A part of a message is not recorded: %s", error)
+                continue
+            if self.redactors and key:
+                part = self._redacted_part(part)
+                key = part_key(part)
+            if key:
+                keys.append(key)
+            if key or isinstance(part, Attachment):
+                parts.append(part)
+                is_changed = is_changed or part is not original
+        if is_changed or len(parts) < len(message.parts):
+            message = replace(message, parts=tuple(parts))
+        if self.redactors and message.author and message.role != SUMMARY:
+            message = replace(message, author=self._redacted(message.author))
+        return message, keys
+
+    def _is_skipped(self, part: Part) -> bool:
+        """A result loses its tool's name when a window cuts off its call, and may then be of any tool."""
+        return isinstance(part, ToolCall | ToolResult) and (not part.name or part.name in self.skip_tools)
+
+    def _redacted_part(self, part: Part) -> Part:
+        match part:
+            case Text():
+                return Text(self._redacted(part.text))
+            case Attachment():
+                return replace(part, name=self._redacted(part.name), text=self._redacted(part.text))
+            case ToolCall():
+                return replace(part, arguments=self._redacted(plain_value(part.arguments)))
+            case ToolResult():
+                return replace(part, content=self._redacted(plain_value(part.content)))
+        return part
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._redacted(key): self._redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._redacted(item) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        text = str(value)  # A number too: a card's may be one.
+        for redact in self.redactors:
+            text = redact(text)
+            if not isinstance(text, str):
+                raise InvalidInput(f"redact= must take text and return text, but it returned {type(text).__name__}")
+        return value if text == str(value) else text
+
+
+def _summary_texts(summary: str | Sequence[str] | None) -> list[str]:
+    texts = []
+    for text in summary if isinstance(summary, list | tuple) else [summary]:
+        if not isinstance(text, str | None):
+            raise InvalidInput(f"summary must be the summary's text or a list of them, not a {type(text).__name__}")
+        if text and text.strip():
+            texts.append(text)
+    return texts
+
+
+def _mark_summary(messages: list[tuple[int, Message]], summary: str) -> bool:
+    """Split the summary out of the message that holds it, in place, and say whether there was one."""
+    wanted = summary.strip()
+    places = [
+        (at, place, part.text)
+        for at, (_, message) in enumerate(messages)
+        for place, part in enumerate(message.parts)
+        if isinstance(part, Text) and wanted in part.text
+    ]
+    if not places:
+        return False
+    at, place, text = next((each for each in places if each[2].strip() == wanted), places[0])
+    index, message = messages[at]
+    if message.role != SUMMARY:
+        before, _, after = text.partition(wanted)
+        pieces = [
+            replace(message, parts=(*message.parts[:place], Text(_LABEL.sub("", before, count=1).strip()))),
+            Message("", SUMMARY, summary),
+            replace(message, parts=(Text(_CLOSING.sub("", after, count=1)), *message.parts[place + 1 :])),
+        ]
+        messages[at : at + 1] = [(index, piece) for piece in pieces]
+    return True
