@@ -172,9 +172,11 @@ def _best(comparisons: Sequence[Comparison]) -> Comparison:
     return best
 
 
-def _fit(comparison: Comparison) -> int:
-    known = sum(item.digest == slot.digest for item, slot in comparison.paired)
-    return known + comparison.earlier.knows_summaries - bool(comparison.deleted)
+def _fit(comparison: Comparison) -> tuple[int, int]:
+    """How many of the list's messages it knows as they are, and how many in any form."""
+    paired = comparison.paired
+    same = sum(item.digest == slot.digest for item, slot in paired)
+    return same + comparison.earlier.knows_summaries - bool(comparison.deleted), len(paired)
 
 
 def _is_refill(comparison: Comparison, *, has_token: bool) -> bool:
