@@ -10,6 +10,7 @@ from .script import new_id, search
 
 UNAVAILABLE = WORDING["en"].unavailable
 NOT_COMPACTED = WORDING["en"].not_compacted
+UNRECORDED = WORDING["en"].unrecorded
 QUESTION = "Which port does the staging database use?"
 
 

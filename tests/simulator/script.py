@@ -1,138 +1,160 @@
-"""Making, playing and shrinking a script: a list of these operations.
-
-("turn", prompt, result, answer, hide_at)   "*" is a fresh marker; no result, no tool call; compact before that call
-("regenerate", result, answer)              answer the last prompt again
-("cut", n)                                  drop the last n turns from the list, so that the next turn is an edit
-("back", n)                                 resume from the history that was saved n turns ago
-("mask", n)                                 mask the n-th newest marker that the host holds
-("tab",)                                    switch to the other tab, which starts as a copy of this one
-("restart",)                                a new process on the same store
-"""
+"""Drawing a chat from a seed, and shrinking one that failed."""
 
 import random
 from typing import NamedTuple
 
-from .hosts import host_class
-from .world import World
+from .texts import STYLES
 
-STOCK_SHARE = {"unique": 0, "mild": 0.25, "heavy": 0.6}
-_LONG_PROMPT = "Please run the whole test suite again and tell me what fails."
+_STOCK_PROMPTS = ("yes", "continue", "continue", "Please run the whole test suite again and tell me what fails.")
 
 
-class Tab(NamedTuple):
-    state: object
-    live: frozenset = frozenset()
-    turns: tuple = ()
+class Setup(NamedTuple):
+    """What stays the same for a whole chat. The defaults are the simplest."""
+
+    hides: str
+    limit: int = 8
+    keep: int = 3
+    pin: bool = False
+    recall: bool = False
+    same_summary: bool = False
+    same_call_id: bool = False
+    hook_at: str | None = None
+    send_turns: int = 0
+    """The hook sends only so many of the last turns."""
+    own_summary: bool = False
+    """The hook puts a summary in the place of what it leaves out."""
+    clock: str | None = None
+    """Where the hook adds a message that is new in each request: "first" or "last"."""
 
 
-class Played(NamedTuple):
-    before: Tab
-    asked: frozenset
-    answered: frozenset
+class Say(NamedTuple):
+    """A turn. Each text is one of `STYLES` or a stock phrase. With no result there is no call of `lookup`."""
+
+    seed: int
+    prompt: str = "plain"
+    answer: str = "plain"
+    result: str | None = None
+    key: str = "status"
+    searches: bool = False
+    """The model itself searches. Otherwise the search is made beside the run, and leaves no trace in the chat."""
+    guard: tuple | None = None
+    """What the hook does on arrival, as (to which text, how)."""
+    regenerates: bool = False
 
 
-def make(seed, host, words, **fixed):
+class Event(NamedTuple):
+    """Something between turns. `name` is a method of `Player`, and `seed` picks its message and its words."""
+
+    name: str
+    seed: int
+
+
+EVENTS = {  # Each with the step that a host must be able to do, and its weight.
+    "cut": ("cut", 4),
+    "delete": ("delete", 4),
+    "drop_calls": ("delete", 1),
+    "replace": ("replace", 3),
+    "shorten": ("replace", 3),
+    "append": ("append", 2),
+    "empty": ("empty", 1),
+    "go_back": ("restore", 3),
+    "switch_tab": ("restore", 4),
+    "mask_in_request": (None, 2),
+    "shorten_in_request": (None, 2),
+    "drop_in_request": (None, 1),
+    "restart": (None, 1),
+    "outage": (None, 3),
+    "pause_compaction": (None, 1),
+}
+_GUARDS = [
+    *(("prompt", how) for how in ("mask", "cut", "withhold", "rebuild")),
+    *(("result", how) for how in ("mask", "cut", "withhold", "drop")),
+]
+
+
+def draw(seed, kind):
+    """The setup and the steps of one chat."""
     rng = random.Random(seed)
-    kind = host_class(host)
-    config = {
-        "host": host,
-        "hides": rng.choice(kind.hides),
-        "keep": rng.choice([3, 4, 5, 6, 8]),
-        "pin": rng.random() < 0.3,
-        "same_summary": rng.random() < 0.25,
-        "same_call_id": rng.random() < 0.15,
-        "track_often": rng.random() < 0.5,
-        "checkpointer": rng.random() < 0.7,
-        "prose": rng.random() < 0.5,
-        "masks": rng.random() < 0.5,
-        "resumes": True,
-    }
-    config.update(getattr(kind, "limits", lambda config: {})(config))
-    config.update(fixed)
+    setup = _draw_setup(rng, kind)
+    stock_share = rng.choice([0, 0.25, 0.6])
+    search_share = rng.choice([0, 0.3, 1]) if kind.records else 1  # Only the tool can read a host in place.
+    call_share = 0.7 if setup.hides == "clear" else 0.3
 
-    def phrase(*stock):
-        return rng.choice(stock) if rng.random() < STOCK_SHARE[words] else "*"
+    def words(*stock):
+        return rng.choice(stock if rng.random() < stock_share else STYLES)
 
-    script = [("turn", "*", None, "*", None)]
-    for _ in range(rng.randint(4, 22)):
-        calls_tool = rng.random() < (0.7 if config["hides"] in ("clear", "clip") else 0.3)
-        result = phrase("OK", "3 passed") if calls_tool else None
-        answer = phrase("Done.", "ok")
-        if rng.random() < 0.7:
-            hide_at = rng.choice([0, 0, 1] if calls_tool else [0]) if rng.random() < 0.35 else None
-            script.append(("turn", phrase("yes", "continue", "continue", _LONG_PROMPT), result, answer, hide_at))
-            continue
-        others = [("cut", rng.randint(1, 3)), ("cut", 1), ("regenerate", result, answer), ("restart",)]
-        if config["resumes"]:
-            others += [("back", rng.randint(1, 7)), ("back", rng.randint(1, 3)), ("tab",), ("tab",)]
-        if config["masks"]:
-            others += [("mask", rng.randint(1, 8)), ("mask", rng.randint(1, 3))]
-        script.append(rng.choice(others))
-    return config, script
+    def say():
+        return Say(
+            rng.getrandbits(16),
+            prompt=words(*_STOCK_PROMPTS),
+            answer=words("Done.", "ok"),
+            result=words("OK", "3 passed") if rng.random() < call_share else None,
+            key=rng.choice(["status", "plain"]),
+            searches=rng.random() < search_share,
+            guard=rng.choice(_GUARDS) if setup.hook_at and rng.random() < 0.5 else None,
+            regenerates="regenerate" not in kind.cannot and rng.random() < 0.08,
+        )
 
+    def event(name):
+        return Event(name, rng.getrandbits(16))
 
-def play(config, script, trace=None):
-    """Play the script and a last turn that searches, and return the world with its faults."""
-    world = World(config, trace)
-    host = host_class(config["host"])(world)
-    tab, other = Tab(host.empty), None
-    for operation in [*script, ("probe",)]:
-        world.note("--", operation)
-        world.live = set(tab.live)
-        match operation:
-            case ("turn", prompt, *steps):
-                world.begin(*steps)
-                tab = _turn(world, host, tab, prompt)
-            case ("probe",):
-                world.begin(None, "*", None, probe=True)
-                tab = _turn(world, host, tab, "*")
-            case ("regenerate", result, answer) if (state := host.cut(tab.state, 1, keep_prompt=True)) is not None:
-                last = tab.turns[-1]
-                world.live -= last.answered
-                kept = frozenset(world.live)
-                world.begin(result, answer, None)
-                state = host.turn(state, None)
-                tab = Tab(state, frozenset(world.live), (*tab.turns[:-1], last._replace(answered=world.live - kept)))
-            case ("cut", n) if n < len(tab.turns) and (state := host.cut(tab.state, n)) is not None:
-                dropped = [marker for turn in tab.turns[-n:] for marker in turn.asked | turn.answered]
-                tab = Tab(state, tab.live.difference(dropped), tab.turns[:-n])
-            case ("back", n) if n < len(tab.turns):
-                tab = tab.turns[-n].before
-            case ("mask", n) if n <= len(tab.live):
-                marker = sorted(tab.live, key=lambda marker: int(marker[2:-1]))[-n]
-                world.live.remove(marker)
-                if (state := host.mask(tab.state, marker)) is not None:
-                    tab = Tab(state, frozenset(world.live), tab.turns)
-            case ("tab",):
-                tab, other = other or tab, tab
-            case ("restart",):
-                host.restart()
-    world.store.close()
-    return world
+    names = [name for name, (needs, _) in EVENTS.items() if needs not in kind.cannot]
+    names = [name for name in names if setup.hook_at or not name.endswith("_in_request")]
+    names = [name for name in names if kind.records or name != "outage"]
+    is_older = rng.random() < 0.12
+    is_paused = rng.random() < 0.4  # A list must grow before anything can be done to its middle.
+    steps = [event("uninstall")] * is_older + [event("pause_compaction")] * is_paused
+    turns = rng.randint(6, 9)
+    for turn in range(turns):
+        steps.append(say())
+        if is_older and turn == 1:
+            steps.append(event("install"))
+        if is_paused and turn == turns - 4:
+            steps.append(event("resume_compaction"))
+        while 0 < turn < turns - 1 and rng.random() < 0.45:
+            steps.append(event(rng.choices(names, [EVENTS[name][1] for name in names])[0]))
+    return setup, steps
 
 
-def _turn(world, host, tab, prompt):
-    text = world.text(prompt)
-    asked = frozenset(world.live)
-    state = host.turn(tab.state, text)
-    return Tab(state, frozenset(world.live), (*tab.turns, Played(tab, asked - tab.live, world.live - asked)))
+def _draw_setup(rng, kind):
+    limit, keep = rng.choice([(4, 1), (4, 2), (5, 3), (8, 3), (8, 5)])
+    setup = Setup(
+        rng.choice([kind.can_hide[0], *kind.can_hide]),
+        limit,
+        keep,
+        pin=rng.random() < 0.3,
+        recall=rng.random() < 0.2,
+        same_summary=rng.random() < 0.25,
+        same_call_id="repeat_call_id" not in kind.cannot and rng.random() < 0.15,
+    )
+    if rng.random() < 0.4:
+        return setup
+    setup = setup._replace(hook_at=rng.choice(kind.hook_places), clock=rng.choice([None] * 6 + ["first", "last"]))
+    if rng.random() < 0.5:
+        return setup
+    hides = rng.choice(["nothing", "nothing", setup.hides])
+    return setup._replace(hides=hides, send_turns=rng.randint(1, 2), own_summary=rng.random() < 0.25)
 
 
-def shrink(config, script, kind):
-    """A short script with the same kind of fault."""
-    while simpler := next((pair for pair in _simpler(config, script) if play(*pair).faults[kind]), None):
-        config, script = simpler
-    return config, script
+def shrink(setup, steps, still_fails):
+    """A simpler chat for which `still_fails(setup, steps)` holds."""
+    while simpler := next((chat for chat in _simpler(setup, steps) if still_fails(*chat)), None):
+        setup, steps = simpler
+    return setup, steps
 
 
-def _simpler(config, script):
-    for size in (8, 4, 2, 1):
-        for at in range(len(script) - size, 0, -size):
-            yield config, script[:at] + script[at + size :]
-    for option in ("same_summary", "same_call_id", "pin", "prose"):
-        if config[option]:
-            yield {**config, option: False}, script
-    for at, operation in enumerate(script):
-        for field, plain in enumerate(["*", None, "*", None] if operation[0] == "turn" else [], 1):
-            if operation[field] != plain:
-                yield config, [*script[:at], (*operation[:field], plain, *operation[field + 1 :]), *script[at + 1 :]]
+def _simpler(setup, steps):
+    for size in (4, 2, 1):
+        for at in reversed(range(len(steps) - size + 1)):
+            yield setup, steps[:at] + steps[at + size :]
+    for simpler in _with_a_default(setup):
+        yield simpler, steps
+    for at, step in enumerate(steps):
+        for simpler in _with_a_default(step):
+            yield setup, [*steps[:at], simpler, *steps[at + 1 :]]
+
+
+def _with_a_default(fields):
+    for name, default in fields._field_defaults.items():
+        if getattr(fields, name) != default and name not in ("limit", "keep"):
+            yield fields._replace(**{name: default})

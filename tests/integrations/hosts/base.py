@@ -46,7 +46,7 @@ class Host(testing.Host):
 
     STEPS = frozenset(
         "cut regenerate delete replace append empty restore approve delegate compact_in_run "
-        "repeat_call_id odd_arguments omit_chat_id own_source".split()
+        "repeat_call_id odd_arguments bare_arguments omit_chat_id own_source".split()
     )
 
     def __init_subclass__(cls):

@@ -69,7 +69,9 @@ class Loop(Host):
             if approved:
                 tool = await self.track(chat, self.request(chat))
             else:
-                self.set_history(chat, self.shortened(self.history(chat)))
+                if (shorter := self.shortened(self.history(chat))) != self.history(chat):
+                    await self.track(chat, self.request(chat))  # An edit must be seen before a compaction covers it.
+                    self.set_history(chat, shorter)
                 sent = self.request(chat)
                 tool = await self.track(chat, sent)
                 if self.options.get("recall") and await self.recall(chat, tool):

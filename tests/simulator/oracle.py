@@ -1,0 +1,318 @@
+"""The truth about a simulated chat, and the judge of each reply.
+
+A fault is one of `FAULTS`. Where two histories give the library the very same lists, a reply that fits the other
+history is no fault, and is counted under the name of that pair. The pairs are told from the lists alone.
+"""
+
+import copy
+import itertools
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from history_search.testing import REPLY_TAG
+
+from ..integrations.checks import UNAVAILABLE, UNRECORDED
+from .texts import QUERY, markers
+
+FAULTS = ("never got", "discarded", "missed", "visible", "error")
+
+LIKE_A_WINDOW = "a deletion at the start of the list / a window"
+UNSEEN = "an edit that was compacted away during an outage / no edit"
+LIKE_A_SUMMARY = "no ids: a changed message beside a deleted one / a summary of both"
+LIKE_AN_EDIT = "no ids: a compaction that keeps repeated words or just the prompt / an edit"
+LIKE_A_DELETION = "no ids: a window that begins with the same words as before / a deletion"
+CALLS_OR_MORE = "calls dropped, then another edit before the next turn / one deletion"
+OTHER_ORIGIN = "no token: this list / one that went back to its last known message, or began afresh"
+OTHER_TAB = "no token: this tab / the chat's last tab, edited or summarised"
+NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
+
+
+def spoken(items):
+    """The items without our own words: the replies of the tool, and recalled text."""
+    return [item._replace(text=item.text.partition(REPLY_TAG)[0].strip()) for item in items]
+
+
+def markers_in(items):
+    return markers("\n".join(item.text for item in spoken(items)))
+
+
+def is_summary(item):
+    return item.kind == "summary" or "Small talk" in item.text
+
+
+def is_prompt(item):
+    return item.kind == "user" and not is_summary(item)
+
+
+@dataclass
+class Branch:
+    """What is true of one tab. It is saved and restored with the host's own state."""
+
+    allowed: set = field(default_factory=set)
+    """What a reply may quote: the model got or wrote it here, or the app vouched for it, and it was not discarded."""
+    owed: dict = field(default_factory=dict)
+    """What a reply must quote when it is hidden, as {marker: (the text that the model got, when)}."""
+    gaps: set = field(default_factory=set)
+    """What could not be recorded. A reply must quote it, or admit a gap."""
+    may_show: dict = field(default_factory=dict)
+    may_miss: dict = field(default_factory=dict)
+    """Both are {marker: the pair of histories that excuses it}."""
+    rewritten: dict = field(default_factory=dict)
+    """{marker: the erasure that this branch's own new version of its message came from}."""
+    opening: set = field(default_factory=set)
+    """The texts of the first exchange that the library saw."""
+    last_list: list = field(default_factory=list)
+    recorded_list: list | None = None
+    """The last list that the library saw, or None if it has seen none of this line."""
+
+    # Since `recorded_list`:
+    discarded: set = field(default_factory=set)
+    dropped_calls: set = field(default_factory=set)
+    has_jumped: bool = False
+    missed_lists: bool = False
+    missed_compaction: bool = False
+    began_empty: int = 0
+    """When a turn began with an empty history."""
+
+    def copy(self):
+        return Branch(**{name: copy.copy(value) for name, value in vars(self).items()})
+
+
+class Oracle:
+    def __init__(self, kind, setup):
+        self.kind, self.setup = kind, setup
+        self.branch = Branch()
+        self.is_recording = True
+        self.faults, self.pairs, self.checks = defaultdict(set), set(), Counter()
+        self._clock = itertools.count(1)
+        self.place = {}
+        """Where each marker, and each call id or summary that occurs only once, stands in its branch."""
+        self.message_of = {}
+        """{marker: all the markers of its message}."""
+        self.erased = {}
+        """{marker: when}. What one tab erased, the others can no longer expect."""
+        self._may_miss_anywhere = {}
+        self._ever_allowed = set()
+        self._known = set()
+        self._last_recorded = set()
+
+    def now(self):
+        return next(self._clock)
+
+    def new_marker(self):
+        marker = f"{QUERY}{(now := self.now())}x"
+        self.place[marker] = now
+        return marker
+
+    def allow(self, these):
+        self.branch.allowed |= these
+        self._ever_allowed |= these
+
+    # The model's log
+
+    def model_got(self, items):
+        branch, now = self.branch, self.now()
+        for item in spoken(items):
+            for marker in (these := markers(item.text)):
+                if marker not in branch.owed:
+                    branch.owed[marker] = (marker if item.kind == "call" else item.text, now)
+                    branch.gaps.add(marker)
+                if self.is_recording and branch.owed[marker][0] in item.text:
+                    branch.gaps.discard(marker)
+            self.allow(these)
+
+    def hook_chose(self, unsent, sent):
+        """A hook kept the messages of `unsent` out of their first request, and let those of `sent` through."""
+        branch = self.branch
+        branch.gaps |= unsent - set(branch.owed)
+        branch.gaps -= sent - set(branch.owed)
+
+    # What the app does to its history
+
+    def abandon(self, since, kept):
+        """The end of the branch is cut off. `kept` are the markers that the host still holds."""
+        branch = self.branch
+        self.discard({marker for marker in self.message_of if self.place[marker] >= since} - kept)
+        self.release({marker for marker, (_, when) in branch.owed.items() if when >= since})
+        branch.has_jumped = True
+
+    def delete(self, these, nearby, before):
+        """`nearby` were hidden within the deleted stretch, and `before` are the items that stay in front of it."""
+        branch = self.branch
+        self.erase(these | nearby)
+        self.release(nearby)
+        self.discard(these)
+        texts = [item for item in spoken(before) if item.kind in ("user", "assistant") and not is_summary(item)]
+        if all(item.text in branch.opening for item in texts):
+            branch.may_show |= dict.fromkeys(branch.discarded, LIKE_A_WINDOW)
+
+    def replace(self, marker, old_text, new_text):
+        """Only the new version of the marker's message may be searched, once the model has got it."""
+        branch, old, new = self.branch, self.message_of[marker], markers(new_text)
+        when = self.erase(old)
+        self.discard(old - new)
+        self.release(old)
+        branch.rewritten |= dict.fromkeys(new, when)
+        self.reword(old_text, new_text)
+        for each in new - old:
+            self.place[each] = self.place[marker]
+        self.message_of |= dict.fromkeys(old | new, old | new)
+
+    def reword(self, old_text, new_text):
+        if old_text in self.branch.opening:
+            self.branch.opening.add(new_text)
+
+    def empty(self):
+        self.branch = Branch()
+
+    def uninstalled_until_now(self, held):
+        """The library cannot know of what the host let go before it came."""
+        self.release(set(self.branch.owed) - markers_in(held))
+
+    def discard(self, these):
+        branch = self.branch
+        branch.discarded |= these & branch.allowed
+        branch.allowed -= these
+        self.release(these)
+        self._may_miss_anywhere |= dict.fromkeys(branch.dropped_calls, CALLS_OR_MORE)
+
+    def release(self, these):
+        self.branch.gaps -= these
+        for marker in these:
+            self.branch.owed.pop(marker, None)
+
+    def erase(self, these):
+        now = self.now()
+        self.erased |= dict.fromkeys(these, now)
+        return now
+
+    # The lists that the host holds, and the other histories that they would fit
+
+    def host_holds(self, items, *, is_start=False):
+        branch = self.branch
+        items = [item for item in spoken(items) if item.kind != "system" or is_summary(item)]
+        if not self.is_recording:
+            branch.missed_lists = True
+            branch.missed_compaction |= not is_start and items[: len(branch.last_list)] != branch.last_list
+            branch.last_list = items
+            return
+        if branch.began_empty and self.kind.erases_emptied:
+            self.erase({marker for marker in self.message_of if self.place[marker] < branch.began_empty})
+        if branch.missed_compaction:
+            self._unseen_edits(items)
+        if not self.kind.has_ids and branch.recorded_list:
+            self._readings_without_ids(branch.recorded_list, items)
+        if not self.kind.has_token or branch.recorded_list is None:
+            self._readings_without_token(items)
+        self._note_recorded(items)
+
+    def _note_recorded(self, items):
+        branch = self.branch
+        if branch.recorded_list is None or not any(item.kind == "assistant" for item in branch.recorded_list):
+            first_answer = next((at for at, item in enumerate(items) if item.kind == "assistant"), len(items))
+            if branch.recorded_list is None or not branch.opening - {item.text for item in items}:
+                branch.opening |= {item.text for item in items[: first_answer + 1]}
+        for anchor in (anchors := self._anchors(items)):
+            self.place.setdefault(anchor, self.now())
+        self._known |= anchors
+        self._last_recorded = set(branch.allowed)
+        branch.last_list = branch.recorded_list = items
+        branch.discarded, branch.dropped_calls = set(), set()
+        branch.has_jumped = branch.missed_lists = branch.missed_compaction = False
+        branch.began_empty = 0
+
+    def _anchors(self, items):
+        """What these items hold that was said only once."""
+        call_ids = {item.call_id for item in items if item.call_id and not self.setup.same_call_id}
+        summaries = {item.text for item in items if is_summary(item) and not self.setup.same_summary}
+        return markers_in(items) | call_ids | summaries
+
+    def _unseen_edits(self, items):
+        """An edit shows only while the list still holds an ordinary message from before it."""
+        branch = self.branch
+        ordinary = [item for item in items if item.text not in branch.opening]
+        earliest = min((self.place[marker] for marker in markers_in(ordinary) & self._known), default=None)
+        for marker in branch.discarded:
+            if earliest is None or earliest > self.place[marker]:
+                branch.may_show[marker] = UNSEEN
+
+    def _readings_without_ids(self, old, new):
+        branch = self.branch
+        shared = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+        gone = markers_in(old[shared:]) - markers_in(new)
+        if gone and all(map(is_prompt, new[shared:])) and not branch.dropped_calls:
+            since = min(self.place[marker] for marker in gone)
+            later = {marker for marker in branch.owed if self.place[marker] >= since}
+            branch.may_miss |= dict.fromkeys(later - markers_in(new), LIKE_AN_EDIT)
+        is_past_opening = any(not is_summary(item) and item.text not in branch.opening for item in old[:shared])
+        for start in range(shared + 1, len(old)) if is_past_opening else ():
+            lacks_words = any(item.kind in ("user", "assistant") for item in old[shared:start])
+            if lacks_words and old[start:] == new[shared : shared + len(old) - start]:
+                self._may_miss_anywhere |= dict.fromkeys(self._messages(old[shared:start]), LIKE_A_DELETION)
+        if branch.discarded:
+            for _, start, stop, new_start, new_stop in SequenceMatcher(None, old, new, False).get_opcodes():
+                if new_stop - new_start == 1 and stop - start > 1 and stop < len(old):
+                    branch.may_show |= dict.fromkeys(self._messages(old[start:stop]), LIKE_A_SUMMARY)
+
+    def _messages(self, items):
+        """All markers from the first of these items to the last, shortened ones included."""
+        places = [self.place[anchor] for anchor in self._anchors(items) if anchor in self.place]
+        between = {it for it in self.message_of if places and min(places) <= self.place[it] <= max(places)}
+        return {each for marker in between for each in self.message_of[marker]}
+
+    def _readings_without_token(self, items):
+        branch = self.branch
+        if branch.missed_lists:
+            branch.may_miss |= dict.fromkeys(branch.gaps - markers_in(items), NO_OUTAGE)
+        if self.kind.has_ids and not (branch.has_jumped or branch.missed_lists):
+            return
+        last_known = max((self.place[anchor] for anchor in self._anchors(items) & self._known), default=0)
+        later = {marker for marker in branch.owed if self.place[marker] > last_known}
+        branch.may_miss |= dict.fromkeys(later - markers_in(items), OTHER_ORIGIN)
+        if branch.has_jumped:
+            self._may_miss_anywhere |= dict.fromkeys(self._rewritten_elsewhere(), OTHER_TAB)
+        if branch.missed_lists and not last_known and any(map(is_summary, items)):
+            branch.may_show |= dict.fromkeys(self._last_recorded, OTHER_TAB)
+
+    def _rewritten_elsewhere(self):
+        """Coming back to the old version of a message looks like replacing the new one."""
+        old = {marker for marker, when in self.erased.items() if self.branch.rewritten.get(marker) != when}
+        return {each for marker in old & self.branch.allowed for each in self.message_of[marker]}
+
+    # The judge
+
+    def judge(self, reply, items):
+        """`items` are what the model could see when it searched. Returns the faults of this reply."""
+        branch, found, visible = self.branch, markers(reply), markers_in(items)
+        in_view = "\n".join(item.text for item in spoken(items))
+        erased = {marker for marker, when in self.erased.items() if branch.rewritten.get(marker) != when}
+        hidden = (set(branch.owed) | branch.gaps) - visible - erased
+        whole_in_view = {marker for marker, (text, _) in branch.owed.items() if text in in_view} - erased
+
+        missed = hidden - found
+        if UNAVAILABLE in reply and not self.is_recording:
+            missed = set()
+        if UNRECORDED in reply:
+            missed -= branch.gaps
+        missed = self._unexcused(missed, self._may_miss_anywhere | branch.may_miss)
+        self.checks.update(turns=1, missed=len(hidden), visible=len(whole_in_view))
+        return self.judge_leaks(reply) | self._count({"missed": missed, "visible": found & whole_in_view})
+
+    def judge_leaks(self, text):
+        forbidden = set(self.message_of) - self.branch.allowed
+        self.checks.update({"discarded": len(forbidden & self._ever_allowed)})
+        self.checks.update({"never got": len(forbidden - self._ever_allowed)})
+        leaked = markers(text) - self.branch.allowed
+        discarded = self._unexcused(leaked & self._ever_allowed, self.branch.may_show)
+        return self._count({"never got": leaked - self._ever_allowed, "discarded": discarded})
+
+    def _unexcused(self, these, excuses):
+        self.pairs |= {excuses[marker] for marker in these if marker in excuses}
+        return these - set(excuses)
+
+    def _count(self, faults):
+        faults = {fault: these for fault, these in faults.items() if these}
+        for fault, these in faults.items():
+            self.faults[fault] |= these
+        return faults
