@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from ._util.threads import finish_in_thread, run_in_thread
+from .chat.identity import part_key
 from .chat.ids import make_chat_id
 from .chat.messages import SUMMARY, Id, Message, Part, Text, id_text
 from .chat.own import is_own_tool
@@ -50,9 +51,9 @@ __all__ = [
     "calling_chat",
     "id_text",
     "is_own_tool",
-    "masked_on_the_way",
     "name_taken",
     "needs_extra",
+    "part_key",
     "query_text",
     "redacted",
     "warn",
@@ -340,12 +341,6 @@ def as_sent(held: Sequence[Message], sent: Sequence[Message], *, known: Collecti
     for item, form in zip(items, lineup.sent_forms(items, Reader().read(sent), digests), strict=True):
         forms[item.index] = form.message if form else None
     return forms
-
-
-def masked_on_the_way(messages: Sequence[Message], sent: Sequence[Message]) -> list[tuple[Message, Message]]:
-    """Each message that the model got masked, with the masked copy. The source must return the copy."""
-    pairs = zip(messages, as_sent(messages, sent), strict=True)
-    return [(held, form) for held, form in pairs if form and after_change(held, form) is not held]
 
 
 def redacted(search: HistorySearch, messages: Sequence[Message], redact: Redact | None = None) -> list[Message]:

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
+from uuid import uuid4
 
-from .. import Attachment, Message, Text, ToolCall, ToolResult, make_chat_id
+from .. import Message, ToolCall, ToolResult, make_chat_id
 from ..formats import as_tracked
-from ..host import SUMMARY, TOOL_NAME, Id, Part, Redact, query_text
-from ._common import name_taken, needs_extra, report
-from ._in_place import InPlace, ModelCall, SessionHistory, find_masks, in_place_search
+from ..host import SUMMARY, TOOL_NAME, Id, Integration, Redact, name_taken, needs_extra, query_text, warn
+from ._in_place import InPlace, InPlaceChat, SessionHistory, in_place
 
 with needs_extra("agent-framework"):
     import agent_framework as host
@@ -21,6 +21,10 @@ with needs_extra("agent-framework"):
 __all__ = ["HistorySearchProvider", "SessionHistory"]
 
 _CallNext = Callable[[], Awaitable[None]]
+
+_PROMPT_ID = "history_search_id"
+"""Among a prompt's additional properties, the id under which its recalled text is noted. A `message_id` would change
+which messages a history provider takes for duplicates."""
 
 # A result in what `ToolResultCompactionStrategy` writes: "[Tool results: weather: sunny; clock: 10:00]".
 # The name is missing if the result has lost its call.
@@ -47,9 +51,8 @@ class HistorySearchProvider(host.ContextProvider):
         recall: bool = False,
     ) -> None:
         super().__init__("history_search")
-        self.search = in_place_search(search, chat_id=chat_id, redact=redact)
-        self._chat_id = chat_id or _default_chat_id
-        self._redact, self._recall = redact, recall
+        self._integration = in_place(search, chat_id=chat_id or _default_chat_id, redact=redact, recall=recall)
+        self.search, self._recall = self._integration.search, recall
 
     async def before_run(
         self, *, agent: host.SupportsAgentRun, session: AgentSession, context: SessionContext, state: dict[str, Any]
@@ -58,14 +61,11 @@ class HistorySearchProvider(host.ContextProvider):
         if any(getattr(tool, "name", None) == TOOL_NAME for tool in [*own_tools, *context.tools]):
             raise name_taken()
         if not isinstance(getattr(agent, "client", None), host.ChatMiddlewareLayer):
-            report("the chat client runs no middleware, so what it compacts is not searched and masks are not seen")
-        history = _History(agent, session, context)
-        loaded = history.conversation(context.get_messages(include_input=True))
-        built = deepcopy(_read(loaded))  # Middleware may change a message in place.
-        # A call that waited for an approval runs before any request is made, and this is its best guess at one.
-        sent = _view(host.included_messages(loaded))
-        call = ModelCall(self.search, self._chat_id(session), self._redact, built, sent, history.read, state)
-        run = _Run(call, history, state, recall=self._recall)
+            warn("the chat client runs no middleware, so what it compacts is not searched: add ChatMiddlewareLayer")
+        if self._recall and context.input_messages:
+            context.input_messages[-1] = _with_prompt_id(context.input_messages[-1])
+        originals = _read([*await _saved_messages(agent, session), *context.input_messages])
+        run = context.metadata[self.source_id] = _Run(self._integration, agent, session, context, state, originals)
         tool = host.FunctionTool(
             name=TOOL_NAME,
             description=self.search.description,
@@ -74,7 +74,17 @@ class HistorySearchProvider(host.ContextProvider):
         )
         context.extend_instructions(self.source_id, self.search.instructions)
         context.extend_tools(self.source_id, [tool])
-        context.extend_middleware(self.source_id, [run, _AnyArguments()])
+        context.extend_middleware(self.source_id, [_AnyArguments()])
+        # `extend_middleware` would leave the middleware of later providers between ours and the model.
+        get_middleware = context.get_middleware
+        context.get_middleware = lambda: [*get_middleware(), run]  # type: ignore[method-assign]
+
+    async def after_run(
+        self, *, agent: host.SupportsAgentRun, session: AgentSession, context: SessionContext, state: dict[str, Any]
+    ) -> None:
+        run = context.metadata.get(self.source_id)
+        if run and context.response:
+            run.note_saved_results(_read(context.response.messages))
 
 
 def _default_chat_id(session: AgentSession) -> str:
@@ -82,105 +92,155 @@ def _default_chat_id(session: AgentSession) -> str:
     return session.session_id if user_id is None else make_chat_id(user_id, session.session_id)
 
 
-class _History:
-    """The originals. Compaction only flags messages as excluded, so the history providers still have them."""
-
-    def __init__(self, agent: host.SupportsAgentRun, session: AgentSession, context: SessionContext) -> None:
-        providers = getattr(agent, "context_providers", [])
-        self._providers = [each for each in providers if isinstance(each, host.HistoryProvider) and each.load_messages]
-        self._session, self._context = session, context
-        self._saves_each_call = getattr(agent, "require_per_service_call_history_persistence", False)
-        self._unsaved: list[host.Message] = list(context.input_messages)
-        self._is_held_by_server = False
-
-    def note_request(self, request: ChatContext) -> None:
-        self._unsaved = [message for message in request.messages if _source_of(message) is None]
-        self._is_held_by_server = bool((request.options or {}).get("conversation_id"))
-
-    def conversation(self, messages: Sequence[host.Message]) -> list[host.Message]:
-        """Without what other providers add to each request, such as retrieved documents."""
-        sources = {None, *(provider.source_id for provider in self._providers)}
-        return [message for message in messages if _source_of(message) in sources]
-
-    async def read(self) -> list[Message]:
-        if self._is_held_by_server:
-            return []
-        saved: list[host.Message] = []
-        for provider in self._providers:
-            state = self._session.state.get(provider.source_id, {})
-            if isinstance(provider, host.InMemoryHistoryProvider) and provider.skip_excluded:
-                provider = _unfiltered(provider)
-            saved += await provider.get_messages(self._context.session_id, state=state)
-        messages = _before_open_calls(saved) if self._saves_each_call and self._providers else saved + self._unsaved
-        return [message for message in _read(messages) if message.role != SUMMARY]
+def _with_prompt_id(prompt: host.Message) -> host.Message:
+    """A copy, because an app may send one message object many times."""
+    prompt = copy(prompt)
+    prompt.additional_properties = {**prompt.additional_properties, _PROMPT_ID: uuid4().hex}
+    return prompt
 
 
-def _before_open_calls(saved: list[host.Message]) -> list[host.Message]:
-    """Without the response that is calling the search. No request has held it yet, but it is not hidden."""
-    is_calling = bool(saved) and any(content.type == "function_call" for content in saved[-1].contents)
-    return saved[:-1] if is_calling else saved
-
-
-def _unfiltered(provider: host.InMemoryHistoryProvider) -> host.InMemoryHistoryProvider:
-    unfiltered = copy(provider)
-    unfiltered.skip_excluded = False
-    return unfiltered
-
-
-def _source_of(message: host.Message) -> str | None:
-    """The provider that added the message, or None for one of this run."""
-    source_id: str | None = message.additional_properties.get("_attribution", {}).get("source_id")
-    return source_id
+async def _saved_messages(agent: host.SupportsAgentRun, session: AgentSession) -> list[host.Message]:
+    """Compaction only flags messages as excluded, so the history providers still have them."""
+    saved: list[host.Message] = []
+    for provider in getattr(agent, "context_providers", []):
+        if not (isinstance(provider, host.HistoryProvider) and provider.load_messages):
+            continue
+        if getattr(provider, "skip_excluded", False):
+            provider = copy(provider)
+            provider.skip_excluded = False  # type: ignore[attr-defined]
+        saved += await provider.get_messages(session.session_id, state=session.state.get(provider.source_id, {}))
+    return saved
 
 
 class _Run(host.ChatMiddleware):
-    """Learns what each model call is sent. A provider's middleware runs inside the agent's and the client's."""
+    """The innermost middleware of one run. It learns what each model call is sent, and what it answers."""
 
-    def __init__(self, call: ModelCall, history: _History, state: dict[str, Any], *, recall: bool) -> None:
-        self._call, self._history, self._state = call, history, state
-        self._must_recall = recall
-        self._prompt = ""
-        self._recalled: host.Message | None = None
+    def __init__(
+        self,
+        integration: Integration,
+        agent: host.SupportsAgentRun,
+        session: AgentSession,
+        context: SessionContext,
+        notes: dict[str, Any],
+        originals: list[Message],
+    ) -> None:
+        self._agent, self._context = agent, context
+        self._instructions = integration.search.instructions
+        self._held = [message for message in originals if message.role != SUMMARY]
+        self._results: list[Message] = []  # This run's, as they were first sent.
+        self._response: list[Message] = []
+        self._has_requested = self._is_held_by_server = False
+        self._chat = InPlaceChat(integration, integration.name_chat(session), notes, self._originals)
+        self._chat.begin(self._held)
+
+    def _originals(self) -> list[Message]:
+        return [] if self._is_held_by_server else self._held
 
     async def answer(self, query: str) -> str:
-        return await self._call.answer(query)
+        if not self._has_requested:  # The call waited for an approval, or the client runs no middleware.
+            loaded = host.included_messages(self._context.get_messages(include_input=True))
+            can_have_middleware = isinstance(getattr(self._agent, "client", None), host.ChatMiddlewareLayer)
+            vouched = not can_have_middleware and not _has_hooks(self._agent, None)
+            self._chat.resume([message for _, message in _view(loaded)], vouched=vouched)
+        return await self._chat.aanswer(query)
 
     async def process(self, context: ChatContext, call_next: _CallNext) -> None:
-        messages = context.messages = list(context.messages)
-        self._history.note_request(context)
-        self._state.update(find_masks(self._call.built, _read(self._history.conversation(messages))))
+        options = context.options or {}
+        self._has_requested, self._is_held_by_server = True, bool(options.get("conversation_id"))
+        instructions = options.get("instructions") or ""
+        if isinstance(instructions, str) and self._instructions not in instructions:  # Middleware has replaced them.
+            context.options = {**options, "instructions": f"{instructions}\n{self._instructions}".lstrip()}
+        settings = context.kwargs
+        strategy = settings.get("compaction_strategy") or getattr(context.client, "compaction_strategy", None)
+        vouched = self._is_only_middleware(context) and not _has_hooks(self._agent, strategy)
+        as_held, context.messages = list(context.messages), list(context.messages)
 
-        # The client compacts after all middleware has run, so its strategy is where the final request can be seen.
-        strategy = context.kwargs.get("compaction_strategy") or getattr(context.client, "compaction_strategy", None)
+        async def before_model(messages: list[host.Message], included: Sequence[host.Message]) -> None:
+            as_held[:] = messages
+            await self._note_request(messages, included, vouched)
+
         if strategy is None:
-            await self._note_sent(messages, messages)
-        else:
-            context.kwargs["compaction_strategy"] = _Observed(strategy, self._note_sent)
-
-        def remove_recalled(result: object = None) -> None:
-            """Middleware around this one may save the request to the history."""
-            messages[:] = [message for message in messages if message is not self._recalled]
-
+            await before_model(context.messages, context.messages)
+        else:  # The client compacts after all middleware has run, so only its strategy sees the final request.
+            context.kwargs = {**settings, "compaction_strategy": _Observed(strategy, before_model)}
         try:
             await call_next()
-        finally:
-            if isinstance(context.result, host.ResponseStream):
-                context.result.with_result_hook(remove_recalled)
-            else:
-                remove_recalled()
+        finally:  # Middleware around this one may save the request or retry it, and must not see the recalled text.
+            context.messages, context.kwargs = as_held, settings
+        if isinstance(context.result, host.ResponseStream):
+            context.result.with_result_hook(self._note_response)
+        elif context.result:
+            self._note_response(context.result)
 
-    async def _note_sent(self, messages: list[host.Message], included: Sequence[host.Message]) -> None:
-        self._call = replace(self._call, sent=_view(included))
-        if self._must_recall and included and included[-1].role == "user":
-            self._prompt = included[-1].text
-            text = await self._call.recall(self._prompt)
-            self._recalled = host.Message("user", [text]) if text else None
-        self._must_recall = False
-        # By its text, because a later request may hold a copy of the prompt that was loaded from the history.
-        prompts = [message for message in included if message.role == "user" and message.text == self._prompt]
-        if self._recalled and prompts:
-            at = next(at for at, message in enumerate(messages) if message is prompts[-1])
-            messages.insert(at + 1, self._recalled)
+    def _is_only_middleware(self, context: ChatContext) -> bool:
+        """The middleware that was passed to `run` shows only in the client's pipeline, which is not public."""
+        pipeline = getattr(context.client, "_cached_chat_middleware_pipeline", None)
+        middleware = getattr(pipeline, "_source_middleware", ())
+        others = [it for it in middleware if type(it).__name__ != "PerServiceCallHistoryPersistingMiddleware"]
+        return others == [self]
+
+    async def _note_request(
+        self, messages: list[host.Message], included: Sequence[host.Message], vouched: bool
+    ) -> None:
+        view = _view(included)
+        sent = [message for _, message in view]
+        self._held = [*self._held, *self._response]
+        results = _new_results(self._held, messages)
+        self._held, self._results, self._response = [*self._held, *results], [*self._results, *results], []
+        for index, text in (await self._chat.arequest(self._held, sent, vouched=vouched)).items():
+            prompt = view[index][0]
+            with_text = copy(prompt)
+            with_text.contents = [*prompt.contents, host.Content.from_text(text)]
+            messages[:] = [with_text if message is prompt else message for message in messages]
+
+    def _note_response(self, response: host.ChatResponse[Any]) -> None:
+        self._response = _read(response.messages)
+        self._chat.response(self._response)
+
+    def note_saved_results(self, saved: Sequence[Message]) -> None:
+        """The history gets the run's results raw. Until now they were seen only after the app's middleware."""
+        results = list(self._results)
+        for message in saved:
+            call_ids = _answered(message)
+            if sent := next((it for it in results if call_ids & _answered(it)), None):
+                results.remove(sent)
+                self._chat.saved_as(message, sent)
+
+
+def _new_results(held: Sequence[Message], request: Sequence[host.Message]) -> list[Message]:
+    """The request's messages that answer the calls for which `held` has no result."""
+    waiting: set[str | None] = set()
+    for part in (part for message in held for part in message.parts):
+        if isinstance(part, ToolCall):
+            waiting.add(part.call_id)
+        elif isinstance(part, ToolResult):
+            waiting.discard(part.call_id)
+    results: list[Message] = []
+    for message in reversed(_read(request) if waiting else []):  # Call ids may repeat, and these are the newest.
+        if waiting & _answered(message):
+            waiting -= _answered(message)
+            results.insert(0, message)
+    return results
+
+
+def _answered(message: Message) -> set[str | None]:
+    return {part.call_id for part in message.parts if isinstance(part, ToolResult)}
+
+
+def _has_hooks(agent: host.SupportsAgentRun, strategy: object) -> bool:
+    """Whether a context provider or a compaction strategy of the app's own can change a request."""
+    providers = getattr(agent, "context_providers", [])
+    others = [it for it in providers if not isinstance(it, host.HistoryProvider | HistorySearchProvider)]
+    return any(map(_is_the_apps_own, [strategy, *others]))
+
+
+def _is_the_apps_own(step: object) -> bool:
+    """The framework's providers and strategies may wrap one of the app's."""
+    if step is None:
+        return False
+    wrapped = [getattr(step, name, None) for name in ("strategy", "before_strategy", "after_strategy")]
+    is_the_frameworks = type(step).__module__.partition(".")[0] == host.__name__
+    return not is_the_frameworks or any(map(_is_the_apps_own, [*wrapped, *getattr(step, "strategies", [])]))
 
 
 class _Observed:
@@ -211,75 +271,28 @@ class _AnyArguments(host.FunctionMiddleware):
         await call_next()
 
 
-def _view(sent: Sequence[host.Message]) -> list[Message]:
-    """The request, with the results that a summary repeats in full."""
-    if len(host.included_messages(list(sent))) < len(sent):  # No strategy applies the flags, so nothing is replaced.
-        sent = [message for message in sent if not _is_summary(message)]
-    view = _read(sent)
-    summaries = [message.text for message in sent if _is_summary(message)]
-    repeated = [match for summary in summaries for match in _REPEATED_RESULT.finditer(summary)]
-    return [*(Message("", "tool", [ToolResult("", match["text"])]) for match in repeated), *view]
-
-
-def _is_summary(message: host.Message) -> bool:
-    return host.SUMMARY_OF_MESSAGE_IDS_KEY in message.additional_properties.get(host.GROUP_ANNOTATION_KEY, {})
+def _view(sent: Sequence[host.Message]) -> list[tuple[host.Message, Message]]:
+    """Each message of a request with its reading. A summary is followed by the results that it repeats in full."""
+    replaces = len(host.included_messages(list(sent))) == len(sent)  # Otherwise no strategy applies the flags.
+    view = []
+    for source, message in _paired(sent):
+        if message.role != SUMMARY:
+            view.append((source, message))
+        elif replaces:
+            repeated = [ToolResult("", match["text"]) for match in _REPEATED_RESULT.finditer(source.text)]
+            view += [(source, message), *((source, Message("", "tool", [result])) for result in repeated)]
+    return view
 
 
 def _read(messages: Sequence[host.Message]) -> list[Message]:
-    """One message for each part. The framework's ids are positions in a list, so they are of no use here."""
-    read: list[Message] = []
-    for message in messages:
-        if _is_summary(message):
-            read.append(Message("", SUMMARY, message.text))
-            continue
-        author = message.author_name if message.role == "user" else None
-        for content in message.contents:
-            read += [Message("", message.role, [part], author=author) for part in _read_content(content)]
-    return as_tracked(read)
+    return [message for _, message in _paired(messages)]
 
 
-def _read_content(content: host.Content) -> Iterator[Part]:
-    call_id = content.call_id
-    match content.type:
-        case "text":
-            yield Text(content.text or "")
-            for note in content.annotations or []:
-                source = [note.get("title"), note.get("url"), note.get("snippet")]
-                if any(source):
-                    yield Attachment("text/plain", text="\n".join(filter(None, source)))
-        case "error":
-            yield Text("\n".join(filter(None, [content.message, content.error_details])))
-        case "data" | "uri" | "hosted_file":
-            yield from _read_file(content)
-        case "function_call" | "mcp_server_tool_call" | "search_tool_call":
-            yield ToolCall(content.name or content.tool_name or "", content.arguments, call_id=call_id)
-        case "function_result":
-            yield ToolResult("", content.result, call_id=call_id, is_error=bool(content.exception))
-            for item in content.items or []:
-                if item.type != "text":
-                    yield from _read_content(item)
-        case "code_interpreter_tool_call":
-            yield ToolCall("code_interpreter", _plain(content.inputs), call_id=call_id)
-        case "shell_tool_call":
-            yield ToolCall("shell", content.commands, call_id=call_id)
-        case "computer_tool_call":
-            yield ToolCall("computer", content.actions, call_id=call_id)
-        case "mcp_server_tool_result" | "search_tool_result" | "code_interpreter_tool_result" | "shell_tool_result":
-            output = content.output or content.outputs or content.result or content.items
-            yield ToolResult(content.tool_name or "", _plain(output), call_id=call_id)
-
-
-def _read_file(file: host.Content) -> Sequence[Part]:
-    """`formats` knows which files are text, and never keeps the bytes of the others."""
-    fields = {"mime_type": file.media_type, "file_uri": file.uri, "display_name": file.name}
-    [message] = as_tracked([{"role": "user", "parts": [{"file_data": fields}]}])
-    return message.parts
-
-
-def _plain(value: Any) -> Any:
-    """What a tool on the provider's server got or returned, with each `Content` in it as its text."""
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, host.Content):
-        return "\n".join(filter(None, [value.text, value.stdout, value.stderr, value.message, value.name]))
-    return value
+def _paired(messages: Sequence[host.Message]) -> Iterator[tuple[host.Message, Message]]:
+    """Those that have anything to read, each with its reading."""
+    sources, read = [], []
+    for source in messages:
+        for message in as_tracked([source]):
+            sources.append(source)
+            read.append(replace(message, id=source.additional_properties.get(_PROMPT_ID, message.id)))
+    return zip(sources, as_tracked(read), strict=True)  # Read as a list, results get the names of their calls.

@@ -5,31 +5,42 @@ from __future__ import annotations
 import ast
 import asyncio
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from .. import Message, Text, ToolCall, ToolResult, make_chat_id
 from ..formats import as_tracked
-from ..host import TOOL_NAME, Id, Part, Redact
-from ._common import name_taken, needs_extra, report
-from ._in_place import InPlace, ModelCall, SessionHistory, digest, find_masks, in_place_search
+from ..host import TOOL_NAME, Id, Integration, Part, Redact, name_taken, needs_extra
+from ._in_place import MASK_PREFIX, InPlace, InPlaceChat, SessionHistory, digest, in_place
 
 with needs_extra("google-adk"):
-    from google.adk.agents import InvocationContext, LlmAgent
+    from google.adk.agents import BaseAgent, InvocationContext, LlmAgent
     from google.adk.agents.context import Context
+    from google.adk.code_executors.code_execution_utils import CodeExecutionUtils
     from google.adk.events import Event, get_active_events
     from google.adk.flows.llm_flows.contents import request_processor
     from google.adk.models.llm_request import LlmRequest
+    from google.adk.models.llm_response import LlmResponse
+    from google.adk.plugins import BasePlugin
+    from google.adk.plugins.context_filter_plugin import ContextFilterPlugin
     from google.adk.tools.base_tool import BaseTool
     from google.genai import types
 
 __all__ = ["SessionHistory", "with_history_search"]
 
 _Agent = TypeVar("_Agent", bound=LlmAgent)
+
+_NOTES_KEY = "history_search:notes"
+"""Each model call puts only its new notes here. The events keep every value, so that a rewind takes notes back too.
+
+The colon exempts the key from an app's `state_schema`.
+"""
 
 _RELAY_OPENING = "For context: below is a transcript of what another agent did"
 """ADK shows an agent what another one did as a user's message: this text, and then a `_RELAYED` text for each part."""
@@ -61,100 +72,129 @@ def with_history_search(
     redact: applied to every text before it is searched.
     recall: add quotes that bear on the user's prompt to the request, without waiting for the model to search.
     """
-    tool = _SearchTool(search, chat_id, redact, recall)
+    integration = in_place(search, chat_id=chat_id or _default_chat_id, redact=redact, recall=recall)
     tools = [each for each in agent.tools if not isinstance(each, _SearchTool)]
-    callbacks = [each for each in agent.canonical_before_model_callbacks if each is not _before_model]
-    return agent.clone(update={"tools": [*tools, tool], "before_model_callback": [*callbacks, _before_model]})
-
-
-async def _before_model(callback_context: Context, llm_request: LlmRequest) -> None:
-    """The agent's last callback. ADK runs plugins first, so this one sees the request as the model will."""
-    tool = llm_request.tools_dict.get(TOOL_NAME)
-    if isinstance(tool, _SearchTool):
-        await tool.note_request(callback_context, llm_request)
+    return agent.clone(update={"tools": [*tools, _SearchTool(integration)]})
 
 
 class _SearchTool(BaseTool):
-    """The agent holds one. Each request gets a copy, which knows what that request held."""
+    """The agent holds one. Each request gets a copy, which has that request's `_Step`."""
 
-    def __init__(
-        self, search: InPlace, chat_id: Callable[[Context], Id] | None, redact: Redact | None, recall: bool
-    ) -> None:
-        self._search = in_place_search(search, chat_id=chat_id, redact=redact)
-        super().__init__(name=TOOL_NAME, description=self._search.description)
-        self._chat_id = chat_id or _default_chat_id
-        self._redact, self._recall = redact, recall
-        self._call: ModelCall | None = None
-        self._prompt: types.Content | None = None
-        self._after_prompt = 0
+    def __init__(self, integration: Integration) -> None:
+        super().__init__(name=TOOL_NAME, description=integration.search.description)
+        self._integration = integration
+        self.step: _Step | None = None
 
     def _get_declaration(self) -> types.FunctionDeclaration:
-        schema = deepcopy(self._search.parameters)
+        schema = deepcopy(self._integration.search.parameters)
         return types.FunctionDeclaration(name=self.name, description=self.description, parameters_json_schema=schema)
 
     async def process_llm_request(self, *, tool_context: Context, llm_request: LlmRequest) -> None:
         """Runs when ADK has built the request, before any callback changes it."""
         if TOOL_NAME in llm_request.tools_dict:
             raise name_taken()
-        agent = tool_context.get_invocation_context().agent
-        if isinstance(agent, LlmAgent) and agent.canonical_before_model_callbacks[-1:] != [_before_model]:
-            report("call with_history_search after the agent's own before_model_callback is set, or masks are missed")
+        _place_hooks(tool_context.get_invocation_context())
         bound = copy(self)
-        bound._call = self._model_call(tool_context, llm_request)
-        for count, content in enumerate(reversed(llm_request.contents)):
-            if _is_prompt(content) and content == tool_context.user_content:
-                bound._prompt, bound._after_prompt = content, count
-                break
+        bound.step = _Step(self._integration, tool_context, llm_request)
         llm_request.append_tools([bound])
-        llm_request.append_instructions([self._search.instructions])
-
-    async def note_request(self, context: Context, request: LlmRequest) -> None:
-        assert self._call
-        self._call = replace(self._call, sent=_read(request.contents))
-        for key, masked in find_masks(self._call.built, self._call.sent).items():
-            if context.state.get(key) != masked:
-                context.state[key] = masked
-        if self._recall:
-            await self._add_recall(context, request, self._call)
-
-    async def _add_recall(self, context: Context, request: LlmRequest, call: ModelCall) -> None:
-        at = self._find_prompt(request.contents)
-        if at is None:
-            return
-        prompt = request.contents[at]
-        parts = prompt.parts or []
-        key = f"temp:history_search_recall_{context.invocation_id}_{context.agent_name}"  # ADK never saves "temp:".
-        if key not in context.state:
-            context.state[key] = await call.recall("\n".join(part.text for part in parts if part.text))
-        if text := context.state[key]:
-            request.contents[at] = types.Content(role=prompt.role, parts=[*parts, types.Part(text=text)])
-
-    def _find_prompt(self, contents: Sequence[types.Content]) -> int | None:
-        if self._prompt is None:
-            return None
-        for at, content in enumerate(contents):
-            if content is self._prompt:
-                return at
-        at = len(contents) - 1 - self._after_prompt  # A callback has put copies in place of the contents.
-        return at if at >= 0 and _is_prompt(contents[at]) else None
+        llm_request.append_instructions([self._integration.search.instructions])
 
     async def run_async(self, *, args: dict[str, Any], tool_context: Context) -> str:
-        call = self._call
-        if call is None:  # The call waited for a confirmation, and ADK runs it before it builds a request.
+        step = self.step
+        if step is None:  # The call waited for a confirmation, and ADK runs it before it builds a request.
             request = await _build_request(tool_context.get_invocation_context(), tool_context.session.events)
-            call = self._model_call(tool_context, request)
-        return await call.answer(args)
+            step = _Step(self._integration, tool_context, request)
+        return await step.answer(args)
 
-    def _model_call(self, context: Context, request: LlmRequest) -> ModelCall:
-        invocation, events = context.get_invocation_context(), list(context.session.events)
-        is_held_by_server = request.previous_interaction_id is not None
 
-        async def read_originals() -> list[Message]:
-            return [] if is_held_by_server else await _read_originals(invocation, events)
+def _place_hooks(invocation: InvocationContext) -> None:
+    """Be the last to see a request and the first to see a response, whatever the app has added since it wrapped.
 
-        built = deepcopy(_read(request.contents))  # A callback may change a result in place.
-        chat_id = self._chat_id(context)
-        return ModelCall(self._search, chat_id, self._redact, built, built, read_originals, context.session.state)
+    ADK runs the plugins and then the agent's callbacks. The lists are replaced, since another run may be reading them.
+    """
+    agent, manager = invocation.agent, invocation.plugin_manager
+    if isinstance(agent, LlmAgent):
+        agent.before_model_callback = [*_apps_callbacks(agent), _before_model]
+    if _responses not in manager.plugins:
+        manager.plugins = [_responses, *manager.plugins]
+
+
+async def _before_model(callback_context: Context, llm_request: LlmRequest) -> None:
+    tool = llm_request.tools_dict.get(TOOL_NAME)
+    if isinstance(tool, _SearchTool) and tool.step:
+        await tool.step.note_request(callback_context, llm_request)
+        _responses.awaited[id(callback_context.actions)] = tool.step
+
+
+class _Responses(BasePlugin):
+    """Hands each response to its step. A model call's callbacks share nothing but the actions of its event."""
+
+    def __init__(self) -> None:
+        super().__init__("history_search")
+        self.awaited: WeakValueDictionary[int, _Step] = WeakValueDictionary()
+
+    async def after_model_callback(self, *, callback_context: Context, llm_response: LlmResponse) -> None:
+        step = self.awaited.get(id(callback_context.actions))
+        if step and llm_response.content and not llm_response.partial:
+            step.note_response(llm_response.content)
+
+
+_responses = _Responses()
+
+
+class _Step:
+    """One model call, and the searches that it asks for."""
+
+    def __init__(self, integration: Integration, context: Context, request: LlmRequest) -> None:
+        self._instructions = integration.search.instructions
+        self._invocation = invocation = context.get_invocation_context()
+        self._loaded = list(context.session.events)
+        events = get_active_events(self._loaded)
+        self._is_held_by_server = request.previous_interaction_id is not None
+        self._context: Context | None = None
+        self._built = list(request.contents)
+        self._ids = _prompt_ids(self._built, events)
+        # A copy, because a callback may change a result in place.
+        self._held = deepcopy([it for each in self._built for it in _read(each, self._ids.get(id(each), ""))])
+        self._notes = ChainMap({}, _saved_notes(invocation, events))
+        self._chat = InPlaceChat(integration, integration.name_chat(context), self._notes, self._read_originals)
+
+    async def note_request(self, context: Context, request: LlmRequest) -> None:
+        instructions = request.config.system_instruction or ""
+        if isinstance(instructions, str) and self._instructions not in instructions:  # A callback has replaced them.
+            request.append_instructions([self._instructions])
+        contents = request.contents = list(request.contents)
+        sent = [(at, it) for at, each in enumerate(contents) for it in _read(each, self._ids.get(id(each), ""))]
+        vouched = not _has_hooks(self._invocation)
+        recalled = await self._chat.arequest(self._held, [message for _, message in sent], vouched=vouched)
+        for index, text in recalled.items():
+            at = sent[index][0]
+            contents[at] = types.Content(role="user", parts=[*(contents[at].parts or []), types.Part(text=text)])
+        self._context = context
+        self._save_notes()
+
+    def note_response(self, content: types.Content) -> None:
+        self._chat.response(_read(content))
+        self._save_notes()
+
+    def _save_notes(self) -> None:
+        if self._context and self._notes.maps[0]:
+            self._context.state[_NOTES_KEY] = dict(self._notes.maps[0])
+
+    async def answer(self, arguments: object) -> str:
+        if self._context is None:
+            self._chat.resume(self._held, vouched=not _has_hooks(self._invocation))
+        return await self._chat.aanswer(arguments)
+
+    async def _read_originals(self) -> list[Message]:
+        """What the model would get if nothing were compacted. So ADK's own rules on rewinds and branches decide."""
+        if self._is_held_by_server:
+            return []
+        invocation = self._invocation
+        events = get_active_events([*await _earlier_events(invocation, self._loaded), *self._loaded])
+        self._notes.maps[1] = _saved_notes(invocation, events)
+        request = await _build_request(invocation, [event for event in events if not event.actions.compaction])
+        return await asyncio.to_thread(_dated, request.contents, events)
 
 
 def _default_chat_id(context: Context) -> str:
@@ -162,21 +202,42 @@ def _default_chat_id(context: Context) -> str:
     return make_chat_id(session.user_id, session.app_name, session.id)
 
 
-def _is_prompt(content: types.Content) -> bool:
-    return content.role == "user" and any(part.text for part in content.parts or [])
+def _apps_callbacks(agent: LlmAgent) -> list[Any]:
+    return [each for each in agent.canonical_before_model_callbacks if each is not _before_model]
 
 
-async def _read_originals(invocation: InvocationContext, events: list[Event]) -> list[Message]:
-    """What the model would get if nothing were compacted. So ADK's own rules on rewinds and branches decide."""
-    if invocation.run_config and invocation.run_config.get_session_config:
-        events = await _earlier_events(invocation, events) + events
-    events = [event for event in get_active_events(events) if not event.actions.compaction]
-    request = await _build_request(invocation, events)
-    return await asyncio.to_thread(_dated, request.contents, events)
+def _has_hooks(invocation: InvocationContext) -> bool:
+    """Whether anything but ADK's own compaction can change a request of any agent in this session."""
+    plugins = invocation.plugin_manager.plugins
+    agent = invocation.agent
+    return any(map(_is_hook, plugins)) or not isinstance(agent, BaseAgent) or _has_callbacks(agent.root_agent)
+
+
+def _is_hook(plugin: BasePlugin) -> bool:
+    if type(plugin) is ContextFilterPlugin:  # It has no public way to tell a plain window from the app's own filter.
+        return getattr(plugin, "_custom_filter", "unknown") is not None
+    return getattr(plugin.before_model_callback, "__func__", None) is not BasePlugin.before_model_callback
+
+
+def _has_callbacks(agent: BaseAgent) -> bool:
+    return (isinstance(agent, LlmAgent) and bool(_apps_callbacks(agent))) or any(map(_has_callbacks, agent.sub_agents))
+
+
+def _saved_notes(invocation: InvocationContext, events: Sequence[Event]) -> dict[str, Any]:
+    """Agents may have different masks, so what this one was sent overrules what the others were."""
+    notes = {key: entry for key, entry in invocation.session.state.items() if key.startswith(MASK_PREFIX)}
+    # A tool's event has notes only from an `AgentTool`, and those are of another session.
+    noted = [it for it in events if it.actions.state_delta.get(_NOTES_KEY) and not it.get_function_responses()]
+    name = invocation.agent.name if invocation.agent else None
+    for event in sorted(noted, key=lambda event: event.author == name):
+        notes.update(event.actions.state_delta[_NOTES_KEY])
+    return notes
 
 
 async def _earlier_events(invocation: InvocationContext, loaded: list[Event]) -> list[Event]:
     """The events that the run did not load, because it was asked for the recent ones only."""
+    if not (invocation.run_config and invocation.run_config.get_session_config):
+        return []
     session = invocation.session
     whole = await invocation.session_service.get_session(
         app_name=session.app_name, user_id=session.user_id, session_id=session.id
@@ -191,31 +252,50 @@ async def _build_request(invocation: InvocationContext, events: list[Event]) -> 
     request = LlmRequest()
     async for _ in request_processor.run_async(invocation.model_copy(update={"session": session}), request):
         pass
+    if executor := getattr(invocation.agent, "code_executor", None):  # ADK then sends code and its output as text.
+        fence = executor.code_block_delimiters[0] if executor.code_block_delimiters else ("", "")
+        for content in request.contents:
+            CodeExecutionUtils.convert_code_execution_parts(content, fence, executor.execution_result_delimiters)
     return request
 
 
+def _prompt_ids(contents: Sequence[types.Content], events: Sequence[Event]) -> dict[int, str]:
+    """By the `id` of each prompt in a request, that of its event. Of equal prompts, a request holds the latest."""
+    event_ids: dict[object, list[str]] = {}
+    for event in events:
+        if event.author == "user" and event.content:
+            event_ids.setdefault(_texts(event.content), []).append(event.id)
+    prompts = [content for content in reversed(contents) if content.role == "user" and _texts(content)]
+    return {id(prompt): known.pop() for prompt in prompts if (known := event_ids.get(_texts(prompt)))}
+
+
+def _texts(content: types.Content) -> tuple[str, ...]:
+    return tuple(part.text for part in content.parts or [] if part.text)
+
+
 def _dated(contents: Sequence[types.Content], events: Sequence[Event]) -> list[Message]:
-    """A request has no times, so each part takes that of the event with the same content."""
+    """A request has no times, so each message takes that of the event that holds its first part."""
     times: dict[str, list[datetime]] = {}
     for event in events:
-        for message in _read([event.content] if event.content else []):
-            times.setdefault(digest(message.parts[0]), []).append(datetime.fromtimestamp(event.timestamp, UTC))
+        for message in _read(event.content) if event.content else []:
+            for part in message.parts:
+                times.setdefault(digest(part), []).append(datetime.fromtimestamp(event.timestamp, UTC))
     messages = []
-    for message in reversed(_read(contents)):
+    for message in reversed([message for content in contents for message in _read(content)]):
         known = times.get(digest(message.parts[0]))
         messages.append(replace(message, created_at=known.pop() if known else None))
     return messages[::-1]
 
 
-def _read(contents: Sequence[types.Content]) -> list[Message]:
-    """One message for each part, because ADK regroups the parts of events when it builds a request."""
+def _read(content: types.Content, id: str = "") -> list[Message]:
+    """Each content by itself, so that it reads the same whatever a window leaves beside it."""
     messages: list[Message] = []
-    for message in as_tracked(contents):
+    for message in as_tracked([content]):
         opening = message.parts[0]
         if message.role == "user" and isinstance(opening, Text) and opening.text.startswith(_RELAY_OPENING):
             messages += _read_relayed(message)
         else:
-            messages += [replace(message, parts=(_unwrapped(part),)) for part in message.parts]
+            messages.append(replace(message, id=id, parts=tuple(map(_unwrapped, message.parts))))
     return messages
 
 

@@ -1,11 +1,13 @@
+import copy
 import json
 
 import agent_framework as af
 
 from history_search.integrations.agent_framework import HistorySearchProvider, SessionHistory
+from history_search.testing import NAME, Item, Request, respond
 
-from ..script import APP_PROMPT, NAME, TURN, Request
-from ..wire import COMPACT_ABOVE, spelled
+from ..script import APP_PROMPT
+from ..wire import spelled
 from .base import InPlaceHost, StateAsText, run_tool
 
 
@@ -32,20 +34,41 @@ class Scripted(af.FunctionInvocationLayer, af.ChatMiddlewareLayer, af.BaseChatCl
         return self._build_response_stream(updates()) if stream else respond()
 
 
-def texts_of(messages):
-    """What the model reads, less the search tool's own calls and replies."""
-    contents = [content for message in messages for content in message.contents if content.name != NAME]
-    texts = [str(content.text or content.arguments or content.result or "") for content in contents]
-    return [text for text in texts if "<earlier_conversation>" not in text]
+def items_of(message):
+    is_summary = af.SUMMARY_OF_MESSAGE_IDS_KEY in message.additional_properties.get(af.GROUP_ANNOTATION_KEY, {})
+    texts = [content.text for content in message.contents if content.type == "text"]
+    items = [Item("summary" if is_summary else message.role, "\n".join(texts))] if texts else []
+    for content in message.contents:
+        if content.type == "function_call":
+            items.append(Item("call", str(content.arguments), content.call_id, content.name))
+        elif content.type == "function_result":
+            items.append(Item("result", str(content.result), content.call_id))
+    return items
 
 
 def follow_the_script(messages, options):
-    ours = [tool.to_json_schema_spec() for tool in options.get("tools") or [] if tool.name == NAME]
-    contents = [content for message in messages for content in message.contents]
-    results = {content.call_id: content.result for content in contents if content.type == "function_result"}
-    text = "\n".join(texts_of(messages))
-    step = TURN.get().respond(Request(text, options.get("instructions"), json.dumps(ours), results, messages))
+    ours = [json.dumps(tool.to_json_schema_spec()) for tool in options.get("tools") or [] if tool.name == NAME]
+    items = [item for message in messages for item in items_of(message)]
+    step = respond(Request(items, options.get("instructions"), "".join(ours), messages))
     return step if isinstance(step, str) else [(call.name, spelled(call), call.id) for call in step]
+
+
+class OnRequest(af.ChatMiddleware):
+    def __init__(self, change):
+        self.change = change
+
+    async def process(self, context, call_next):
+        context.messages = self.change(context.messages)
+        await call_next()
+
+
+class WithMiddleware(af.ContextProvider):
+    def __init__(self, middleware):
+        super().__init__("the_apps_own")
+        self.middleware = middleware
+
+    async def before_run(self, *, context, **rest):
+        context.extend_middleware(self.source_id, self.middleware)
 
 
 async def lookup(key: str) -> str:
@@ -57,16 +80,24 @@ class AgentFramework(StateAsText, InPlaceHost):
 
     source = SessionHistory
 
+    hook_places = ("agent", "client", "run", "provider")
+    has_ids = has_token = False  # Most messages have no id, and nothing is recorded.
+    cannot = ("omit_chat_id",)  # The session names the chat.
+
     def build(self):
         self.agent = self.agent_with()
 
+    def hooks(self, place):
+        return [OnRequest(self.hook)] if self.hook_at == place else []
+
     def strategy(self, summarise):
         summarizer = Scripted(lambda messages, options: summarise())
+        threshold = self.limit - self.keep
         return {
-            "summary": af.SummarizationStrategy(client=summarizer, target_count=3, threshold=COMPACT_ABOVE - 3),
-            "window": af.SlidingWindowStrategy(keep_last_groups=3),
+            "summary": af.SummarizationStrategy(client=summarizer, target_count=self.keep, threshold=threshold),
+            "window": af.SlidingWindowStrategy(keep_last_groups=self.keep),
             "clear": af.SelectiveToolCallCompactionStrategy(keep_last_tool_call_groups=1),
-        }[self.hides]
+        }.get(self.hides)
 
     def compaction(self):
         providers = [af.InMemoryHistoryProvider(), af.CompactionProvider(after_strategy=self.strategy(self.summarise))]
@@ -74,24 +105,41 @@ class AgentFramework(StateAsText, InPlaceHost):
         return {"context_providers": providers, "compaction_strategy": self.strategy(lambda: "Small talk so far.")}
 
     def agent_with(self, tools=(), **settings):
-        settings = self.compaction() | settings
-        providers = [*settings.pop("context_providers"), HistorySearchProvider(self.search, **self.options)]
-        settings["context_providers"] = providers
+        settings = self.compaction() | {"middleware": self.hooks("agent")} | settings
+        ours = [HistorySearchProvider(self.search, **self.options)] if self.search else []
+        later = [WithMiddleware(hook) for hook in self.hooks("provider")]
+        settings["context_providers"] = [*settings["context_providers"], *ours, *later]
         deploy = af.tool(lookup, name="deploy", approval_mode="always_require")
-        return af.Agent(Scripted(follow_the_script), APP_PROMPT, tools=[lookup, deploy, *tools], **settings)
+        client = Scripted(follow_the_script, middleware=self.hooks("client"))
+        return af.Agent(client, APP_PROMPT, tools=[lookup, deploy, *tools], **settings)
+
+    def session(self, chat):
+        return af.AgentSession.from_dict(json.loads(chat.state)) if chat.state else af.AgentSession(session_id=chat.id)
 
     async def run_async(self, chat, text):
-        session = af.AgentSession.from_dict(json.loads(chat.state)) if chat.state else None
-        session = session or af.AgentSession(session_id=chat.id)
-        if self.mode == "stream":
-            chat.response = await self.agent.run(text, session=session, stream=True).get_final_response()
-        else:
-            chat.response = await self.agent.run(text, session=session)
+        session = self.session(chat)
+        run = self.agent.run(text, session=session, stream=self.mode == "stream", middleware=self.hooks("run"))
+        chat.response = await (run.get_final_response() if self.mode == "stream" else run)
         chat.state = json.dumps(session.to_dict())
 
-    def pieces(self, request):
-        """Each content of the request, with its role."""
-        return [f"{message.role} {content.to_dict()}" for message in request.raw for content in message.contents]
+    def read(self, message):
+        return items_of(message)
+
+    def new_message(self, role, *texts):
+        return af.Message(role, list(texts))
+
+    def replace(self, message, old, new):
+        changed = copy.copy(message)
+        changed.contents = super().replace(message.contents, old, new)
+        return changed
+
+    def history(self, chat):
+        return self.session(chat).state.get("in_memory", {}).get("messages", [])
+
+    def set_history(self, chat, messages):
+        session = self.session(chat)
+        session.state.setdefault("in_memory", {})["messages"] = messages
+        chat.state = json.dumps(session.to_dict())
 
     def approve(self, chat):
         approvals = [request.to_function_approval_response(True) for request in chat.response.user_input_requests]
@@ -108,3 +156,7 @@ class AgentFrameworkSavingEachCall(AgentFramework):
         ]
         saving = {"require_per_service_call_history_persistence": True}
         return super().compaction() | saving | {"context_providers": providers}
+
+
+HOSTS = [AgentFramework]
+VARIANTS = [AgentFrameworkSavingEachCall]

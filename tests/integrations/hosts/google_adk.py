@@ -4,7 +4,9 @@ from google.adk.agents import LlmAgent, RunConfig
 from google.adk.agents.run_config import StreamingMode
 from google.adk.apps.app import App, EventsCompactionConfig
 from google.adk.apps.llm_event_summarizer import LlmEventSummarizer
+from google.adk.events import Event, get_active_events
 from google.adk.models import BaseLlm, LlmResponse
+from google.adk.plugins import BasePlugin
 from google.adk.plugins.context_filter_plugin import ContextFilterPlugin
 from google.adk.runners import Runner
 from google.adk.sessions import InMemorySessionService
@@ -12,9 +14,9 @@ from google.adk.tools import FunctionTool
 from google.genai import types
 
 from history_search.integrations.google_adk import SessionHistory, with_history_search
+from history_search.testing import NAME, Item, Request, respond
 
-from ..script import APP_PROMPT, NAME, TURN, Request
-from ..wire import COMPACT_ABOVE
+from ..script import APP_PROMPT
 from .base import InPlaceHost, run_tool, wait_for
 
 USER = "ann"
@@ -46,23 +48,37 @@ def parts_of(contents):
     return [part for content in contents for part in content.parts]
 
 
-def text_of(part):
-    """What the model reads in a part, unless that is the search tool's own call or reply."""
-    call, result = part.function_call, part.function_response
-    if call or result:
-        return "" if (call or result).name == NAME else str(call.args if call else result.response)
-    return part.text or ""
+def items_of(content):
+    items = []
+    if texts := [part.text for part in content.parts if part.text]:
+        items.append(Item("user" if content.role == "user" else "assistant", "\n".join(texts)))
+    for part in content.parts:
+        if call := part.function_call:
+            items.append(Item("call", json.dumps(call.args, ensure_ascii=False), call.id, call.name))
+        elif result := part.function_response:
+            items.append(Item("result", str(result.response.get("result", result.response)), result.id))
+    return items
 
 
 def follow_the_script(request):
-    parts = parts_of(request.contents)
     declared = [each for tool in request.config.tools or [] for each in tool.function_declarations]
-    definition = json.dumps([each.to_json_dict() for each in declared if each.name == NAME])
-    responses = [part.function_response for part in parts if part.function_response]
-    results = {response.id: response.response.get("result") for response in responses}
-    text = "\n".join(map(text_of, parts))
-    step = TURN.get().respond(Request(text, request.config.system_instruction, definition, results, request))
+    definition = "".join(json.dumps(each.to_json_dict()) for each in declared if each.name == NAME)
+    items = [item for content in request.contents for item in items_of(content)]
+    step = respond(Request(items, request.config.system_instruction, definition, request))
     return step if isinstance(step, str) else [(call.name, call.arguments, call.id) for call in step]
+
+
+def content_of(message):
+    return message.content if isinstance(message, Event) else message
+
+
+class AsPlugin(BasePlugin):
+    def __init__(self, callback):
+        super().__init__("the_apps_own")
+        self.callback = callback
+
+    async def before_model_callback(self, *, callback_context, llm_request):
+        self.callback(callback_context, llm_request)
 
 
 def clear_old_results(contents, keep=1):
@@ -85,18 +101,35 @@ class GoogleADK(InPlaceHost):
 
     source = SessionHistory
 
+    hook_places = ("before", "after", "plugin", "filter")
+    has_ids = has_token = False  # A request's contents have no ids, and nothing is recorded.
+    # A run needs a new message. The session names the chat, so no id can be left out.
+    cannot = ("regenerate", "omit_chat_id")
+
     def build(self):
-        self.agent = self.agent_with()
+        self.agent = self.agent_with(before_model_callback=self.callback if self.hook_at == "before" else None)
+        if self.hook_at == "after":
+            self.agent.before_model_callback = [*self.agent.canonical_before_model_callbacks, self.callback]
         self.plugins = {
-            "window": [ContextFilterPlugin(num_invocations_to_keep=2)],
+            "window": [ContextFilterPlugin(num_invocations_to_keep=(self.keep + 2) // 2)],
             "clear": [ContextFilterPlugin(custom_filter=clear_old_results)],
         }.get(self.hides, [])
+        if self.hook_at == "plugin":
+            self.plugins.append(AsPlugin(self.callback))
+        if self.hook_at == "filter":
+            self.plugins.append(ContextFilterPlugin(custom_filter=self.hooked, name="the_apps_filter"))
         summarizer = LlmEventSummarizer(Scripted(decide=lambda request: self.summarise()))
         self.compaction = self.compaction_by(summarizer) if self.hides == "summary" else None
 
+    def hooked(self, contents):
+        return [content_of(message) for message in self.hook(contents)]
+
+    def callback(self, callback_context, llm_request):
+        llm_request.contents = self.hooked(llm_request.contents)
+
     def compaction_by(self, summarizer):
-        threshold = TOKENS_EACH * (COMPACT_ABOVE - 1)
-        return EventsCompactionConfig(summarizer=summarizer, token_threshold=threshold, event_retention_size=3)
+        threshold = TOKENS_EACH * (self.limit - 1)
+        return EventsCompactionConfig(summarizer=summarizer, token_threshold=threshold, event_retention_size=self.keep)
 
     def plain_agent(self, name="assistant", tools=(), **settings):
         tools = [lookup, FunctionTool(deploy, require_confirmation=True), *tools]
@@ -104,6 +137,8 @@ class GoogleADK(InPlaceHost):
         return LlmAgent(name=name, model=model, instruction=APP_PROMPT, tools=tools, **settings)
 
     def agent_with(self, **settings):
+        if self.search is None:
+            return self.plain_agent(**settings)
         options = dict(self.options)
         if self.has_own_source:
             options["chat_id"] = lambda context: context.session.id
@@ -125,27 +160,45 @@ class GoogleADK(InPlaceHost):
     def session(self, chat):
         return wait_for(chat.state.get_session(app_name="app", user_id=USER, session_id=chat.id))
 
-    def pieces(self, request):
-        """Each part of the request, with its role."""
-        contents = request.raw.contents
-        return [f"{content.role} {part.to_json_dict()}" for content in contents for part in content.parts]
+    def read(self, message):
+        content = content_of(message)
+        return items_of(content) if content else []
+
+    def new_message(self, role, *texts):
+        content = types.Content(role="user" if role == "user" else "model", parts=[{"text": it} for it in texts])
+        return Event(author=role, invocation_id=Event.new_id(), content=content)
+
+    def replace(self, message, old, new):
+        changed = super().replace(content_of(message), old, new)
+        return message.model_copy(update={"content": changed}) if isinstance(message, Event) else changed
+
+    def history(self, chat):
+        return [event for event in get_active_events(self.save(chat)) if event.content]
+
+    def set_history(self, chat, messages):
+        """A cut between two invocations is a rewind. For any other change an app has to copy the session."""
+        history = self.history(chat)
+        undone = history[len(messages) :]
+        is_cut = messages and undone and history[: len(messages)] == messages
+        if is_cut and undone[0].invocation_id != messages[-1].invocation_id:
+            before = {"rewind_before_invocation_id": undone[0].invocation_id}
+            wait_for(self.runner(chat).rewind_async(user_id=USER, session_id=chat.id, **before))
+            return
+        # A summary names what it stands for by time, and is kept if the last of that is.
+        latest = max((event.timestamp for event in messages if any(event.id == it.id for it in history)), default=0)
+        summaries = [event for event in get_active_events(self.save(chat)) if event.actions.compaction]
+        summaries = [event for event in summaries if event.actions.compaction.end_timestamp <= latest]
+        self.restore(chat, sorted([*messages, *summaries], key=lambda event: event.timestamp))
 
     def saved_text(self, chat):
         return self.session(chat).model_dump_json()
 
     def save(self, chat):
-        return self.session(chat).events
+        session = chat.state and self.session(chat)
+        return session.events if session else []
 
     def restore(self, chat, saved):
-        wait_for(self._restore(chat, saved, self.save(chat)))
-
-    async def _restore(self, chat, saved, events):
-        if events[: len(saved)] == saved:
-            first_undone = events[len(saved)].invocation_id
-            runner = self.runner(chat)
-            await runner.rewind_async(user_id=USER, session_id=chat.id, rewind_before_invocation_id=first_undone)
-        else:  # ADK cannot take a rewind back.
-            chat.state = await service_with(saved, chat.id)
+        chat.state = wait_for(service_with(saved, chat.id))
 
     def approve(self, chat):
         calls = [call for event in self.save(chat) for call in event.get_function_calls()]
@@ -169,3 +222,7 @@ async def service_with(events, session_id):
     for event in events:
         await service.append_event(session, event)
     return service
+
+
+HOSTS = [GoogleADK]
+VARIANTS = [GoogleADKByInterval]
