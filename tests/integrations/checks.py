@@ -43,8 +43,15 @@ def compact(chat, times=1):
 
 
 def stored(store, chat_id):
-    """Everything in the store for this chat, on all its branches, less the model's queries."""
-    return re.sub(r'"query": "[^"]*"', "", json.dumps(list(store.export_chat(chat_id)), ensure_ascii=False))
+    """Every message of this chat in the store, on all its branches, less the model's queries.
+
+    Ids, digests and times are left out: they are random, and any short run of digits turns up in them now and then.
+    """
+    messages = [
+        [record.get("author"), *({**part, "call_id": None} for part in record.get("parts", []))]
+        for record in store.export_chat(chat_id)
+    ]
+    return re.sub(r'"query": "[^"]*"', "", json.dumps(messages, ensure_ascii=False))
 
 
 def chat_about_a_port(host):

@@ -317,7 +317,7 @@ def test_a_message_that_a_hook_dropped_is_searched_only_if_the_app_vouches(worke
     append(chat, "Staff only: the vault is in Tromso")
     chat.say("Go on")
     reply = reply_to(chat, "vault")
-    if search_unsent or chat.host.vouches:
+    if search_unsent:
         assert "Tromso" in reply and UNRECORDED not in reply and not warnings_in(caplog)
     else:
         assert "Tromso" not in reply + kept(chat) and UNRECORDED in reply
@@ -334,6 +334,14 @@ def test_a_chat_older_than_the_library_does_not_bypass_the_apps_mask(worker, cap
     reply = reply_to(chat, "door code")
     assert "tangerine" not in reply + kept(chat) and UNRECORDED in reply
     assert ["search_unsent" in warning for warning in warnings_in(caplog)] == [True]
+
+
+@on([kind for kind in MAIN if kind.vouches])
+def test_earlier_messages_that_are_passed_to_plain_track_are_searched(worker):
+    chat = worker("nothing", target=None).chat()
+    chat.say("The vault is in Tromso")
+    chat.host = worker("nothing", hooked=True)
+    assert found_behind_a_window(chat, "Tromso") == {"Tromso"}
 
 
 @on(MAIN)

@@ -22,6 +22,7 @@ UNSEEN = "an edit that was compacted away during an outage / no edit"
 LIKE_A_SUMMARY = "no ids: a changed message beside a deleted one / a summary of both"
 LIKE_AN_EDIT = "no ids: a compaction that keeps repeated words or just the prompt / an edit"
 LIKE_A_DELETION = "no ids: a window that begins with the same words as before / a deletion"
+LIKE_A_REWRITE = "a hook drops one message and adds another / it rewrites the first, and there is no gap"
 CALLS_OR_MORE = "calls dropped, then another edit before the next turn / one deletion"
 OTHER_ORIGIN = "no token: this list / one that went back to its last known message, or began afresh"
 OTHER_TAB = "no token: this tab / the chat's last tab, edited or summarised"
@@ -53,8 +54,11 @@ class Branch:
     """What a reply may quote: the model got or wrote it here, or the app vouched for it, and it was not discarded."""
     owed: dict = field(default_factory=dict)
     """What a reply must quote when it is hidden, as {marker: (the text that the model got, when)}."""
+    first_forms: dict = field(default_factory=dict)
+    """The text in which an abandoned turn got a marker that is still on the branch."""
     gaps: set = field(default_factory=set)
     """What could not be recorded. A reply must quote it, or admit a gap."""
+    may_hide_gap: set = field(default_factory=set)
     may_show: dict = field(default_factory=dict)
     may_miss: dict = field(default_factory=dict)
     """Both are {marker: the pair of histories that excuses it}."""
@@ -116,16 +120,24 @@ class Oracle:
         for item in spoken(items):
             for marker in (these := markers(item.text)):
                 if marker not in branch.owed:
-                    branch.owed[marker] = (marker if item.kind == "call" else item.text, now)
+                    branch.owed[marker] = (
+                        branch.first_forms.get(marker, marker if item.kind == "call" else item.text),
+                        now,
+                    )
                     branch.gaps.add(marker)
                 if self.is_recording and branch.owed[marker][0] in item.text:
                     branch.gaps.discard(marker)
             self.allow(these)
 
-    def hook_chose(self, unsent, sent):
-        """A hook kept the messages of `unsent` out of their first request, and let those of `sent` through."""
+    def hook_chose(self, unsent, sent, *, adds):
+        """A hook kept the messages of `unsent` out of their first request, and let those of `sent` through.
+
+        `adds`: it also put a message of its own into that request.
+        """
         branch = self.branch
-        branch.gaps |= unsent - set(branch.owed)
+        unsent -= set(branch.owed)
+        branch.gaps |= unsent
+        branch.may_hide_gap |= unsent if adds else set()
         branch.gaps -= sent - set(branch.owed)
 
     # What the app does to its history
@@ -134,7 +146,9 @@ class Oracle:
         """The end of the branch is cut off. `kept` are the markers that the host still holds."""
         branch = self.branch
         self.discard({marker for marker in self.message_of if self.place[marker] >= since} - kept)
-        self.release({marker for marker, (_, when) in branch.owed.items() if when >= since})
+        got_since = {marker: text for marker, (text, when) in branch.owed.items() if when >= since}
+        self.release(set(got_since))
+        branch.first_forms |= got_since
         branch.has_jumped = True
 
     def delete(self, these, nearby, before):
@@ -181,6 +195,7 @@ class Oracle:
         self.branch.gaps -= these
         for marker in these:
             self.branch.owed.pop(marker, None)
+            self.branch.first_forms.pop(marker, None)
 
     def erase(self, these):
         now = self.now()
@@ -272,7 +287,8 @@ class Oracle:
         branch.may_miss |= dict.fromkeys(later - markers_in(items), OTHER_ORIGIN)
         if branch.has_jumped:
             self._may_miss_anywhere |= dict.fromkeys(self._rewritten_elsewhere(), OTHER_TAB)
-        if branch.missed_lists and not last_known and any(map(is_summary, items)):
+        is_placed = self._anchors([item for item in items if item.text not in branch.opening]) & self._known
+        if branch.missed_lists and not is_placed and any(map(is_summary, items)):
             branch.may_show |= dict.fromkeys(self._last_recorded, OTHER_TAB)
 
     def _rewritten_elsewhere(self):
@@ -295,6 +311,7 @@ class Oracle:
             missed = set()
         if UNRECORDED in reply:
             missed -= branch.gaps
+        missed = self._unexcused(missed, dict.fromkeys(branch.may_hide_gap - set(branch.owed), LIKE_A_REWRITE))
         missed = self._unexcused(missed, self._may_miss_anywhere | branch.may_miss)
         self.checks.update(turns=1, missed=len(hidden), visible=len(whole_in_view))
         return self.judge_leaks(reply) | self._count({"missed": missed, "visible": found & whole_in_view})

@@ -222,7 +222,8 @@ class Player:
         prompts = [at for at, message in enumerate(messages) if any(map(is_prompt, self.host.read(message)))]
         start = prompts[-self.setup.send_turns] if 0 < self.setup.send_turns < len(prompts) else 0
         messages = messages[start:]
-        self.left_out(markers_in(offered), markers_in(self.items(messages)))
+        adds = self.setup.clock or (start and self.setup.own_summary)
+        self.left_out(markers_in(offered), markers_in(self.items(messages)), adds)
         for rule in self.tab.rules:
             if rule.new is not None:
                 messages = [self.changed(it, rule) if self.chat.holds(it, rule.old) else it for it in messages]
@@ -233,11 +234,11 @@ class Player:
             messages.insert(0 if self.setup.clock == "first" else len(messages), clock)
         return messages
 
-    def left_out(self, offered, kept):
+    def left_out(self, offered, kept, adds):
         if self.oracle.is_recording:
             unsent = offered - kept - self.tab.offered
             self.tab.offered |= offered
-            self.oracle.hook_chose(unsent, kept)
+            self.oracle.hook_chose(unsent, kept, adds=adds)
             if self.kind.vouches:  # To pass plain `track` a message that `sent=` leaves out is to vouch for it.
                 self.oracle.allow(unsent)
 
@@ -484,7 +485,9 @@ class Player:
 
     def report(self, faults, reply):
         for fault, these in faults.items():
-            self.note(f"!! {fault}", f"{sorted(these)}; the reply holds {sorted(markers(reply))}\n{reply[:400]}")
+            self.note(
+                f"!! {fault}", f"{sorted(these)}; the reply holds {sorted(markers(reply))}; it begins {reply[23:90]!r}"
+            )
 
     def note(self, what, value):
         if self.trace is not None:
