@@ -1,12 +1,17 @@
 import json
 import os
+import shutil
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from history_search import Message, Store, StoreUnavailable, make_chat_id, open_store
-from tests.formats.samples import OPENAI, user
+from history_search import HistorySearch, Message, Store, StoreUnavailable, Text, make_chat_id, open_store
+from history_search.chat.scope import GAP_REASONS
+from history_search.host import Integration
+from tests.formats.samples import OPENAI, assistant, user
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -68,6 +73,9 @@ def test_a_failed_import_stores_nothing(run, refused, counts, database):
         ("export", "chat.json"),
         ("forget", "typo.db", "--chat", "chat"),
         ("forget", "chat.json", "--chat", "chat"),
+        ("forget", "typo.db", "--chat", "chat", "--dry-run"),
+        ("migrate", "typo.db"),
+        ("migrate", "chat.json"),
     ],
 )
 def test_a_mistake_makes_and_changes_no_file(refused, arguments):
@@ -110,6 +118,114 @@ def test_forget_a_user(run, refused, counts, database):
     assert "user id" in refused("forget", database, "--user", "")
     assert run("forget", database, "--user", "Аня").stdout == "Forgot 2 chats of user 'Аня'.\n"
     assert list(counts(database)) == chats[2:]
+
+
+ANN, ANNA = make_chat_id("ann", 1), make_chat_id("anna", 1)
+
+
+@pytest.fixture
+def family(database):
+    """Two users' chats. Ann's has a sub-agent, which has one too, and one more of hers has only a sub-agent."""
+    parents = {ANN: None, ANNA: None, "child": ANN, "grandchild": "child", "orphan": make_chat_id("ann", 2)}
+    with HistorySearch(database) as search:
+        for chat, parent in parents.items():
+            search.track(
+                chat, [Message("m1", "user", "hello"), Message("m2", "assistant", "hi")], parent_chat_id=parent
+            )
+    return database
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (("--chat", ANN), {ANN, "child", "grandchild"}),
+        (("--chat", "child"), {"child", "grandchild"}),
+        (("--chat", make_chat_id("ann", 2)), {"orphan"}),
+        (("--user", "ann"), {ANN, "child", "grandchild", "orphan"}),
+        (("--idle-since", "2999-01-01"), {ANN, ANNA, "child", "grandchild", "orphan"}),
+        (("--idle-since", "2001-01-01"), set()),
+    ],
+)
+def test_a_dry_run_lists_the_chats_that_then_go(run, counts, family, options, expected):
+    before, exported = set(counts(family)), run("export", family).stdout
+    heading, *listed = run("forget", family, *options, "--dry-run").stdout.splitlines()
+    assert heading.startswith(f"Would forget {len(expected)} chat")
+    assert run("export", family).stdout == exported
+    assert run("forget", family, *options).exit_code == 0
+    assert {line.strip() for line in listed} == before - set(counts(family)) == expected
+
+
+def test_a_dry_run_lists_every_version_of_a_message(run, database):
+    def forgotten():
+        return run("export", database).stdout.count('"role": "forgotten"')
+
+    with HistorySearch(database) as search:
+        for answer in "first", "second":
+            search.track("c", [Message("m1", "user", "hello"), Message("m2", "assistant", answer)])
+    heading, *listed = run("forget", database, "--chat", "c", "--message", "m2", "--dry-run").stdout.splitlines()
+    assert (heading, forgotten()) == ("Would forget 2 messages of chat 'c':", 0)
+    with open_store(database) as store:
+        assert [store.branch("c", id.strip()).messages[-1].parts for id in listed] == [
+            (Text("first"),),
+            (Text("second"),),
+        ]
+    run("forget", database, "--chat", "c", "--message", "m2")
+    assert forgotten() == 2
+
+
+def test_export_a_user(run, refused, counts, family):
+    run("export", family, "--user", "ann", "-o", "ann.jsonl")
+    assert set(counts("ann.jsonl")) == {ANN, "child", "grandchild", "orphan"}
+    assert "not both" in refused("export", family, "--user", "ann", "--chat", ANN)
+
+
+def test_status_pages_a_users_chats_with_their_sub_agents(run, family):
+    def page(*options):
+        return [chat["id"] for chat in json.loads(run("status", family, "--user=ann", "--json", *options).stdout)]
+
+    assert page("--limit=2") + page("--after=child") == page() == [ANN, "child", "grandchild", "orphan"]
+
+
+def test_a_chat_that_is_not_recorded_is_listed_and_can_be_forgotten(run, counts, database):
+    with HistorySearch(database) as search:
+        Integration(search).chat("secret", is_encrypted=True).request([user("Hello")], [user("Hello")])
+    assert f"  not recorded (encrypted): {GAP_REASONS['encrypted']}" in run("status", database).stdout
+    assert run("forget", database, "--chat", "secret").stdout == "Forgot chat 'secret'.\n"
+    assert counts(database) == {}
+
+
+def test_what_is_unknown_is_refused(refused, family):
+    for command in ("status",), ("export", "-o", "out.jsonl"), ("forget",), ("forget", "--dry-run"):
+        assert "no chat of user 'an'" in refused(*command, family, "--user", "an")
+        assert "no chat 'an'" in refused(*command, family, "--chat", "an")
+    assert "no message 'm9'" in refused("forget", family, "--chat", ANN, "--message", "m9", "--dry-run")
+    assert not Path("out.jsonl").exists()
+
+
+def test_status_says_why_a_part_was_not_recorded(run, database):
+    with HistorySearch(database) as search:
+        search.track(
+            "late", [user("We spoke of servers."), assistant("OK"), user("Go on")], summary="We spoke of servers."
+        )
+        search.track("whole", [user("Hello")])
+    run("export", database, "-o", "all.jsonl")
+    for source in database, "all.jsonl":
+        assert [chat["gaps"] for chat in json.loads(run("status", source, "--json").stdout)] == [["summary"], []]
+        assert run("status", source).stdout.splitlines()[2] == f"  gap (summary): {GAP_REASONS['summary']}"
+
+
+def test_migrate(run, counts):
+    def version():
+        with closing(sqlite3.connect("old.db")) as connection:
+            return connection.execute("SELECT version FROM history_search_format").fetchone()
+
+    shutil.copy(Path(__file__).parents[1] / "stores/format_1/chats.db", "old.db")
+    before = counts("old.db")
+    assert run("forget", "old.db", "--idle-since", "2999-01-01", "--dry-run").exit_code == 0
+    assert version() == (1,)
+    for _ in range(2):
+        assert "format 2" in run("migrate", "old.db").stdout
+        assert (version(), counts("old.db")) == ((2,), before)
 
 
 def test_an_export_can_be_searched_and_imported(run, refused, found, database):

@@ -19,6 +19,7 @@ _COMMANDS = {
     "import": ("database", "import_"),
     "export": ("database", "export"),
     "forget": ("database", "forget"),
+    "migrate": ("database", "migrate"),
     "mcp": ("hosts", "mcp"),
     "hook": ("hosts", "hook"),
     "labels": ("hosts", "labels"),

@@ -1,11 +1,11 @@
-"""The commands that look after a database: `status`, `import`, `export` and `forget`."""
+"""The commands that look after a database: `status`, `import`, `export`, `forget` and `migrate`."""
 
 from __future__ import annotations
 
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain
@@ -15,9 +15,10 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from ..chat.messages import Branch, id_text
-from ..errors import InvalidInput
+from ..chat.scope import GAP_REASONS, Scope
+from ..errors import InvalidInput, NotFound
 from .search import keeping, scope_options, tail_length
-from .terminal import as_typed, complain, counted, echo_json, json_line, printable
+from .terminal import as_typed, complain, counted, echo_json, echo_lines, json_line, printable, progress_bar
 
 if TYPE_CHECKING:
     from ..files.chats import ChatFile
@@ -30,29 +31,37 @@ _ID_COLUMNS = 60
 @click.command()
 @click.argument("address", metavar="SOURCE")
 @click.option("--chat", metavar="ID", help="Show this chat alone.")
-@click.option("--user", metavar="ID", type=as_typed, help="Show the chats whose id is make_chat_id(ID, ...).")
+@click.option("--user", metavar="ID", type=as_typed, help="Show this user's chats, with their sub-agents' chats.")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show at most N chats.")
 @click.option("--after", metavar="ID", help="Start after this chat: the last one of the page before.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 def status(
     address: str, chat: str | None, user: str | None, limit: int | None, after: str | None, as_json: bool
 ) -> None:
-    """List the chats, and how much of each is hidden.
+    """List the chats, how much of each is hidden, and what was not recorded.
 
     SOURCE is a database or a chat file. The counts are of messages on the current branch.
     """
+    from ..files.chats import read_chat_file
     from ..files.source import choose_chat
-    from ..stores import is_database
+    from ..stores import is_database, open_store
 
     if chat is not None and (user, after) != (None, None):
         raise click.UsageError("--chat names one chat, so leave out --user and --after")
+    one_more = None if limit is None else limit + 1  # To tell whether another page follows.
     if is_database(address):
-        one_more = None if limit is None else limit + 1  # To tell whether another page follows.
-        chats = _in_database(address, chat, user, after, one_more)
+        with open_store(address, read_only=True) as store:
+            chats = _in_store(store, chat, user, after, one_more)
+    elif (contents := read_chat_file(Path(address))).records:
+        with open_store("memory:") as store:  # An export holds the gaps and links that a branch lacks.
+            store.import_chats(contents.records)
+            chats = [info | {"updated_at": None} for info in _in_store(store, chat, user, after, one_more)]
     else:
-        chats = _in_file(Path(address), chat, user, after)
+        chats = [] if user is not None else _in_file(contents.branches, chat, after)
     if chat is not None:
         choose_chat([info["id"] for info in chats], chat)
+    if user is not None and after is None and not chats:
+        raise _unknown_user(user)
 
     page = chats[:limit]
     if as_json:
@@ -65,48 +74,50 @@ def status(
         complain(f"more chats follow; for the next page, add --after {shlex.quote(page[-1]['id'])}")
 
 
-def _in_database(
-    address: str, chat: str | None, user: str | None, after: str | None, limit: int | None
+def _in_store(
+    store: Store, chat: str | None, user: str | None, after: str | None, limit: int | None
 ) -> list[dict[str, Any]]:
-    from ..stores import listing, open_store
-
-    with open_store(address, read_only=True) as store:
-        if chat is None:
-            chats = store.chats(after=after, limit=limit, user_id=user)
-        else:
-            with store._database.transaction(write=False) as transaction:
-                chats = listing.one(transaction, chat)
-    return [_info(info.id, info.messages, info.hidden, info.updated_at.isoformat(timespec="seconds")) for info in chats]
+    chats = store.chats(after=after, limit=limit, user_id=user, chat_id=chat, unrecorded=True)
+    if user is not None:  # With those that are only linked to the user, as `export` and `forget` take them.
+        linked = {id for id in store.would_forget(user_id=user) if id > (after or "")} - {info.id for info in chats}
+        chats += [info for id in sorted(linked)[:limit] for info in store.chats(chat_id=id)]
+        chats.sort(key=lambda info: info.id)
+    return [_info(info.id, info.messages, info.hidden, info.gaps, info.updated_at) for info in chats]
 
 
-def _in_file(path: Path, chat: str | None, user: str | None, after: str | None) -> list[dict[str, Any]]:
+def _in_file(branches: dict[str, Branch], chat: str | None, after: str | None) -> list[dict[str, Any]]:
     """In the file's own order."""
-    from ..chat.ids import user_prefixes
-    from ..chat.scope import Scope
-    from ..files.chats import read_chat_file
     from ..files.source import choose_chat
 
-    branches = read_chat_file(path).branches
-    ids = list(branches)
-    if chat is not None:
-        ids = [choose_chat(ids, chat)]
+    ids = list(branches) if chat is None else [choose_chat(branches, chat)]
     if after is not None:
         ids = ids[ids.index(choose_chat(ids, after)) + 1 :]
-    if user is not None:
-        prefixes = tuple(user_prefixes(user))
-        ids = [id for id in ids if id.startswith(prefixes)]
-    return [_info(id, len(branches[id].messages), Scope.of_branch(branches[id]).hidden_count(), None) for id in ids]
+    infos = []
+    for id in ids:
+        scope = Scope.of_branch(branches[id])
+        gaps = ["summary"] if scope.unrecorded else []
+        infos.append(_info(id, len(branches[id].messages), scope.hidden_count(), gaps, None))
+    return infos
 
 
-def _info(id: str, messages: int, hidden: int, updated_at: str | None) -> dict[str, Any]:
-    return {"id": id, "messages": messages, "hidden": hidden, "updated_at": updated_at}
+def _info(id: str, messages: int, hidden: int, gaps: Sequence[str], updated_at: datetime | None) -> dict[str, Any]:
+    updated = updated_at and updated_at.isoformat(timespec="seconds")
+    return {"id": id, "messages": messages, "hidden": hidden, "updated_at": updated, "gaps": gaps}
 
 
 def _echo_table(chats: list[dict[str, Any]]) -> None:
-    rows = [("chat", "messages", "hidden", "updated")]
-    rows += [(printable(chat["id"]), chat["messages"], chat["hidden"], chat["updated_at"] or "-") for chat in chats]
-    width = min(max(len(row[0]) for row in rows), _ID_COLUMNS)
-    click.echo("\n".join(f"{id:<{width}}  {length:>8}  {hidden:>8}  {updated}" for id, length, hidden, updated in rows))
+    ids = [printable(chat["id"]) for chat in chats]
+    width = min(max(map(len, ["chat", *ids])), _ID_COLUMNS)
+    lines = [f"{'chat':<{width}}  messages    hidden  updated"]
+    for id, chat in zip(ids, chats, strict=True):
+        lines.append(f"{id:<{width}}  {chat['messages']:>8}  {chat['hidden']:>8}  {chat['updated_at'] or '-'}")
+        label = "gap" if chat["messages"] else "not recorded"
+        lines += [f"  {label} ({reason}): {GAP_REASONS.get(reason, reason)}" for reason in chat["gaps"]]
+    echo_lines(lines)
+
+
+def _unknown_user(user: str) -> NotFound:
+    return NotFound(f"there is no chat of user {user!r} here; a user's chats are named by make_chat_id(user, ...)")
 
 
 @click.command("import")
@@ -147,14 +158,7 @@ def _load(store: Store, contents: ChatFile, branches: dict[str, Branch], chat: s
 
     records = contents.records or chain.from_iterable(branch_records(id, branch) for id, branch in branches.items())
     length = len(contents.records) or sum(len(branch.messages) for branch in branches.values())
-    with click.progressbar(
-        records,
-        length,
-        label="Importing",
-        file=sys.stderr,
-        hidden=not sys.stderr.isatty(),
-        update_min_steps=length // 200 + 1,
-    ) as progress:
+    with progress_bar("Importing", length, records) as progress:
         return store.import_chats(progress, chat_id=chat)
 
 
@@ -170,16 +174,21 @@ def _compact(store: Store, branches: dict[str, Branch]) -> None:
 @click.command()
 @click.argument("database")
 @click.option("--chat", metavar="ID", help="Export this chat alone.")
+@click.option("--user", metavar="ID", type=as_typed, help="Export this user's chats, with their sub-agents' chats.")
 @click.option("-o", "--output", metavar="FILE", default="-", help="Write here instead of to standard output.")
-def export(database: str, chat: str | None, output: str) -> None:
+def export(database: str, chat: str | None, user: str | None, output: str) -> None:
     """Write chats, with every branch, as JSON Lines."""
     from ..files.source import choose_chat
     from ..stores import is_database, open_store
 
+    if chat is not None and user is not None:
+        raise click.UsageError("give either --chat or --user, not both")
     if is_database(output):
         raise InvalidInput("--output names a database; name a file to write, such as chats.jsonl")
     with open_store(database, read_only=True) as store:
-        chat_ids = store.chat_ids()
+        chat_ids = store.chat_ids() if user is None else store.would_forget(user_id=user)
+        if user is not None and not chat_ids:
+            raise _unknown_user(user)
         if chat is not None or not chat_ids:
             chat_ids = [choose_chat(chat_ids, chat)]
         with _opened(output) as file:
@@ -231,10 +240,13 @@ def _date(context: click.Context, option: click.Parameter, text: str | None) -> 
 @click.argument("database")
 @click.option("--chat", metavar="ID", help="Forget this chat; with --message, only that message of it.")
 @click.option("--message", metavar="ID", help="Forget this message. `search --json` shows the ids.")
-@click.option("--user", metavar="ID", type=as_typed, help="Forget every chat whose id is make_chat_id(ID, ...).")
+@click.option(
+    "--user", metavar="ID", type=as_typed, help="Forget this user's chats: those named make_chat_id(ID, ...)."
+)
 @click.option(
     "--idle-since", metavar="DATE", callback=_date, help="Forget every chat unchanged since then (UTC by default)."
 )
+@click.option("--dry-run", is_flag=True, help="List what would be erased, and erase nothing.")
 @click.pass_context
 def forget(
     context: click.Context,
@@ -243,6 +255,7 @@ def forget(
     message: str | None,
     user: str | None,
     idle_since: datetime | None,
+    dry_run: bool,
 ) -> None:
     """Erase a chat, a message, a user's chats or idle chats for good.
 
@@ -256,17 +269,48 @@ def forget(
         context.fail(
             "say what to forget: --chat ID (with --message ID for one message), --user ID or --idle-since DATE"
         )
-    with open_store(database, create=False) as store:
-        if idle_since is not None:
-            what = counted(store.forget_idle(idle_since), "idle chat")
-        elif user is not None:
-            what = f"{counted(store.forget_user(user), 'chat')} of user {user!r}"
-        elif message is not None:
+    with open_store(database, read_only=dry_run, create=False) as store:
+        if message is not None:
             chat = choose_chat(store.chat_ids(), chat)
-            store.forget_message(chat, message)
-            what = f"message {message!r} of chat {chat!r}"
-        else:
-            chat_ids = store.chat_ids()
-            store.forget(str(chat))  # Even if it is unknown: that finishes an erasure that a reader had blocked.
-            what = f"chat {choose_chat(chat_ids, chat)!r}"
-    click.echo(printable(f"Forgot {what}."))
+        ids = store.would_forget(chat, message, user_id=user, idle_since=idle_since)
+        is_known = bool(ids or idle_since or store.chats(chat_id=chat, user_id=user, limit=1, unrecorded=True))
+        if not dry_run:  # Even if it is unknown: that finishes an erasure that a reader had blocked.
+            what = _erase(store, chat, message, user, idle_since)
+    if not is_known and user is not None:
+        raise _unknown_user(user)
+    if not is_known:
+        raise NotFound(f"there is no chat {chat!r} here; `history-search status` lists the ids for --chat")
+    if dry_run:
+        what = counted(len(ids), "chat") if message is None else f"{counted(len(ids), 'message')} of chat {chat!r}"
+        echo_lines([f"Would forget {what}{':' if ids else '.'}", *(f"  {id}" for id in ids)])
+    else:
+        echo_lines([f"Forgot {what}."])
+
+
+def _erase(store: Store, chat: str | None, message: str | None, user: str | None, idle_since: datetime | None) -> str:
+    """Returns what went, in words."""
+    if idle_since is not None:
+        return counted(store.forget_idle(idle_since), "idle chat")
+    if user is not None:
+        return f"{counted(store.forget_user(user), 'chat')} of user {user!r}"
+    assert chat is not None
+    if message is not None:
+        store.forget_message(chat, message)
+        return f"message {message!r} of chat {chat!r}"
+    store.forget(chat)
+    return f"chat {chat!r}"
+
+
+@click.command()
+@click.argument("database")
+def migrate(database: str) -> None:
+    """Bring a database to this release's format.
+
+    Its first write does that too. Run this if the app's role may not alter tables, or to choose the moment.
+    """
+    from ..stores import open_store
+    from ..stores.schema import FORMAT
+
+    with open_store(database, create=False) as store:
+        store.migrate()
+    click.echo(f"The database is now in format {FORMAT}, which this release writes.")

@@ -48,7 +48,8 @@ def tail_length(keep_last: int | None, everything: bool) -> int | None:
 def keeping(branch: Branch, tail: int) -> Branch:
     """The branch with all but its last `tail` messages hidden."""
     hidden = len(branch.messages) - tail
-    return Branch(branch.messages, branch.messages[hidden - 1].id if hidden > 0 else None)
+    through_id = branch.messages[hidden - 1].id if hidden > 0 else None
+    return Branch(branch.messages, through_id, unrecorded=branch.unrecorded)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -88,6 +88,8 @@ def echo_lines(lines: Iterable[str]) -> None:
     click.echo("\n".join(map(printable, lines)))
 
 
-def progress_bar(label: str, length: int) -> ProgressBar[int]:
+def progress_bar(label: str, length: int, items: Iterable[Any] | None = None) -> ProgressBar[Any]:
     """On standard error, if that is a terminal."""
-    return click.progressbar(length=length, label=label, file=sys.stderr, hidden=not sys.stderr.isatty())
+    hidden = not sys.stderr.isatty()
+    steps = 1 if items is None else length // 200 + 1  # Drawing the bar costs more than importing a message.
+    return click.progressbar(items, length, label=label, file=sys.stderr, hidden=hidden, update_min_steps=steps)
