@@ -94,6 +94,8 @@ class Integration:
         self.name_chat = chat_id
         self.redact = redact
         self.recall = recall
+        self.reads_own_source = self.search._has_own_source
+        """Whether the search reads the app's own source, so that nothing is stored."""
         self._record_encrypted, self._record_expiring = record_encrypted, record_expiring
 
     def chat(
@@ -110,8 +112,9 @@ class Integration:
     ) -> Chat:
         """One chat, for a run or a step. This does no I/O.
 
-        token, recalled: what the last `Chat` had, as the host has kept it. A host with no room for them, whose
-            history is a single line, gives `LAST_TURN`.
+        token: that of the last `Chat`. A host with no room for it, whose history is a single line, gives `LAST_TURN`.
+        recalled: that of the last `Chat`, if the host has room for it. The store also notes each turn in which
+            recall spoke, so a text that is missing here is worked out again.
         parent_chat_id: for a sub-agent, the chat that started it.
         user_ids: `forget_user` erases the chat for each of them, whatever its id.
         is_encrypted, expires, refusal: the host protects its history in a way that a copy would undo. Then nothing
@@ -150,6 +153,10 @@ class Chat:
         """Names the turn that the host's list came from. It holds no text."""
         self.recalled = recalled
         """By a prompt's id, the text that recall has added to it."""
+        self.is_refused = refusal is not None
+        """Whether the host's own protection keeps it from being recorded."""
+        self.is_recorded = False
+        """Whether the last call has reached the store."""
         self._integration, self._search = integration, integration.search
         self._parents, self._refusal = parents, refusal
         self._turn = Turn(chat_id, token, Scope(unrecorded=True) if refusal else None)
@@ -216,11 +223,15 @@ class Chat:
     ) -> None:
         await finish_in_thread(partial(self._observe, list(held), list(wrote), summary, compacted, time.time()))
 
+    def enter_tool(self) -> None:
+        """For the rest of this task or context, an agent that starts is this one's sub-agent: see `calling_chat`."""
+        _calling_chat.set(str(self.id))
+
     @contextmanager
     def running_tool(self) -> Iterator[None]:
-        """While this chat's agent runs a tool, an agent that starts is its sub-agent: see `calling_chat`."""
+        """As `enter_tool`, until the block ends."""
         outer = _calling_chat.get()
-        _calling_chat.set(str(self.id))
+        self.enter_tool()
         try:
             yield
         finally:
@@ -261,7 +272,7 @@ class Chat:
 
     def _record(self, listing: Listing, held: Sequence[object]) -> Recorded:
         recorded = self._search._record(self.id, listing, self.token, self._parents, held)
-        self._turn = recorded.turn
+        self._turn, self.is_recorded = recorded.turn, bool(recorded.slots)
         if recorded.turn.head_id is not None:
             self.token = str(recorded.turn.head_id)
         return recorded
@@ -275,24 +286,19 @@ class Chat:
         while last >= 0 and last not in prompts and held[last].kind in (PROMPT, SUMMARY):
             last -= 1
 
-        kept = {held[at].host_id: self.recalled.get(held[at].host_id) for at in prompts}
-        texts = {at: kept[held[at].host_id] if held[at].host_id else None for at in prompts}
-        texts |= self._recalled_again(recorded, {at: form for at, form in prompts.items() if not held[at].host_id})
-        is_new = last in recorded.added or (last in prompts and texts[last] is None and bool(held[last].host_id))
-        if is_new:
+        ids = {at: held[at].host_id for at in prompts if held[at].host_id}
+        texts = {at: self.recalled.get(id) for at, id in ids.items()}
+        texts |= self._recalled_again(recorded, {at: form for at, form in prompts.items() if texts.get(at) is None})
+        if last in prompts and (last in recorded.added or (last in ids and texts[last] is None)):
             texts[last] = self.tool.recall(_words(prompts[last])) or ""
-            if texts[last] and not held[last].host_id:
+            if texts[last] and recorded.slots:
                 recorder.note_recall(self._search._open_store, self.id, recorded.slots[last].seq, str(self.token))
         # That recall had nothing to say is kept only while the prompt waits for its answer, for a retry.
-        self.recalled = {
-            held[at].host_id: text
-            for at, text in texts.items()
-            if held[at].host_id and (text or (at == last and text == ""))
-        }
+        self.recalled = {id: texts[at] or "" for at, id in ids.items() if texts[at] or at == last}
         return {prompts[at].index: text for at, text in texts.items() if text}
 
     def _recalled_again(self, recorded: Recorded, prompts: Mapping[int, Item]) -> dict[int, str | None]:
-        """With no id to keep its text under, a prompt is searched with again, as of the turn that it came in."""
+        """A prompt whose text the host has not kept is searched with again, as of the turn that it came in."""
         seqs = {at: recorded.slots[at].seq for at in prompts} if recorded.slots else {}
         try:
             tokens = recorder.recalls(self._search._open_store, self.id, seqs.values()) if seqs else {}

@@ -92,7 +92,15 @@ class Comparison:
         old, new = lineup.keys(slots, items)
         # A request ends with a new prompt, so without an id its words alone don't say that it is an earlier one.
         is_unsure = items[-1].kind == PROMPT and new[-1] == items[-1].digest
-        places = lineup.same(old, new[:-1]) if is_unsure else lineup.same(old, new)
+        known = set(old)
+        places = lineup.same(
+            old,
+            new[:-1] if is_unsure else new,
+            prefer_last=earlier.ends_exactly,
+            old_end=len(old) - 1 if is_unsure and old[-1:] == new[-1:] else None,
+            pinned=next((place for place, slot in enumerate(slots) if not slot.is_pinned), 0),
+            summaries={at for at, key in enumerate(new) if key not in known and items[at].message.role == SUMMARY},
+        )
         if is_unsure:
             places.append(self._place_of_last_prompt(slots, places, [key == new[-1] for key in old]))
         _keep_pinned(slots, places, old, new)
@@ -200,6 +208,9 @@ class Comparison:
 
     def _read_stretch(self, old: range, new: range, *, is_start: bool) -> None:
         lacking = self._held(old)
+        around = self.earlier.slots[max(old.start - 1, 0) : old.stop + 1]
+        if old.start and all(slot.position in self.earlier.optional for slot in around):
+            lacking = list(around[1:-1])  # The list holds their neighbours, so it is no window that lacks them.
         unknown = [at for at in new if self.items[at].kind != SUMMARY]
         has_summary = len(unknown) < len(new)
         is_summarised = has_summary or (len(new) == 1 and (len(old) > 1 or any(s.kind == SUMMARY for s in lacking)))
@@ -239,8 +250,8 @@ class Comparison:
             return
         if not lacking and self._edited is None:
             return
-        is_lone_prompt = said in ([], [PROMPT]) and not self._missed
-        has_jumped = not old.start or self._missed or self._follows_hidden(old.start)
+        is_lone_prompt = said in ([], [PROMPT]) and not self._missed and not self.earlier.ends_exactly
+        has_jumped = not old.start or self._missed or self.earlier.ends_exactly or self._follows_hidden(old.start)
         follows = not is_placed and has_jumped and not is_lone_prompt
         if is_summarised or follows or self._compacted or self._lacks_a_reminder(old, kinds):
             self.hidden += lacking
@@ -270,7 +281,9 @@ class Comparison:
         return any(place is not None and not slots[place].is_pinned for place in reversed(self.places))
 
     def _opens(self, summary: int) -> bool:
-        """Whether only prompts and pinned messages stand before the summary at this index."""
+        """Whether the summary at this index opens the list. A provider's may stand in the middle of another chat."""
+        if self.items[summary].message.author is None:
+            return True
         return all(self.places[at] is not None or self.items[at].kind == PROMPT for at in range(summary))
 
     def _follows_hidden(self, place: int) -> bool:

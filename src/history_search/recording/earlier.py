@@ -32,6 +32,8 @@ class Earlier:
     """Positions of hidden messages that the host may not have held. To lack one of them says nothing."""
     knows_summaries: bool = False
     """The new list's summaries are not new, though `slots` lacks them."""
+    ends_exactly: bool = False
+    """The host has named the last message that stays."""
 
 
 def named(chat: Chat, name: Id, items: Sequence[Item]) -> Earlier | None:
@@ -40,7 +42,12 @@ def named(chat: Chat, name: Id, items: Sequence[Item]) -> Earlier | None:
         return _of_turn(chat, row, row.head, items)
     key = codec.to_column(str(name))
     seqs = [*chat.find([key]).values()] or chat.newest("host_ids", "host_id", [key], 1).get(key)
-    return _ending_at(chat, seqs[0], items) if seqs else None
+    if not seqs:
+        return None
+    # Tokens of format 1 were ids too. Such a one names a turn, and so a list from which the host may since have cut.
+    earlier = _ending_at(chat, seqs[0], items)
+    is_answer = bool(earlier.slots) and earlier.slots[-1].kind == ANSWER
+    return replace(earlier, ends_exactly=is_answer and seqs[0] != chat.head)
 
 
 def last(chat: Chat, row: TurnRow | None, items: Sequence[Item]) -> Earlier:
@@ -57,9 +64,13 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
     rows: dict[int, int] = {}
     previous: dict[int, int] = {}
     for item in end:
-        copies = by_id.get(codec.to_column(item.host_id), []) if by_id else by_digest.get(item.digest, [])
+        copies = (
+            by_id.get(codec.to_column(item.host_id), []) if item.host_id and by_id else by_digest.get(item.digest, [])
+        )
         previous = {seq: previous.get(chat.tree.parent(seq), 0) + 1 for seq in copies}
-        rows |= {seq: max(length, rows.get(seq, 0)) for seq, length in previous.items()}
+        # A request ends with a new prompt, so that one's words alone say nothing.
+        least = 2 if item is end[-1] and item.kind == PROMPT and not (item.host_id and by_id) else 1
+        rows |= {seq: max(length, rows.get(seq, 0)) for seq, length in previous.items() if length >= least}
     longest = max(rows.values(), default=0)
     ends = sorted((seq for seq, length in rows.items() if length == longest and seq != tried), reverse=True)
     covered = chat.newest("summaries", "digest", (item.summary_digest for item in new_summaries[-1:]), 1)
@@ -129,6 +140,7 @@ def _slots(chat: Chat, turn: RecordedTurn, positions: Iterable[int]) -> list[Slo
             is_sent=not turn.scope.hides(position),
             sent_digest=0 if sent == held else sent,
             seen=ALL_PARTS,
+            rewrites=0,
         )
         slots.append(slot)
     return slots

@@ -5,7 +5,7 @@ The result, `places`, gives for each message of the new list its index in the ol
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeAlias
 
@@ -66,11 +66,22 @@ def keys(old: Sequence[Listed], new: Sequence[Listed]) -> tuple[list[Hashable], 
     return keys_of(old, old_names, new), keys_of(new, new_names, old)
 
 
-def same(old: Sequence[Hashable], new: Sequence[Hashable], *, prefer_last: bool = False) -> Places:
+def same(
+    old: Sequence[Hashable],
+    new: Sequence[Hashable],
+    *,
+    prefer_last: bool = False,
+    old_end: int | None = None,
+    pinned: int = 0,
+    summaries: Collection[int] = (),
+) -> Places:
     """Pair equal keys, in order. A repeated one goes where most of those after it agree too.
 
-    Of equally good places the first is taken, which shows less, or with `prefer_last` the last. A place from which
-    the new list goes on past the old one's end is always preferred.
+    A place that needs only one change to explain, a window or a cut, counts for more than one that needs both. Of
+    equally good places the first is taken, which shows less, or with `prefer_last` the last.
+
+    old_end: the new list reaches the old one's end if it ends here. pinned: how many of the old keys may be followed
+    by a window. summaries: the indexes of new summaries, each of which means that something was dropped.
     """
     places: Places = [None] * len(new)
     if shared_length(old, new) == len(old):
@@ -80,31 +91,38 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], *, prefer_last: bool 
     for place, key in enumerate(old):
         occurrences[key].append(place)
 
-    def best(at: int, start: int) -> tuple[int, int]:
-        """The agreement at the best place from `start` on for the new key at `at`, and that place."""
+    def best(at: int, start: int, stop: int, in_place: int | None) -> tuple[float, int]:
+        """The best place from `start` to `stop` for the new key at `at`, after its score. That is 0 if there is none."""
         found = occurrences.get(new[at], []) if at < len(new) else []
-        first = bisect_left(found, start)
         ranks = []
-        for place in {*found[first : first + _NEAR], *found[max(first, len(found) - _NEAR) :]}:
+        for index in near_ends(range(bisect_left(found, start), bisect_left(found, stop))):
+            place = found[index]
             agreement = _agreement(old, new, place, at)
             goes_on = place + agreement == len(old) and at + agreement < len(new)
-            ranks.append((agreement, goes_on, place if prefer_last else -place))
-        agreement, _, place = max(ranks, default=(0, False, 0))
-        return agreement, abs(place)
+            ends_alike = at + agreement == len(new) and place + agreement in (len(old), old_end)
+            score = agreement + 1.5 * (goes_on or ends_alike or place == in_place)
+            ranks.append((score, goes_on, place if prefer_last else -place))
+        score, _, place = max(ranks, default=(0, False, 0))
+        return score, abs(place)
 
     at = start = 0
+    in_place: int | None = 0
     while at < len(new):
-        agreement, place = best(at, start)
-        next_agreement, next_place = best(at + 1, start) if agreement else (0, 0)
-        # A changed message may happen to equal a later one. Going there would pass over those that really follow.
-        if not agreement or (next_agreement > agreement and next_place <= place):
-            at += 1
+        in_place = None if at in summaries or (prefer_last and not at) else in_place
+        score, place = best(at, start, len(old), in_place)
+        following = None if in_place is None else in_place + 1
+        # A message may happen to equal a later one. Going there must not pass over the place of the next message.
+        next_score, next_place = best(at + 1, start, len(old), following) if score else (0, 0)
+        if next_place <= place and next_score >= score > 0 and next_score > best(at + 1, place + 1, len(old), None)[0]:
+            score, place = best(at, start, next_place, in_place)
+        if not score:
+            at, in_place = at + 1, following
             continue
         _close_up(old, new, places, at, place)
-        while at < len(new) and place < len(old) and new[at] == old[place]:
-            places[at] = place
-            at, place = at + 1, place + 1
-        start = place
+        run = 1 if place < pinned else _run(old, new, place, at)
+        places[at : at + run] = range(place, place + run)
+        at, start = at + run, place + run
+        in_place = None if summaries and at - run <= max(summaries) + 1 and run == 1 else start
     return places
 
 
@@ -221,6 +239,12 @@ def _agreement(old: Sequence[Hashable], new: Sequence[Hashable], place: int, at:
             break
         most = max(most, balance)
     return most
+
+
+def _run(old: Sequence[Hashable], new: Sequence[Hashable], place: int, at: int) -> int:
+    """How many keys are equal from these two on."""
+    most = min(len(old) - place, len(new) - at)
+    return next((step for step in range(most) if old[place + step] != new[at + step]), most)
 
 
 def _close_up(old: Sequence[Hashable], new: Sequence[Hashable], places: Places, at: int, place: int) -> None:

@@ -102,12 +102,16 @@ def _note(open_store: Callable[[], Store], chat_id: Id, write: Callable[[Chat], 
 
 
 def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool) -> Recorded:
-    if not listing.held:
-        return Recorded(Turn(chat.key, with_mark(token, EMPTY), Scope()))
     name, marks = without_marks(token)
     last_row = chat.last_turn_on(chat.head)
+    if not listing.held:
+        if name == LAST_TURN and marks - {MISSED} and last_row:
+            _keep_marks(chat, last_row, marks)
+        return Recorded(Turn(chat.key, with_mark(token, EMPTY), Scope()))
+    if name == LAST_TURN and last_row and last_row.token:
+        marks |= without_marks(codec.from_column(last_row.token))[1]
     comparison, is_exact = _compare(chat, listing, name, last_row, missed=MISSED in marks)
-    if is_partial and all(place is None for place in comparison.places[:8]):
+    if is_partial and (marks - {MISSED} or all(place is None for place in comparison.places[:8])):
         return Recorded(Turn(chat.key, None, Scope()))
 
     began_empty = EMPTY in marks or EMPTIED in marks
@@ -128,13 +132,21 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
     is_late = last_row is not None and last_row.started > listing.started and not follows_last
     writer = Writer(comparison, listing, may_erase=is_exact and base.slots is not None and not is_late)
     turn = writer.write()
-    row = _save(chat, turn, base, last_row, listing, is_late=is_late, takes_token=writer.is_reloaded and name is None)
+    row = _save(chat, turn, base, last_row, listing, is_late=is_late, takes_token=writer.is_load)
 
     hidden, scope = turn.scope.hidden_count(), None
     if not hidden and any(item.message.role == SUMMARY for item in listing.sent or listing.held):
         scope = Scope(unrecorded=True)  # Whatever it stands for, the model must not hear "not compacted".
     head_id = codec.from_column(row.token or "")
     return Recorded(Turn(chat.key, head_id, scope), turn.slots or (), writer.forms, writer.added, hidden)
+
+
+def _keep_marks(chat: Chat, last_row: TurnRow, marks: set[str]) -> None:
+    """For a host with no room for a token: repeat the last turn, with nothing hidden and these marks in its token."""
+    last = chat.turn(last_row, with_slots=True)
+    row = turns.to_row(replace(last, scope=Scope()), last, chat.next_turn_number())
+    token = with_mark(f"@{row.number}", EMPTIED if EMPTIED in marks else EMPTY)
+    chat.add_turn(row._replace(token=token, started=last_row.started))
 
 
 def _compare(
@@ -148,20 +160,31 @@ def _compare(
         comparison = compare(named, has_token=True)
         return comparison, comparison.has_ids or not missed
     comparison = compare(earlier.last(chat, last_row, items), has_token=name == LAST_TURN and chat.last_seq > 0)
-    if name == LAST_TURN:
-        return comparison, comparison.has_ids or not missed
+    if name == LAST_TURN and not any(item.host_id for item in items):
+        return comparison, not missed
 
     end = next((comparison.earlier.slots[place].seq for place in reversed(comparison.places) if place is not None), 0)
     summaries = [items[at] for at in comparison.new_summaries]
     others = earlier.others(chat, items, end, summaries) if chat.last_seq else []
-    if others:
-        comparison = _best([comparison, *(compare(other, has_token=False) for other in others)])
+    tried = [each for other in others if _may_have_resumed(each := compare(other, has_token=False))]
+    if name == LAST_TURN:  # Only ids say more than that does: the app may have restored a saved history.
+        comparison = max([comparison, *(each for each in tried if each.has_ids)], key=_fit)
+        return comparison, comparison.has_ids or not missed
+    comparison = _best([comparison, *tried]) if tried else comparison
     return comparison, comparison.has_ids
 
 
+def _may_have_resumed(comparison: Comparison) -> bool:
+    """Without ids, a list that is not the last one's must be known to its earlier one, and lack none of its middle."""
+    return comparison.has_ids or (_fit(comparison)[1] > 0 and not comparison.deleted)
+
+
 def _best(comparisons: Sequence[Comparison]) -> Comparison:
-    """The one that knows most of the list. If several do, it keeps only the messages that all their branches share."""
-    fits = [_fit(each) for each in comparisons]
+    """The one that knows most of the list. If several do, it keeps only the messages that all their branches share.
+
+    The first is with the last turn. A compaction just as the user goes back to another is less likely than one alone.
+    """
+    fits = [(*_fit(each), not at or not each.new_summaries) for at, each in enumerate(comparisons)]
     best, *equals = [each for each, fit in zip(comparisons, fits, strict=True) if fit == max(fits)]
     tree = best.chat.tree
     for other in equals:
@@ -172,11 +195,12 @@ def _best(comparisons: Sequence[Comparison]) -> Comparison:
     return best
 
 
-def _fit(comparison: Comparison) -> tuple[int, int]:
-    """How many of the list's messages it knows as they are, and how many in any form."""
-    paired = comparison.paired
-    same = sum(item.digest == slot.digest for item, slot in paired)
-    return same + comparison.earlier.knows_summaries - bool(comparison.deleted), len(paired)
+def _fit(comparison: Comparison) -> tuple[bool, int, int]:
+    """Whether ids connect the lists, how many messages are known as they are, and how few before those are not."""
+    same = sum(item.digest == slot.digest for item, slot in comparison.paired) + comparison.earlier.knows_summaries
+    known = [at for at, place in enumerate(comparison.places) if place is not None]
+    skipped = [at for at in range(max(known, default=0)) if comparison.places[at] is None]
+    return comparison.has_ids, same, len(known) - sum(comparison.items[at].kind != SUMMARY for at in skipped)
 
 
 def _is_refill(comparison: Comparison, *, has_token: bool) -> bool:
@@ -185,9 +209,9 @@ def _is_refill(comparison: Comparison, *, has_token: bool) -> bool:
     if any(item.message.role == SUMMARY for item in items):
         return True
     known = [place for place in (places[:-1] if items[-1].kind == PROMPT else places) if place is not None]
-    if not known or not (has_token or comparison.has_ids):
-        return False
-    return comparison.has_ids or len(comparison.earlier.slots) - 1 in places or known[:2] == [0, 1]
+    if comparison.has_ids:
+        return True
+    return has_token and bool(known) and (len(comparison.earlier.slots) - 1 in places or known[:2] == [0, 1])
 
 
 def _save(
@@ -202,18 +226,17 @@ def _save(
 ) -> TurnRow:
     """Store the turn, unless it is the chat's last one over again."""
     row = turns.to_row(turn, base, chat.next_turn_number())
-    if last_row and last_row.token and last_row.head == chat.head == turn.head:
+    if last_row and last_row.token and last_row.head == chat.head == turn.head and not without_marks(last_row.token)[1]:
         is_retry = (row.stop, *row[-4:]) == (last_row.stop, *last_row[-4:])
         if is_retry or (base.row == last_row and replace(turn, row=last_row) == base):
             return last_row
-    if takes_token and base.row and base.row.token:  # The host's token must lead to the branch that has its start.
+    if takes_token and base.row and base.row.token:  # The host's token must lead to what was loaded.
         token = base.row.token
         chat.release_token(base.row)
     else:
-        # The first turn that ends at a message is named after it, so that `head_id` is that message's id.
-        token = chat.headers([turn.head])[turn.head][0] if turn.head else ""
-        if not token or chat.turn_named(codec.from_column(token)):
-            token = codec.to_column(f"{codec.from_column(token)}@{row.number}")
+        # The id keeps a token from naming another turn after the chat is forgotten and begun again.
+        head_id = chat.headers([turn.head])[turn.head][0] if turn.head else ""
+        token = codec.to_column(f"{codec.from_column(head_id)[-16:]}@{row.number}")
     row = row._replace(token=token, started=listing.started, is_late=int(is_late))
     chat.add_turn(row)
     if not is_late:

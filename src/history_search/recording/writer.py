@@ -23,6 +23,9 @@ from .items import ANSWER, PROMPT, Item
 
 logger = logging.getLogger("history_search")
 
+_MAX_REWRITES = 2
+"""A message that is replaced more often is the host's own, such as a clock or a pinned note, and is not stored."""
+
 _MAX_GAPS = 8
 """Noted in one turn. One is enough for a reply to admit it."""
 
@@ -65,6 +68,11 @@ class Writer:
         self._rows: dict[int, MessageRow] = {}
         self._host_ids: dict[int, str] = {}
 
+    @property
+    def is_load(self) -> bool:
+        """Whether the list has brought old messages, and no new ones."""
+        return bool(self.added) and self.added[-1] < self._last_known
+
     def write(self) -> RecordedTurn:
         """Store the messages, and return the turn, which is not stored yet."""
         comparison, chat, tree = self._comparison, self._chat, self._chat.tree
@@ -95,7 +103,7 @@ class Writer:
                 slots.append(slot)
             else:
                 pending.append(at)
-                slots.append(Slot(item.kind, item.host_id, item.digest, 0, 0, False, False, 0, ALL_PARTS))
+                slots.append(Slot(item.kind, item.host_id, item.digest, 0, 0, False, False, 0, ALL_PARTS, 0))
         self._read_rows(pending, depth)
         backlog = self._backlog(arrivals)
         for at in pending:
@@ -221,6 +229,10 @@ class Writer:
             held = changes.after_change(stored, item.message, in_request=False)
             is_erased = held is not stored
         if is_erased:
+            new = new._replace(rewrites=slot.rewrites + 1)
+            if new.rewrites > _MAX_REWRITES and slot.kind == PROMPT:
+                self._replace(slot, DELETED, erase=True)
+                return new._replace(kind=SUMMARY, seq=0, is_pinned=True)
             is_vouched = at in self._vouched() and not slot.sent_digest
             if form is None and not is_vouched:
                 self._replace(slot, DELETED, erase=True)

@@ -205,10 +205,10 @@ class Import:
         self._turns[record.get("turn", 0)] = row
 
     def _slot(self, values: list[Any]) -> Slot:
-        kind, host_id, held, id, position, is_pinned, is_sent, sent, seen = values
+        kind, host_id, held, id, position, is_pinned, is_sent, sent, seen, rewrites = values
         return Slot(
             str(kind), str(host_id), _digest(held), self._seq(id), int(position), bool(is_pinned), bool(is_sent),
-            _digest(sent), int(seen),
+            _digest(sent), int(seen), int(rewrites),
         )  # fmt: skip
 
     def finish(self) -> "Import":

@@ -41,6 +41,8 @@ class Slot(NamedTuple):
     """Of the form in which it was last sent, or 0 if that is the held one."""
     seen: int
     """The stored message's parts that this form shows, as bits."""
+    rewrites: int
+    """How often the host has replaced it."""
 
 
 class TurnRow(NamedTuple):
