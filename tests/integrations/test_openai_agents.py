@@ -1,17 +1,22 @@
+"""What is particular to the OpenAI Agents SDK. The scenario suite has the rest."""
+
+import asyncio
 import json
+import shutil
 import warnings
+from pathlib import Path
 
 import pytest
 from agents import (
     Agent,
     AgentHooks,
     GuardrailFunctionOutput,
-    Handoff,
     InputGuardrailTripwireTriggered,
     ModelSettings,
     OpenAIResponsesCompactionSession,
     OutputGuardrailTripwireTriggered,
     RunConfig,
+    RunHooks,
     Runner,
     RunState,
     SessionSettings,
@@ -29,14 +34,13 @@ from agents.extensions.memory import AdvancedSQLiteSession, EncryptedSession
 from agents.run import ModelInputData
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from history_search import INSTRUCTIONS, HistorySearchError, InvalidInput, SearchTool, make_chat_id
+from history_search import INSTRUCTIONS, HistorySearch, InvalidInput, make_chat_id, open_store
 from history_search.integrations.openai_agents import with_history_search
 
 from .checks import NOT_COMPACTED, compact, found, quoted, stored, talk
 from .hosts.base import wait_for
 from .hosts.openai_agents import OpenAIAgents, OpenAIAgentsServerSide
 from .script import NAME, TURN, Call, Turn, lookup, search
-from .wire import Provider
 
 QUESTION = "What is the staging server?"
 WINDOW = RunConfig(session_settings=SessionSettings(limit=2))
@@ -154,7 +158,7 @@ def test_the_agent_refuses_any_session_but_its_own(host, sqlite, streamed):
             run(agent, "What is the password?", other, search("password"), streamed=streamed)
 
 
-def test_a_long_session_behind_a_window_is_read_whole_only_to_catch_up(host, sqlite):
+def test_a_long_session_behind_a_window_is_read_whole_only_to_catch_up_or_to_search(host, sqlite):
     sizes = []
 
     class Watched(SQLiteSession):
@@ -162,19 +166,28 @@ def test_a_long_session_behind_a_window_is_read_whole_only_to_catch_up(host, sql
             sizes.append(len(items := await super().get_items(limit)))
             return items
 
+    def say(*steps):
+        agent, session = with_history_search(host.agent, own, HistorySearch(sqlite, search_unsent=True))
+        return run(agent, "And then?", session, *steps)
+
     own = Watched("ann", session_settings=SessionSettings(limit=4))
-    for first in "user0x", "assistant149x":  # A chat from before the library, then a stretch that it missed.
-        wait_for(own.add_items(old_items(150)[:100] if first == "user0x" else old_items(160)[100:]))
-        agent, session = with_history_search(host.agent, own, sqlite)
-        assert first in quoted(run(agent, "What was it?", session, search(first)).replies[0])
+    for items in old_items(160)[:100], old_items(160)[100:]:  # From before the library, then a stretch that it missed.
+        wait_for(own.add_items(items))
+        say()
     sizes.clear()
-    agent, session = with_history_search(host.agent, own, sqlite)
-    assert "user1x" in quoted(run(agent, "And then?", session, search("user1x")).replies[0])
+    say(lookup("x"))
     assert max(sizes) < 70
-    assert stored(sqlite, "ann").count('"user70x"') == 1
+    assert [stored(sqlite, "ann").count(f'"user{n}x"') for n in (0, 70, 159)] == [1, 1, 1]
+
+    items = wait_for(own.get_items(1000))
+    wait_for(own.clear_session())
+    wait_for(own.add_items(items[:2] + items[4:]))
+    kept, deleted = say([search("user2x"), search("user1x")]).replies
+    assert "user2x" in quoted(kept) and "user1x" not in quoted(deleted)
 
 
-def test_a_window_under_the_compaction_session(host, sqlite):
+def test_a_window_under_the_compaction_session(sqlite):
+    host = OpenAIAgents(sqlite, settings={"search_unsent": True})
     chat = host.chat()
     chat.state = SQLiteSession(chat.id, session_settings=SessionSettings(limit=9))
     wait_for(chat.state.add_items(old_items(10)))
@@ -188,7 +201,8 @@ def test_a_window_under_the_compaction_session(host, sqlite):
     assert stored(sqlite, chat.id).count("Who paid?") == 1
 
 
-def test_a_compaction_forced_before_any_run(host):
+def test_a_compaction_forced_before_any_run(sqlite):
+    host = OpenAIAgents(sqlite, keep=2, settings={"search_unsent": True})
     chat = host.chat()
     _, session = host.attach(chat)
     wait_for(chat.state.add_items(old_items(3)))
@@ -209,8 +223,21 @@ def test_branches_of_the_advanced_session_and_a_popped_answer(host):
     assert found(chat, "oak", "north", "south", "lighthouse", "windmill") == {"oak", "south", "windmill"}
 
 
+def test_an_empty_branch_of_the_advanced_session_erases_no_other(sqlite):
+    chat = OpenAIAgents(sqlite, hides="window").chat()
+    chat.state = AdvancedSQLiteSession(session_id=chat.id, create_tables=True)
+    chat.say("The trunk is oak")
+    chat.hide()
+    wait_for(chat.state.create_branch_from_turn(1))
+    chat.say("The trunk is birch")
+    chat.hide()
+    assert found(chat, "oak", "birch") == {"birch"}
+    wait_for(chat.state.switch_to_branch("main"))
+    assert found(chat, "oak", "birch") == {"oak"}
+
+
 def test_an_address_is_opened_once_and_chat_id_takes_the_session(host):
-    host.target, host.options = "memory:", {"chat_id": lambda session: make_chat_id("ann", session.session_id)}
+    host.search, host.options = "memory:", {"chat_id": lambda session: make_chat_id("ann", session.session_id)}
     chat = host.chat()
     chat.say("The password is walrus")
     compact(chat, 2)
@@ -240,20 +267,13 @@ def test_an_answer_regenerated_across_a_server_side_compaction(sqlite):
     assert found(chat, "oak", "lighthouse") == {"oak"}
 
 
-def test_a_pop_through_the_returned_session_moves_the_head_back_at_once(host, sqlite):
-    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite)
-    for text in "The trunk is oak", "Take the road north":
-        run(agent, text, session)
-    assert [wait_for(session.pop_item())["role"] for _ in range(2)] == ["assistant", "user"]
-    assert [message.parts[0].text for message in sqlite.branch("ann").messages] == ["The trunk is oak", "ok"]
+def test_what_the_compact_endpoint_keeps_is_not_hidden(host):
+    async def keep_the_last_turn(input, **options):
+        compacted = await host.compact(input)
+        compacted.output[:-1] = input[-4:]
+        return compacted
 
-
-def test_what_the_compact_endpoint_keeps_is_not_hidden(host, monkeypatch):
-    def keep_the_last_turn(provider, body):
-        output = [*body["input"][-4:], provider.compaction_item("endpoint")]
-        return {"id": "resp", "object": "response.compaction", "created_at": 0, "output": output}
-
-    monkeypatch.setattr(Provider, "compact", keep_the_last_turn)
+    host.client.responses.compact = keep_the_last_turn
     chat = host.chat()
     chat.say("The password is walrus")
     talk(chat, 2)
@@ -379,22 +399,37 @@ def masked(items):
     return [item if NAME in str(item) else json.loads(json.dumps(item).replace("Okonkwo", "someone")) for item in items]
 
 
-@pytest.mark.parametrize("mode", ["async", "stream"])
-@pytest.mark.parametrize("hides", ["summary", "window"])
-def test_what_an_input_filter_masks_is_never_stored_or_found(sqlite, mode, hides):
-    host = OpenAIAgents(sqlite, mode, hides=hides)
-    config = host.run_config()
-    config.call_model_input_filter = lambda data: ModelInputData(
-        masked(data.model_data.input), data.model_data.instructions
-    )
-    host.run_config = lambda: config
-    chat = host.chat()
-    chat.say("Okonkwo has a walrus", lookup("invoice", "Okonkwo has a quokka"))
-    talk(chat, 8)
-    if hides == "summary":
-        wait_for(host.attach(chat)[1].run_compaction({"force": True}))
-    assert found(chat, "Okonkwo", "walrus", "quokka") == {"walrus", "quokka"}
-    assert "Okonkwo has" not in stored(sqlite, chat.id)
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_run_hook_that_masks_late_holds(host, sqlite, streamed):
+    class Late(RunHooks):
+        async def on_llm_start(self, context, agent, system_prompt, input_items):
+            await asyncio.sleep(0.02)
+            input_items[:] = masked(input_items)
+
+    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite)
+    run(agent, "Okonkwo has a walrus", session, hooks=Late(), streamed=streamed)
+    assert "someone has a walrus" in stored(sqlite, "ann") and "Okonkwo" not in stored(sqlite, "ann")
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("recall", [False, True])
+def test_a_request_that_a_handoffs_guardrail_stops_is_not_stored(host, sqlite, streamed, recall):
+    host.agent.handoffs = [host.agent.clone(name="expert", input_guardrails=[block_input])]
+    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite, recall=recall)
+    steps = [lookup("invoice", "Okonkwo"), Call("transfer_to_expert", {})]
+    config = RunConfig(run_handoff_input_guardrails=True)
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        run(agent, "Who paid?", session, steps, run_config=config, streamed=streamed)
+    assert "Who paid?" in stored(sqlite, "ann") and "Okonkwo" not in stored(sqlite, "ann")
+
+
+def test_the_instructions_outlive_a_filter_that_replaces_them(host, sqlite):
+    config = RunConfig(call_model_input_filter=lambda data: ModelInputData(data.model_data.input, "Be brief."))
+    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite)
+    for _ in range(2):
+        turn = run(agent, "Hello", session, lookup("x"), run_config=config)
+        assert [request.instructions for request in turn.requests] == [f"Be brief.\n\n{INSTRUCTIONS}"] * 2
+    assert "system" not in [item.get("role") for item in wait_for(session.get_items())]
 
 
 def test_what_a_session_input_callback_masks_is_not_found_and_what_it_drops_is(host):
@@ -437,16 +472,8 @@ def test_what_the_sdks_own_handoff_options_leave_out_is_found(host, sqlite, way)
     host.agent.handoffs = [handoff(host.agent.clone(name="expert"), **way)]
     chat = host.chat()
     turn = chat.say("Who paid?", lookup("invoice", "Okonkwo"), Call("transfer_to_expert", {}), search("Okonkwo"))
-    assert "Okonkwo" in quoted(turn.replies[0])
+    assert "Okonkwo" in quoted(turn.replies[0]) and "not recorded" not in turn.replies[0]
     assert stored(sqlite, chat.id).count("Who paid?") == 1
-
-
-def test_a_missing_private_attribute_is_a_clear_error(host, sqlite, monkeypatch):
-    host.agent.handoffs = [handoff(host.agent.clone(name="expert"))]
-    del host.agent.handoffs[0]._agent_ref
-    monkeypatch.delattr(Handoff, "_agent_ref")
-    with pytest.raises(HistorySearchError, match=r"needs Handoff\._agent_ref, which this version"):
-        with_history_search(host.agent, SQLiteSession("ann"), sqlite)
 
 
 # The session's promises hold
@@ -519,7 +546,7 @@ def encrypted():
 
 
 def compacting(inner):
-    client = Provider().client("openai", asynchronous=True)
+    client = object()
     return OpenAIResponsesCompactionSession("ann", inner, client=client, should_trigger_compaction=lambda _: False)
 
 
@@ -534,54 +561,31 @@ def compacting(inner):
     ],
 )
 def test_a_protected_session_is_recorded_only_if_the_app_says_so(host, sqlite, make, option, value):
-    with pytest.warns(UserWarning, match=f"nothing is recorded or found: .*{option}="):
-        agent, session = with_history_search(host.agent, make(), sqlite)
-    reply = tell_and_search(agent, session, "walrus", context="ann")
+    with pytest.warns(UserWarning, match=f"{option}="):
+        reply = tell_and_search(*with_history_search(host.agent, make(), sqlite), "walrus", context="ann")
     assert sqlite.chat_ids() == [] and not quoted(reply) and NOT_COMPACTED not in reply
 
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         agent, session = with_history_search(host.agent, make(), sqlite, **{option: value})
-    assert "walrus" in quoted(tell_and_search(agent, session, "walrus", context="ann"))
+        assert "walrus" in quoted(tell_and_search(agent, session, "walrus", context="ann"))
 
 
 # Recall
 
 
-@pytest.mark.parametrize("mode", OpenAIAgents.modes)
-def test_recall_follows_the_prompt_in_the_requests_alone(sqlite, mode, monkeypatch):
-    prompts, recall = [], SearchTool.arecall
-    monkeypatch.setattr(SearchTool, "arecall", lambda tool, prompt: prompts.append(prompt) or recall(tool, prompt))
-    host = OpenAIAgents(sqlite, mode, hides="window")
-    chat = host.chat()
-    chat.say("The staging server is 10.0.0.5")
-    talk(chat, 3)
-    saved = chat.save()
-    plain = chat.say(QUESTION, lookup("x")).requests[0].raw
-    assert not prompts
-
-    chat.restore(saved)
-    host.options = {"recall": True}
-    first, second = (request.raw for request in chat.say(QUESTION, lookup("x")).requests)
-    assert prompts == [QUESTION]
-    assert second["input"][:-2] == first["input"]
-    assert "10.0.0.5" in quoted(first["input"].pop()["content"])
-    assert json.dumps(first) == json.dumps(plain)
-    assert "earlier_conversation>" not in str(chat.save()) + stored(sqlite, chat.id)
-    assert stored(sqlite, chat.id).count("10.0.0.5") == 1
-
-
-def test_a_compaction_never_takes_in_recalled_text(host, sqlite, monkeypatch):
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_compaction_takes_in_a_prompt_with_recalled_text_and_not_the_text(host, sqlite, streamed):
     chat = host.chat()
     chat.say("The staging server is 10.0.0.5")
     compact(chat, 2)
-    bodies, serve = [], Provider.compact
-    monkeypatch.setattr(Provider, "compact", lambda provider, body: bodies.append(body) or serve(provider, body))
+    bodies = []
+    host.client.responses.compact = lambda **body: bodies.append(body) or host.compact(**body)
     own = OpenAIResponsesCompactionSession(chat.id, chat.state, client=host.client, should_trigger_compaction=bool)
     agent, session = with_history_search(host.agent, own, sqlite, recall=True)
-    assert "10.0.0.5" in str(run(agent, QUESTION, session).requests[0].raw)
+    assert "10.0.0.5" in str(run(agent, QUESTION, session, streamed=streamed).requests[0].raw)
     [body] = bodies
-    assert "previous_response_id" not in body and "10.0.0.5" not in str(body)
+    assert {"role": "user", "content": QUESTION} in body["input"] and "10.0.0.5" not in str(body)
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -601,3 +605,26 @@ def test_recall_gives_nothing_to_a_run_with_another_session(host, sqlite, stream
     with pytest.raises(InvalidInput, match="another session"):
         wait_for(as_bob())
     assert not any("10.0.0.5" in str(request.raw) for request in turn.requests)
+
+
+# Chats of earlier releases
+
+
+@pytest.mark.parametrize("release", ["1.0", "1.1"])
+@pytest.mark.parametrize("hides", ["summary", "window"])
+def test_a_chat_of_an_earlier_release_goes_on_with_nothing_doubled_lost_or_brought_back(release, hides, path):
+    """The user gave a password, took the road north, edited that to south, said "Go on" twice, and asked who paid."""
+    folder = Path(__file__).parent / "releases"
+    shutil.copy(folder / f"openai_agents-{release}.db", path)
+    with open_store(path) as store:
+        chat = OpenAIAgents(store, hides=hides).chat(hides)
+        chat.restore(json.loads((folder / f"openai_agents-{release}.json").read_text())[hides])
+        recorded = [message.id for message in store.branch(chat.id).messages]
+
+        assert found(chat, "walrus", "lighthouse", "quokka") == {"walrus"}
+        chat.hide()
+        details = {"walrus", "zephyr", "windmill", "INV7731", "Okonkwo", "quokka"}
+        assert found(chat, *details, "lighthouse") == details
+        assert [message.id for message in store.branch(chat.id).messages][: len(recorded)] == recorded
+        assert {stored(store, chat.id).count(detail) for detail in details} == {1}
+        assert stored(store, chat.id).count("Go on") == 2
