@@ -6,6 +6,8 @@ This is the table "Where a list belongs" of docs/recording.md.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from math import inf
 
 from ..chat.messages import SUMMARY, Message
 from ..stores.chat import Chat
@@ -90,35 +92,9 @@ class Comparison:
             slots = [slot._replace(host_id="") for slot in slots]
 
         old, new = lineup.keys(slots, items)
-        # A request ends with a new prompt, so without an id its words alone don't say that it is an earlier one.
-        is_unsure = items[-1].kind == PROMPT and new[-1] == items[-1].digest
-        known = set(old)
-        places = lineup.same(
-            old,
-            new[:-1] if is_unsure else new,
-            prefer_last=earlier.ends_exactly,
-            old_end=len(old) - 1 if is_unsure and old[-1:] == new[-1:] else None,
-            pinned=next((place for place, slot in enumerate(slots) if not slot.is_pinned), 0),
-            summaries={at for at, key in enumerate(new) if key not in known and items[at].message.role == SUMMARY},
-        )
-        if is_unsure:
-            places.append(self._place_of_last_prompt(slots, places, [key == new[-1] for key in old]))
-        _keep_pinned(slots, places, old, new)
+        places = lineup.same(old, new, _ListCosts(earlier, items, old, new))
         self._pair_changed(slots, places)
         return places
-
-    def _place_of_last_prompt(self, slots: Sequence[Slot], places: lineup.Places, is_equal: list[bool]) -> int | None:
-        """It is known if it stands where it stood, or if it was last and no other prompt stood in its place."""
-        *_, (lacking, unknown) = lineup.stretches(places, len(slots))
-        kinds = [self.items[at].kind for at in unknown]
-        if not lacking or (not lacking.start and kinds[-1:] == [ANSWER]):
-            return None
-        place = lacking.start + len(unknown)
-        if place in lacking and is_equal[place] and SUMMARY not in kinds:
-            return place
-        is_edit = lacking.start > 0 and not unknown and slots[lacking.start].kind == PROMPT
-        is_next_turn = kinds[-1:] == [ANSWER]
-        return lacking[-1] if is_equal[-1] and not is_edit and not is_next_turn else None
 
     def _pair_changed(self, slots: Sequence[Slot], places: lineup.Places) -> None:
         *middle, end = lineup.stretches(places, len(slots))
@@ -326,17 +302,65 @@ def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
     return is_alike and changes.after_change(stored, item.message, in_request=False) is stored
 
 
-def _keep_pinned(slots: Sequence[Slot], places: lineup.Places, old: Sequence[object], new: Sequence[object]) -> None:
-    """A pinned message that equals the one before the window is still the pinned one."""
-    last = max((at for at, place in enumerate(places) if place is not None), default=0)
-    place = 0
-    for at in range(last):
-        while place < len(slots) and slots[place].kind == SUMMARY and old[place] != new[at]:
-            place += 1
-        current = places[at]
-        if current is None:
-            continue
-        if place > current or not slots[place].is_pinned or old[place] != new[at]:
-            return
-        places[at] = place
-        place += 1
+class _ListCosts:
+    """Where the same words stand in several places, the fewest and most usual changes decide which is meant."""
+
+    WINDOW = CUT = 1.5
+    DELETION = 1.9
+    EXPECTED = 0.2
+    """For what a new summary stands for, and for dropped calls and results."""
+    NOTHING_SHARED = 3.3
+
+    def __init__(self, earlier: Earlier, items: Sequence[Item], old: Sequence[object], new: Sequence[object]) -> None:
+        self._earlier, self._items, self._old, self._new = earlier, items, old, new
+
+    @cached_property
+    def _summaries(self) -> list[int]:
+        """The indexes of the new ones."""
+        summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
+        return [at for at in summaries if self._new[at] not in self._old and not self._earlier.knows_summaries]
+
+    def between(self, old: range, new: range) -> float:
+        slots, items = self._earlier.slots, self._items
+        summaries = sum(at in new for at in self._summaries)
+        changed = min(len(new) - summaries, 3)
+        is_start = not old or not old.start or slots[old.start - 1].is_pinned
+        if self._is_new_prompt(old, new):
+            return inf
+        if len(old) <= len(new) - summaries:
+            return changed
+        is_kept_prompt = bool(self._summaries) and all(
+            item.kind in (PROMPT, SUMMARY) for item in items[: min(new.start, 64)]
+        )
+        if summaries or is_kept_prompt or (self._summaries and is_start) or not any(map(self._is_missed, old)):
+            return changed + self.EXPECTED
+        return changed + (self.WINDOW if is_start else self.DELETION)
+
+    def after(self, old: range, new: range) -> float:
+        if not new.start:
+            return self.NOTHING_SHARED
+        if not old:
+            return 0
+        if new.start in self._summaries or (self._summaries and self._earlier.slots[old.start - 1].is_pinned):
+            return self.EXPECTED
+        # A cut is followed by a new prompt. An answer there would be to a request that we never saw.
+        is_answered = bool(new) and self._items[new.start].kind in (ANSWER, CALL)
+        return self.CUT + 1.05 * is_answered + 10 * self._earlier.ends_exactly
+
+    def _is_missed(self, place: int) -> bool:
+        slot = self._earlier.slots[place]
+        return slot.kind in (PROMPT, ANSWER) and slot.position not in self._earlier.optional
+
+    def _is_new_prompt(self, old: range, new: range) -> bool:
+        """Whether a pair after these would take the request's new prompt for an earlier one, by its words alone.
+
+        It is the earlier one only where it stood, or if that was last and no other prompt stood in its place.
+        """
+        slots, items = self._earlier.slots, self._items
+        if new.stop < len(items) - 1 or items[-1].kind != PROMPT or not isinstance(self._new[-1], int):
+            return False
+        is_in_place = len(old) == len(new) and not any(at in new for at in self._summaries)
+        if new and items[new[-1]].kind == ANSWER:
+            return not (is_in_place and old.start)
+        is_edit = bool(old) and old.start > 0 and not new and slots[old.start].kind == PROMPT
+        return not is_in_place and (old.stop < len(slots) - 1 or is_edit)

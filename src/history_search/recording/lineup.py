@@ -5,20 +5,28 @@ The result, `places`, gives for each message of the new list its index in the ol
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from ..chat.identity import part_keys
 from ..chat.messages import FORGOTTEN, SUMMARY, Message, ToolCall, ToolResult
-from ..stores.turns import shared_length
 from . import changes
 from .items import ROLES, Item
 
 Places: TypeAlias = list[int | None]
 
-_LOOK_AHEAD = 64
-"""Messages compared to choose among equal ones."""
+_BEAM = 24
+"""The most ways of pairing that are followed at once."""
+
+_HOPELESS = 8
+"""A way that has fallen so far behind the best is given up."""
+
+_SURE_RUN = 8
+"""So many equal messages in a row are no coincidence."""
+
+_ID_GAIN = 10
+"""What a pair with the same id is worth, against one with the same words."""
 
 _NEAR = 32
 """At each end of a stretch, the messages that are tried for a repeated or a changed one."""
@@ -66,64 +74,78 @@ def keys(old: Sequence[Listed], new: Sequence[Listed]) -> tuple[list[Hashable], 
     return keys_of(old, old_names, new), keys_of(new, new_names, old)
 
 
-def same(
-    old: Sequence[Hashable],
-    new: Sequence[Hashable],
-    *,
-    prefer_last: bool = False,
-    old_end: int | None = None,
-    pinned: int = 0,
-    summaries: Collection[int] = (),
-) -> Places:
-    """Pair equal keys, in order. A repeated one goes where most of those after it agree too.
+class Costs(Protocol):
+    """What a diff pays for each difference, in units of what it gains for a pair of equal messages."""
 
-    A place that needs only one change to explain, a window or a cut, counts for more than one that needs both. Of
-    equally good places the first is taken, which shows less, or with `prefer_last` the last.
+    def between(self, old: range, new: range) -> float:
+        """For passing over these messages between two pairs, or before the first."""
 
-    old_end: the new list reaches the old one's end if it ends here. pinned: how many of the old keys may be followed
-    by a window. summaries: the indexes of new summaries, each of which means that something was dropped.
-    """
+    def after(self, old: range, new: range) -> float:
+        """For leaving these after the last pair."""
+
+
+class _Pair(NamedTuple):
+    score: float
+    at: int
+    place: int
+    run: int
+    """How many pairs in a row end with this one."""
+    previous: "_Pair | None"
+
+
+def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Places:
+    """Pair equal keys, in order, so that the differences cost least. Of equal ways, that with the first places wins."""
     places: Places = [None] * len(new)
-    if shared_length(old, new) == len(old):
-        places[: len(old)] = range(len(old))
-        return places
     occurrences = defaultdict(list)
     for place, key in enumerate(old):
         occurrences[key].append(place)
+    # Nearly always the new list simply begins with the old one, or with much of its end.
+    for place in near_ends(occurrences.get(new[0], []) if new else []):
+        overlap = len(old) - place
+        if (not place or overlap >= _SURE_RUN) and old[place:] == new[:overlap]:
+            places[:overlap] = range(place, len(old))
+            return places
 
-    def best(at: int, start: int, stop: int, in_place: int | None) -> tuple[float, int]:
-        """The best place from `start` to `stop` for the new key at `at`, after its score. That is 0 if there is none."""
-        found = occurrences.get(new[at], []) if at < len(new) else []
-        ranks = []
-        for index in near_ends(range(bisect_left(found, start), bisect_left(found, stop))):
-            place = found[index]
-            agreement = _agreement(old, new, place, at)
-            goes_on = place + agreement == len(old) and at + agreement < len(new)
-            ends_alike = at + agreement == len(new) and place + agreement in (len(old), old_end)
-            score = agreement + 1.5 * (goes_on or ends_alike or place == in_place)
-            ranks.append((score, goes_on, place if prefer_last else -place))
-        score, _, place = max(ranks, default=(0, False, 0))
-        return score, abs(place)
+    def total(pair: _Pair) -> tuple[float, int]:
+        return pair.score - costs.after(range(pair.place + 1, len(old)), range(pair.at + 1, len(new))), -pair.place
 
-    at = start = 0
-    in_place: int | None = 0
+    def extended(pair: _Pair, at: int, place: int) -> _Pair:
+        gain = 1 if isinstance(new[at], int) else _ID_GAIN
+        if (at, place) == (pair.at + 1, pair.place + 1):
+            return _Pair(pair.score + gain, at, place, pair.run + 1, pair)
+        cost = costs.between(range(pair.place + 1, place), range(pair.at + 1, at))
+        return _Pair(pair.score + gain - cost, at, place, 1, pair)
+
+    # A beam search: `beam` has the best ways to pair the messages so far, each given by its last pair.
+    best = _Pair(0, -1, -1, 0, None)
+    beam = [best]
+    at = 0
     while at < len(new):
-        in_place = None if at in summaries or (prefer_last and not at) else in_place
-        score, place = best(at, start, len(old), in_place)
-        following = None if in_place is None else in_place + 1
-        # A message may happen to equal a later one. Going there must not pass over the place of the next message.
-        next_score, next_place = best(at + 1, start, len(old), following) if score else (0, 0)
-        if next_place <= place and next_score >= score > 0 and next_score > best(at + 1, place + 1, len(old), None)[0]:
-            score, place = best(at, start, next_place, in_place)
-        if not score:
-            at, in_place = at + 1, following
-            continue
-        _close_up(old, new, places, at, place)
-        run = 1 if place < pinned else _run(old, new, place, at)
-        places[at : at + run] = range(place, place + run)
-        at, start = at + run, place + run
-        in_place = None if summaries and at - run <= max(summaries) + 1 and run == 1 else start
+        found = occurrences.get(new[at], [])
+        found = near_ends(found[bisect_left(found, min(pair.place for pair in beam) + 1) :], _BEAM // 2)
+        following = (pair.place + at - pair.at for pair in beam)
+        pairs = []
+        for place in {*found, *(each for each in following if each < len(old) and old[each] == new[at])}:
+            ways = [extended(pair, at, place) for pair in beam if pair.place < place]
+            pairs.append(max(ways, key=_rank))
+        if pairs:
+            leader = max(pairs, key=_rank)
+            if leader.run >= _SURE_RUN:
+                while at + 1 < len(new) and leader.place + 1 < len(old) and old[leader.place + 1] == new[at + 1]:
+                    at += 1
+                    leader = extended(leader, at, leader.place + 1)
+                pairs, beam = [leader], []
+            best = max([best, *pairs], key=total)
+            beam = sorted([*beam, *pairs], key=_rank, reverse=True)[:_BEAM]
+            beam = [pair for pair in beam if pair.score >= beam[0].score - _HOPELESS]
+        at += 1
+    while best.previous:
+        places[best.at], best = best.place, best.previous
     return places
+
+
+def _rank(pair: _Pair) -> tuple[float, int]:
+    return pair.score, -pair.place
 
 
 def stretches(places: Places, length: int) -> Iterator[tuple[range, range]]:
@@ -190,7 +212,7 @@ def sent_forms(held: Sequence[Item], sent: Sequence[Item], known: Mapping[int, i
     for at, digest in known.items():
         if digest != held[at].digest and digest in sent_digests:
             expected[at] = replace(held[at], digest=digest)
-    places = same(*keys(expected, listed), prefer_last=True)
+    places = same(*keys(expected, listed), _RequestCosts())
 
     forms: list[Item | None] = [None] * len(held)
     for old, new in list(stretches(places, len(held))):
@@ -230,32 +252,14 @@ def _by_role(
             del remaining[: found + 1]
 
 
-def _agreement(old: Sequence[Hashable], new: Sequence[Hashable], place: int, at: int) -> int:
-    """Going on from these two, the most by which the equal pairs ever outnumber the unequal ones."""
-    most = balance = 0
-    for step in range(min(len(old) - place, len(new) - at, _LOOK_AHEAD)):
-        balance += 1 if old[place + step] == new[at + step] else -1
-        if balance < 0:
-            break
-        most = max(most, balance)
-    return most
+class _RequestCosts:
+    """A request may lack any of the held messages, but it nearly always has the newest."""
 
+    def between(self, old: range, new: range) -> float:
+        return 0.25 * (len(old) > len(new)) * (2 if old.start else 1) + 0.1 * bool(new)
 
-def _run(old: Sequence[Hashable], new: Sequence[Hashable], place: int, at: int) -> int:
-    """How many keys are equal from these two on."""
-    most = min(len(old) - place, len(new) - at)
-    return next((step for step in range(most) if old[place + step] != new[at + step]), most)
-
-
-def _close_up(old: Sequence[Hashable], new: Sequence[Hashable], places: Places, at: int, place: int) -> None:
-    """Move the pairs before this one up to it while they fit there too, so that what the list lacks is at its start."""
-    for step in range(1, min(at, place) + 1):
-        earlier = places[at - step]
-        if earlier is None:
-            continue
-        if earlier >= place - step or new[at - step] != old[place - step]:
-            return
-        places[at - step] = place - step
+    def after(self, old: range, new: range) -> float:
+        return 0.6 * (len(old) > len(new)) + 0.1 * bool(new) + 0.001 * len(old) / (len(old) + 1)
 
 
 def call_ids(message: Message) -> set[str]:
