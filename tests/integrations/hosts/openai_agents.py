@@ -68,6 +68,7 @@ class OpenAIAgents(Host):
     hook_places = ("input_filter", "agent_hooks", "run_hooks")
     has_ids = False  # Prompts and results have none.
     has_token = False
+    records_before_model = False
     cannot = (
         "compact_in_run",  # The compaction session waits for the answer.
         "repeat_call_id",  # The SDK itself drops an item whose id is repeated.
@@ -81,7 +82,7 @@ class OpenAIAgents(Host):
 
     async def compact(self, input, **options):
         """As the API does: the last few prompts, under new ids, and then the item."""
-        prompts = [item for item in input if item.get("role") == "user"][-self.keep :]
+        prompts = [item for item in input if item.get("role") == "user"][-max(self.keep - 1, 1) :]
         kept = [{**item, "type": "message", "id": new_id("msg")} for item in prompts]
         self.summarise()
         item = {"type": "compaction", "id": new_id("cmp"), "encrypted_content": new_id("summary")}
@@ -154,9 +155,9 @@ class OpenAIAgents(Host):
 
     async def compact_behind_a_hook(self, chat, session):
         """The SDK never compacts by itself what a hook has changed, so such an app has to ask for it."""
-        if self.hook_at and hasattr(session, "run_compaction") and not chat.result.interruptions:
-            if len(await session.get_items()) > self.limit:
-                await session.run_compaction({"force": True})
+        may_compact = self.hook_at and hasattr(session, "run_compaction") and not chat.result.interruptions
+        if may_compact and len(await session.get_items()) > self.limit:
+            await session.run_compaction({"force": True})
 
     def read(self, message):
         return wire.read(message)

@@ -231,7 +231,7 @@ class Recorder:
         )
 
     async def _record(self, record: _Method, context: Context | None, *, is_whole: bool = False) -> None:
-        """Call `record` with what the session holds. It may be far longer than the window, so its end is tried first."""
+        """Call `record` with what the session holds. That may far exceed the window, so its end is tried first."""
         if not self._can_read(context):
             return
         limit = _ALL_ITEMS if is_whole or self._run is None else len(self._run.request) + _MARGIN
@@ -246,7 +246,7 @@ class Recorder:
 
 
 class RecordedSession:
-    """The app's session, with its changes recorded. The runner probes for many optional methods, so all pass through."""
+    """The app's session, with its changes recorded. The runner probes for optional methods, so all pass through."""
 
     def __init__(self, recorder: Recorder) -> None:
         vars(self).update(_recorder=recorder, __wrapped__=recorder.session)
