@@ -1,6 +1,7 @@
 import contextvars
 import json
 from collections.abc import Callable
+from uuid import uuid4
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
@@ -9,6 +10,7 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     SummarizationMiddleware,
     before_model,
+    wrap_model_call,
 )
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
@@ -17,15 +19,31 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command
 
 from history_search.integrations.langchain import HistorySearchMiddleware
+from history_search.testing import NAME, TURN, Item, Request, Turn, respond, run_tool
 
-from ..script import APP_PROMPT, NAME, TURN, Request, Turn
-from ..wire import COMPACT_ABOVE, spelled
+from ..script import APP_PROMPT
+from ..wire import spelled
 from .base import Host, wait_for
 
 CACHED_PROMPT = {"type": "text", "text": APP_PROMPT, "cache_control": {"type": "ephemeral"}}
+
+
+def read(message):
+    if isinstance(message, ToolMessage):
+        return [Item("result", message.text, message.tool_call_id)]
+    kind = {"human": "user", "ai": "assistant", "system": "system"}[message.type]
+    if message.additional_kwargs.get("lc_source") == "summarization":
+        kind = "summary"
+    blocks = [message.content] if isinstance(message.content, str) else message.content
+    text = "\n".join(block if isinstance(block, str) else block.get("text", "") for block in blocks)
+    calls = getattr(message, "tool_calls", [])
+    calls = [Item("call", json.dumps(call["args"], ensure_ascii=False), call["id"], call["name"]) for call in calls]
+    return [Item(kind, text), *calls] if text else calls
 
 
 class ScriptedModel(BaseChatModel):
@@ -37,12 +55,9 @@ class ScriptedModel(BaseChatModel):
         return self.bind(tools=[json.dumps(convert_to_openai_tool(tool)) for tool in tools])
 
     def next_step(self, messages, tools):
-        calls = [call for message in messages for call in getattr(message, "tool_calls", []) if call["name"] != NAME]
-        text = "\n".join([*(message.text for message in messages if message.name != NAME), str(calls)])
-        results = {message.tool_call_id: message.text for message in messages if isinstance(message, ToolMessage)}
-        instructions = json.dumps(messages[0].content, ensure_ascii=False)
-        definition = "".join(tool for tool in tools if NAME in tool)
-        return TURN.get().respond(Request(text, instructions, definition, results, messages))
+        items = [item for message in messages for item in read(message)]
+        instructions = "\n".join(item.text for item in items if item.kind == "system")
+        return respond(Request(items, instructions, "".join(tool for tool in tools if NAME in tool), messages))
 
     def _generate(self, messages, stop=None, run_manager=None, tools=()):
         step = self.next_step(messages, tools)
@@ -79,16 +94,7 @@ class Summariser(ScriptedModel):
 @tool
 def lookup(key: str) -> str:
     """Look something up."""
-    return TURN.get().run_tool(key)
-
-
-@before_model
-def sliding_window(state, runtime):
-    messages = state["messages"]
-    if len(messages) <= COMPACT_ABOVE:
-        return None
-    start = max(index for index, message in enumerate(messages) if not isinstance(message, ToolMessage))
-    return {"messages": [RemoveMessage(message.id) for message in messages[:start]]}
+    return run_tool(key)
 
 
 def send(chat, messages, *steps):
@@ -105,19 +111,48 @@ def old_history(first):
 
 
 class LangChain(Host):
+    """`chat.state` is None, or the checkpoint from which the next run starts."""
+
+    hook_places = ("before", "after")
     checkpointer = InMemorySaver()  # Shared by the workers, as a database would be.
 
     def build(self):
-        approval = HumanInTheLoopMiddleware({"deploy": True})
-        self.agent = self.agent_with(approval, self.compaction(), HistorySearchMiddleware(self.target, **self.options))
+        @wrap_model_call
+        def hook(request, handler):
+            return handler(request.override(messages=self.hook(request.messages)))
+
+        async def ahook(request, handler):
+            return await handler(request.override(messages=self.hook(request.messages)))
+
+        if self.mode != "sync":
+            hook = wrap_model_call(ahook)
+        middleware = [HumanInTheLoopMiddleware({"deploy": True})]
+        middleware += [] if self.hides == "nothing" else [self.compaction()]
+        middleware += [hook] if self.hook_at == "before" else []
+        middleware += [HistorySearchMiddleware(self.search, **self.options)] if self.search else []
+        middleware += [hook] if self.hook_at == "after" else []
+        self.agent = self.agent_with(*middleware)
 
     def compaction(self):
+        @before_model
+        def window(state, runtime):
+            return {"messages": [RemoveMessage(message.id) for message in self.too_old(state["messages"])]}
+
         if self.hides == "window":
-            return sliding_window
+            return window
         if self.hides == "clear":
-            return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1)])
-        limits = {"trigger": ("messages", COMPACT_ABOVE + 1), "keep": ("messages", 2)}
+            return ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=1, keep=1, exclude_tools=[NAME])])
+        limits = {"trigger": ("messages", self.limit + 1), "keep": ("messages", self.keep)}
         return SummarizationMiddleware(Summariser(write=self.summarise), **limits)
+
+    def too_old(self, messages):
+        """What a window drops. It never parts a call from its result."""
+        if len(messages) <= self.limit:
+            return []
+        start = len(messages) - self.keep
+        while start > 0 and isinstance(messages[start], ToolMessage):
+            start -= 1
+        return messages[self.pin and not getattr(messages[0], "tool_calls", None) : start]
 
     def agent_with(self, *middleware, tools=(), **options):
         tools = [lookup, lookup.model_copy(update={"name": "deploy"}), *tools]
@@ -130,7 +165,7 @@ class LangChain(Host):
         return config
 
     def run(self, chat, text):
-        self.invoke(chat, text and {"messages": [{"role": "user", "content": text}]})
+        self.invoke(chat, {"messages": [{"role": "user", "content": text}] if text else []})
 
     def invoke(self, chat, value):
         config = self.config(chat)
@@ -143,8 +178,27 @@ class LangChain(Host):
             return self.agent.invoke(value, config)
         return wait_for(stream() if self.mode == "stream" else self.agent.ainvoke(value, config))
 
+    def read(self, message):
+        return read(message)
+
+    def new_message(self, role, *texts):
+        content = texts[0] if len(texts) == 1 else [{"type": "text", "text": text} for text in texts]
+        return (HumanMessage if role == "user" else AIMessage)(content, id=str(uuid4()))
+
+    def snapshot(self, chat):
+        return self.agent.get_state(chat.state or {"configurable": {"thread_id": chat.id}})
+
+    def history(self, chat):
+        return self.snapshot(chat).values.get("messages", [])
+
+    def set_history(self, chat, messages):
+        update = {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *messages]}
+        self.agent.update_state(self.config(chat), update, as_node=START)
+
     def save(self, chat):
-        return self.agent.get_state(self.config(chat)).config
+        if not self.snapshot(chat).created_at:  # A new thread has no checkpoint to come back to.
+            self.set_history(chat, [])
+        return self.snapshot(chat).config
 
     def restore(self, chat, saved):
         chat.state = saved
@@ -157,7 +211,7 @@ class LangChain(Host):
 
     def delegate(self, script):
         """Run a sub-agent from inside a tool. It inherits the parent's thread id."""
-        agent = self.agent_with(self.compaction(), HistorySearchMiddleware(self.target), checkpointer=None)
+        agent = self.agent_with(self.compaction(), HistorySearchMiddleware(self.search), checkpointer=None)
 
         def run():
             messages = []
@@ -166,3 +220,6 @@ class LangChain(Host):
                 messages = agent.invoke({"messages": [*messages, {"role": "user", "content": text}]})["messages"]
 
         contextvars.copy_context().run(run)
+
+
+HOSTS = [LangChain]

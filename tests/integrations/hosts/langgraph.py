@@ -12,7 +12,6 @@ from langgraph.types import interrupt
 from history_search.integrations.langchain import GraphHistorySearch, HistorySearchState
 
 from ..script import NAME, TURN
-from ..wire import COMPACT_ABOVE
 from .langchain import CACHED_PROMPT, LangChain, ScriptedModel, lookup
 
 
@@ -31,36 +30,45 @@ def with_old_results_cleared(messages):
 
 
 class LangGraph(LangChain):
+    hook_places = ("node", "chain")
+
     def build(self):
-        self.history = GraphHistorySearch(self.target, **self.options)
-        self.agent = self.graph_with(self.history, self.checkpointer)
+        self.history_search = self.search and GraphHistorySearch(self.search, **self.options)
+        self.agent = self.graph_with(self.history_search, self.checkpointer)
 
     def compacted(self, messages):
-        if self.hides == "clear" or len(messages) <= COMPACT_ABOVE:
+        old = self.too_old(messages) if self.hides in ("summary", "window") else []
+        if not old:
             return {}
-        start = max(at for at, message in enumerate(messages) if not isinstance(message, ToolMessage))
+        start = next(at for at, message in enumerate(messages) if message is old[0])
         summary = [HumanMessage(self.summarise())] if self.hides == "summary" else []
-        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *summary, *messages[start:]]}
+        kept = [*messages[:start], *summary, *messages[start + len(old) :]]
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *kept]}
 
     def request(self, state):
         messages = with_old_results_cleared(state["messages"]) if self.hides == "clear" else state["messages"]
-        return [SystemMessage([CACHED_PROMPT]), *messages]
+        return [SystemMessage([CACHED_PROMPT]), *(self.hook(messages) if self.hook_at == "node" else messages)]
 
     def graph_with(self, history, checkpointer, schema=State):
-        tools = [lookup, lookup.model_copy(update={"name": "deploy"}), history.tool]
+        """With no `history`, the graph as it was before the library."""
+        tools = [lookup, lookup.model_copy(update={"name": "deploy"}), *([history.tool] if history else [])]
         model = ScriptedModel().bind_tools(tools)
+        if self.hook_at == "chain":
+            model = RunnableLambda(lambda messages: [messages[0], *self.hook(messages[1:])]) | model
 
         def compact(state):
-            return history.compaction(state, self.compacted(state["messages"]))
+            update = self.compacted(state["messages"])
+            return history.compaction(state, update) if history else update
 
         async def acompact(state):
-            return await history.acompaction(state, self.compacted(state["messages"]))
+            return await history.acompaction(state, self.compacted(state["messages"])) if history else compact(state)
 
         def call_model(state):
-            return history.invoke(model, state, self.request(state))
+            request = self.request(state)
+            return history.invoke(model, state, request) if history else {"messages": [model.invoke(request)]}
 
         async def acall_model(state):
-            return await history.ainvoke(model, state, self.request(state))
+            return await history.ainvoke(model, state, self.request(state)) if history else call_model(state)
 
         graph = StateGraph(schema)
         graph.add_sequence(
@@ -73,7 +81,7 @@ class LangGraph(LangChain):
         return graph.compile(checkpointer)
 
     def delegate(self, script):
-        agent = self.graph_with(GraphHistorySearch(self.target), None)
+        agent = self.graph_with(GraphHistorySearch(self.search), None)
 
         def run():
             state = {"messages": []}
@@ -82,3 +90,6 @@ class LangGraph(LangChain):
                 state = agent.invoke({**state, "messages": [*state["messages"], ("user", text)]})
 
         contextvars.copy_context().run(run)
+
+
+HOSTS = [LangGraph]

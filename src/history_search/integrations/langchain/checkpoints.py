@@ -1,27 +1,89 @@
-"""A thread's original messages, read from the checkpoints that still hold them."""
+"""What a checkpointer tells: how it protects a thread, whether the thread is new, and its original messages."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
-from itertools import takewhile
 from typing import Any, TypeAlias
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.constants import START
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.config import get_config
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER, START
 from langgraph.pregel import Pregel
 from langgraph.types import StateSnapshot
 
-from ... import HistorySearch, InvalidInput, Message, StoreUnavailable
-from ...host import Redact
-from . import offloaded
-from .messages import is_summary, since_last_response, state_messages, translate
-from .position import head_of
+from ... import InvalidInput, Message
+from .model_call import is_summary, is_system_prompt, state_messages, translate
 
 Graph: TypeAlias = Pregel[Any, Any, Any, Any]
+
+_FIRST_STEPS = 50
+"""No graph takes more steps than this to reach us, so a thread that is past them is not new."""
+
+
+def current() -> BaseCheckpointSaver[Any] | None:
+    """The running graph's checkpointer. A nested graph has its parent's."""
+    saver = get_config()["configurable"].get(CONFIG_KEY_CHECKPOINTER)
+    return saver if isinstance(saver, BaseCheckpointSaver) else None
+
+
+# Protection
+
+
+def encrypts(checkpointer: object) -> bool:
+    serializer = getattr(checkpointer, "serde", None)
+    while serializer is not None:
+        if isinstance(serializer, EncryptedSerializer):
+            return True
+        serializer = getattr(serializer, "serde", None)  # One serializer may wrap another.
+    return False
+
+
+def expires(checkpointer: object) -> bool:
+    """Checkpointers have no common setting for a time to live, so this reads that of each one that has any."""
+    redis = (getattr(checkpointer, "ttl_config", None) or {}).get("default_ttl")
+    mongodb_or_valkey = getattr(checkpointer, "ttl", None)
+    dynamodb = getattr(getattr(checkpointer, "storage", None), "ttl_seconds", None)
+    return any(ttl and ttl != -1 for ttl in (redis, mongodb_or_valkey, dynamodb))  # For Redis, -1 is "never".
+
+
+# A new thread. Its state looks the same after `delete_thread` and after time travel to the start; its checkpoints don't.
+
+
+def is_first_run() -> bool:
+    saver, thread, step = _position()
+    try:
+        return saver is not None and _are_of_one_run(list(saver.list(thread, limit=step + 3)), step)
+    except NotImplementedError:
+        return False
+
+
+async def ais_first_run() -> bool:
+    saver, thread, step = _position()
+    try:
+        return saver is not None and _are_of_one_run([each async for each in saver.alist(thread, limit=step + 3)], step)
+    except NotImplementedError:
+        return False
+
+
+def _position() -> tuple[BaseCheckpointSaver[Any] | None, RunnableConfig, int]:
+    """The checkpointer if it is worth asking, the thread, and the running step."""
+    config = get_config()
+    step = config["metadata"]["langgraph_step"]
+    thread: RunnableConfig = {"configurable": {"thread_id": config["configurable"].get("thread_id"), "checkpoint_ns": ""}}
+    return current() if step < _FIRST_STEPS else None, thread, step
+
+
+def _are_of_one_run(checkpoints: Sequence[CheckpointTuple], step: int) -> bool:
+    inputs = sum(each.metadata.get("source") == "input" for each in checkpoints)
+    return inputs <= 1 and all(each.metadata.get("step", step) < step for each in checkpoints)
+
+
+# An old thread
 
 
 def branch(graph: Graph, config: RunnableConfig) -> list[StateSnapshot]:
@@ -43,100 +105,58 @@ async def abranch(graph: Graph, config: RunnableConfig) -> list[StateSnapshot]:
     return snapshots[::-1]
 
 
-def record(
-    search: HistorySearch, chat_id: str, snapshots: Sequence[StateSnapshot], key: str, redact: Redact | None
-) -> int:
-    """Record the branch, then note what its state still holds. Return the number of originals."""
-    if not snapshots:
-        return 0
-    if snapshots[-1].values and key not in snapshots[-1].values:
-        raise InvalidInput(f"the graph's state has no {key!r}: name the key of its messages with messages_key=")
-    originals = _Originals()
-    for previous, snapshot in zip([None, *snapshots], snapshots, strict=False):
-        originals.add(snapshot, key, by_app=_is_by_app(previous, snapshot))
-    if snapshots[-1].next:  # The run is unfinished, so a guard may yet mask or refuse the newest messages.
-        originals.drop_unanswered()
-    if not originals.messages:
-        return 0
-
-    head = head_of(snapshots[-1].values)
-    held = [translated for message in originals.held for translated in translate(message)]
-    for messages in (originals.dated(), held):
-        if messages:
-            head = search.track(chat_id, messages, sent=held, after=head, redact=redact).head_id
-            if head is None:
-                raise StoreUnavailable(f"chat {chat_id!r} was not loaded: the store cannot be written to")
-    return sum(not is_summary(message) for message in originals.messages.values())
-
-
-def _is_by_app(previous: StateSnapshot | None, snapshot: StateSnapshot) -> bool:
-    """Whether this checkpoint's change came from a run's input or `update_state`, and not from a node."""
-    is_input = previous is not None and START in previous.next
-    return is_input or (snapshot.metadata or {}).get("source") == "update"
-
-
-class _Originals:
-    """A branch's messages, each as it last stood, built up from one checkpoint after another."""
-
-    def __init__(self) -> None:
-        self.messages: dict[str, BaseMessage] = {}
-        self.held: list[BaseMessage] = []
-        """What the latest checkpoint holds."""
-        self._times: dict[str, datetime] = {}
-        self._offloaded: dict[str, BaseMessage] = {}
-
-    def add(self, snapshot: StateSnapshot, key: str, *, by_app: bool) -> None:
-        before = self.held
-        self.held = state_messages(snapshot.values, key) if key in snapshot.values else []
-        if not all(message.id for message in self.held):
+def originals(snapshots: Sequence[StateSnapshot], key: str) -> tuple[list[Message], list[Message]]:
+    """The branch's messages, each as it last stood and with the time when it came; and those that the state holds."""
+    if snapshots[-1].values:
+        state_messages(snapshots[-1].values, key)  # Raises if the key is wrong.
+    messages: dict[str | None, BaseMessage] = {}
+    times: dict[str | None, datetime] = {}
+    held: list[BaseMessage] = []
+    is_input = False
+    for snapshot in snapshots:
+        before, held = held, state_messages({key: [], **snapshot.values}, key)
+        held = [message for message in held if not is_system_prompt(message)]
+        if not all(message.id for message in held):
             raise InvalidInput("load_thread needs ids on the messages, which the `add_messages` reducer gives them")
-        for message in self._discarded(before, by_app):
-            self.messages.pop(str(message.id), None)
+        by_app = is_input or (snapshot.metadata or {}).get("source") == "update"
+        is_input = START in snapshot.next
+        for id in _discarded(list(messages), before, held, by_app=by_app):
+            messages.pop(id, None)
 
         known = {message.id for message in before}
         # A new message that stands before known ones is a summary, even with no label.
-        last_known = max((at for at, message in enumerate(self.held) if message.id in known), default=-1)
-        for at, message in enumerate(self.held):
-            id = str(message.id)
-            if id in self.messages:
-                self.messages[id] = message
-            elif at > last_known and not (before and is_summary(message)):
-                self.messages[id] = message
-                self._times[id] = datetime.fromisoformat(str(snapshot.created_at))
-        self._read_offloaded(snapshot, known)
+        last_known = max((at for at, message in enumerate(held) if message.id in known), default=-1)
+        for at, message in enumerate(held):
+            if message.id in messages or (at > last_known and not (before and is_summary(message))):
+                messages[message.id] = message
+                times.setdefault(message.id, datetime.fromisoformat(str(snapshot.created_at)))
 
-    def drop_unanswered(self) -> None:
-        for message in since_last_response(self.held):
-            if not is_summary(message):
-                self.messages.pop(str(message.id), None)
-        self.held = [message for message in self.held if message.id in self.messages or is_summary(message)]
+    # In an unfinished run, a guard may yet mask or refuse what the model has not answered.
+    while snapshots[-1].next and held and not isinstance(held[-1], AIMessage) and not is_summary(held[-1]):
+        messages.pop(held.pop().id, None)
+    dated = [replace(each, created_at=each.created_at or times[str(each.id)]) for each in translate([*messages.values()])]
+    return dated, translate(held)
 
-    def dated(self) -> list[Message]:
-        """Each message with its own time, or else that of the first checkpoint that held it."""
-        return [
-            replace(translated, created_at=translated.created_at or self._times[id])
-            for id, message in self.messages.items()
-            for translated in translate(self._offloaded.get(id, message))
-        ]
 
-    def _discarded(self, before: Sequence[BaseMessage], by_app: bool) -> list[BaseMessage]:
-        """What was removed from the end, as by an edit. A summary or a window only hides what it removes."""
-        known = {message.id for message in before}
-        if any(is_summary(message) and message.id not in known for message in self.held):
-            return []
-        kept = {message.id for message in self.held}
-        removed = list(takewhile(lambda message: message.id not in kept, reversed(before)))
-        if not by_app:
-            # A node that removes a prompt or a response is a guard. One that removes whole exchanges is compacting.
-            is_compaction = {"human", "ai"} <= {message.type for message in removed}
-            return [] if is_compaction else removed
-        if any(map(is_summary, removed)):  # What the summary stood for goes with it.
-            return [message for message in self.messages.values() if message.id not in kept]
-        return removed
+def _discarded(
+    branch: list[str | None], before: Sequence[BaseMessage], held: Sequence[BaseMessage], *, by_app: bool
+) -> list[str | None]:
+    """The ids of what one step deleted. A summary or a window only hides what it removes.
 
-    def _read_offloaded(self, snapshot: StateSnapshot, known: set[str | None]) -> None:
-        for message in self.held:
-            if message.id not in known:
-                [whole] = offloaded.with_originals([message], partial(offloaded.read_from_state, snapshot.values))
-                if whole is not message:
-                    self._offloaded[str(message.id)] = whole
+    by_app: the step is a run's input or `update_state`, and not a node.
+    """
+    known, kept = {message.id for message in before}, {message.id for message in held}
+    if any(is_summary(message) and message.id not in known for message in held):
+        return []
+    if by_app and before and not known & kept:  # The thread was emptied.
+        return branch
+    # A window takes from the start, and may spare the first exchange.
+    places = [at for at, message in enumerate(before) if message.id in kept]
+    start = next((at for at in places if at >= 2), max(places, default=0))
+    if not by_app:
+        start = max(places, default=0)
+    removed = [message for message in before[start:] if message.id not in kept]
+    # A node that removes a prompt or a response is a guard. One that removes whole exchanges is compacting.
+    if not by_app and {"human", "ai"} <= {message.type for message in removed}:
+        return []
+    return [message.id for message in removed]

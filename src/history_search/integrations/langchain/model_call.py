@@ -1,93 +1,268 @@
-"""One call of the model: what we add to the request, what the model really gets, and what we mend in its response."""
+"""One call of the model: what the state holds, what the model really gets and writes, and what we add to that."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, convert_to_messages
+from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
-from ...host import TOOL_NAME, query_text
+from ... import InvalidInput, Message, ToolCall, ToolResult
+from ...formats import as_tracked
+from ...host import TOOL_NAME, Chat, Part, query_text
 
-_M = TypeVar("_M", bound=BaseMessage)
+Summary: TypeAlias = str | Sequence[str] | None
+
+SUMMARY_LABEL = {"lc_source": "summarization"}
+"""What LangChain and deepagents put in a summary's `additional_kwargs`."""
+
+_GENERATED_ID = re.compile(r"(lc_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+"""The id of a message that was given none: a UUID, with or without "lc_" before it."""
 
 
-def with_instructions(system: SystemMessage | None, instructions: str) -> SystemMessage:
+# Messages
+
+
+def state_value(state: object, key: str) -> Any:
+    """A state is a dict, a dataclass or a Pydantic model. A missing key gives None."""
+    return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+
+
+def state_messages(state: object, key: str) -> list[BaseMessage]:
+    messages = state_value(state, key)
+    if messages is None:
+        raise InvalidInput(f"the graph's state has no {key!r}: name the key of its messages with messages_key=")
+    return convert_to_messages(messages)
+
+
+def is_summary(message: BaseMessage) -> bool:
+    return SUMMARY_LABEL.items() <= message.additional_kwargs.items()
+
+
+def is_system_prompt(message: BaseMessage) -> bool:
+    return isinstance(message, SystemMessage) and not is_summary(message)
+
+
+def translate(messages: Sequence[BaseMessage], *, is_checkpointed: bool = True) -> list[Message]:
+    """With no checkpointer, the app may build its history anew each turn, so a generated id says nothing."""
+    translated = []
+    for message in messages:
+        id = message.id or ""
+        if not is_checkpointed and _GENERATED_ID.fullmatch(id):
+            id = ""
+        translated += [replace(each, id=id) for each in as_tracked([message])]
+    return translated
+
+
+def with_instructions(system: BaseMessage | None, instructions: str) -> BaseMessage:
     if system is None or not system.content:
         return SystemMessage(instructions)
-    return with_text(system, instructions)
+    return system.model_copy(update={"content": _content_with(system, instructions)})
 
 
-def with_text(message: _M, text: str) -> _M:
-    """A copy with the text at its end. Blocks stay blocks, or they would lose their cache markers."""
+def _content_with(message: BaseMessage, text: str) -> str | list[Any]:
+    """The content with the text in it once. Blocks stay blocks, or they would lose their cache markers."""
+    if text in message.text:
+        return message.content
     if isinstance(message.content, str):
-        return message.model_copy(update={"content": f"{message.content}\n\n{text}"})
-    return message.model_copy(update={"content": [*message.content, {"type": "text", "text": text}]})
+        return f"{message.content}\n\n{text}"
+    return [*message.content, {"type": "text", "text": text}]
 
 
-def without_text(message: _M, text: str) -> _M:
-    """Undo `with_text`."""
-    if isinstance(message.content, str):
-        return message.model_copy(update={"content": message.content.replace(f"\n\n{text}", "")})
-    blocks = [block for block in message.content if isinstance(block, str) or block.get("text") != text]
-    return message.model_copy(update={"content": blocks})
-
-
-def mend_our_calls(message: BaseMessage) -> list[str | None]:
-    """Give each call of our tool a plain query, and return the ids of those calls.
-
-    Arguments that are not a JSON object would end the run, and a key such as "self" would fail the call.
-    """
+def _mend_our_calls(message: BaseMessage) -> None:
+    """Arguments that are not a JSON object would end the run, and a key such as "self" would fail the call."""
     if not isinstance(message, AIMessage):
-        return []
+        return
     for invalid in [call for call in message.invalid_tool_calls if call["name"] == TOOL_NAME]:
         message.invalid_tool_calls.remove(invalid)
         arguments = {"query": query_text(invalid["args"])}
         message.tool_calls.append({"type": "tool_call", "id": invalid["id"], "name": TOOL_NAME, "args": arguments})
-    calls = [call for call in message.tool_calls if call["name"] == TOOL_NAME]
-    for call in calls:
-        if call["args"].keys() != {"query"}:
+    for call in message.tool_calls:
+        if call["name"] == TOOL_NAME and call["args"].keys() != {"query"}:
             call["args"] = {"query": query_text(call["args"])}
-    return [call["id"] for call in calls]
 
 
-def may_compact(response: BaseMessage) -> bool:
-    """Whether it may hold a provider's compaction block, which hides from the model what the request held."""
-    kinds = [block.get("type") for block in response.content if isinstance(block, dict)]
-    return "compaction" in kinds or "non_standard" in kinds
+@dataclass
+class Run:
+    """What one run of one agent keeps between its steps. It holds chat text, so it must stay out of the state."""
+
+    chat: Chat
+    instructions: str
+    recalls: bool
+    is_checkpointed: bool
+    held: Sequence[BaseMessage] = ()
+    """What the state held at the last model call."""
+    wrote: Sequence[Message] = ()
+    """The response to that call, while it waits to be recorded: output hooks may yet mask or refuse it."""
+
+    def translate(self, messages: Sequence[BaseMessage]) -> list[Message]:
+        return translate(messages, is_checkpointed=self.is_checkpointed)
+
+    def list_with_response(self, held: Sequence[BaseMessage], sent: Sequence[Message] = ()) -> list[Message]:
+        """The list with which to record the waiting response. Empty if `sent` does that, or if a guard removed it."""
+        if all(message in sent for message in self.wrote):
+            return []
+        ids = {message.id for message in held}
+        if any(message.id in ids for message in self.wrote):
+            return self.translate(held)
+        if not any(map(is_summary, held)) or any(message.id in ids for message in self.held[-1:]):
+            return []
+        # A summary took it, with results that we never saw. These stand for them, so that replies admit the gap.
+        calls = [part for message in self.wrote for part in message.parts if isinstance(part, ToolCall)]
+        results = [Message("", "tool", [ToolResult(call.name, "unsent", call_id=call.call_id)]) for call in calls]
+        return [*self.translate(self.held), *self.wrote, *results]
 
 
-class ModelInput(BaseCallbackHandler):
-    """Sees what the model really gets, whatever later middleware or a chain does to the messages that we offer."""
+# The last point before the model
+
+
+class ModelCall(BaseCallbackHandler):
+    """Sees the chat model's own input and output, whatever later middleware or a chain does to either.
+
+    A callback is the only public hook that runs after all of those, on whichever model they choose.
+    """
 
     run_inline = True
+    raise_error = True
 
-    def __init__(self, offered: Sequence[BaseMessage]) -> None:
-        self._ids = {message.id for message in offered}
-        self.messages: Sequence[BaseMessage] = ()
+    def __init__(self, run: Run, held: Sequence[BaseMessage], summary: Summary = None) -> None:
+        self.run = run
+        self.held = held
+        self.summary = summary
+        self.sent: list[Message] | None = None
+        """None until a chat model is called. A hook may answer in its place."""
+        self.certainty = 0
+        """How sure it is that `sent` went to the agent's model, as a hook may ask a model of its own."""
+        self._recorded: list[Message] | None = None
+        self._edits: Sequence[Mapping[str, Any]] = ()
+        self._outputs: list[tuple[object, object]] = []
+        self._copies: dict[str | None, BaseMessage] = {}
 
-    @classmethod
     @contextmanager
-    def watch(cls, offered: Sequence[BaseMessage]) -> Iterator[ModelInput]:
-        watcher = cls(offered)
-        token = _watcher.set(watcher)
+    def watching(self) -> Iterator[None]:
+        token = _watcher.set(self)
         try:
-            yield watcher
+            yield
         finally:
             _watcher.reset(token)
 
+    # The request
+
     def on_chat_model_start(self, serialized: Any, messages: list[list[BaseMessage]], **details: Any) -> None:
-        # Middleware may ask a model of its own, but it does not offer that one our tool.
-        has_our_tool = TOOL_NAME in str(details.get("invocation_params"))
-        # Some models don't report their tools. Then the first call with any of our messages counts.
-        is_first = not self.messages and any(message.id in self._ids for message in messages[0])
-        if has_our_tool or is_first:
-            self.messages = messages[0]
+        if self._take(messages[0], details) and self.run.recalls:
+            self._add_recalled(self.record(), messages[0])
+
+    def _take(self, messages: Sequence[BaseMessage], details: Mapping[str, Any]) -> bool:
+        """Keep this input if it is the likeliest so far to be the agent's request, and say whether it plainly is."""
+        options = details.get("invocation_params") or {}
+        has_tool = TOOL_NAME in str(options)  # Some models don't report their tools.
+        has_instructions = any(self.run.instructions in each.text for each in messages if is_system_prompt(each))
+        certainty = 2 * has_tool + has_instructions
+        if certainty < self.certainty:
+            return False
+        self.certainty = certainty
+        self.sent = self.run.translate(messages)  # At once, since a hook may change them in place afterwards.
+        if isinstance(management := options.get("context_management"), dict):
+            self._edits = management.get("edits", ())
+        return certainty > 0
+
+    def record(self) -> dict[int, str]:
+        """Record the request, unless that is done, and return what is recalled for its prompts."""
+        if self.sent is None or self.sent is self._recorded:
+            return {}
+        if earlier := self.run.list_with_response(self.held, self.sent):
+            self.run.chat.observe(earlier, wrote=self.run.wrote)
+        self._recorded = self.sent
+        return self.run.chat.request(self.run.translate(self.held), self.sent, summary=self.summary)
+
+    async def arecord(self) -> dict[int, str]:
+        if self.sent is None or self.sent is self._recorded:
+            return {}
+        if earlier := self.run.list_with_response(self.held, self.sent):
+            await self.run.chat.aobserve(earlier, wrote=self.run.wrote)
+        self._recorded = self.sent
+        return await self.run.chat.arequest(self.run.translate(self.held), self.sent, summary=self.summary)
+
+    # Recall. A callback cannot replace a message, so it changes the prompt in place, and the model must get a copy.
+
+    def with_prompts_copied(self, messages: Sequence[BaseMessage]) -> list[Any]:
+        if not self.run.recalls:
+            return list(messages)
+        copies = [each.model_copy() if isinstance(each, HumanMessage) else each for each in messages]
+        self._copies |= {each.id: each for each in copies}
+        return copies
+
+    def _add_recalled(self, texts: Mapping[int, str], messages: Sequence[BaseMessage]) -> None:
+        if not texts:
+            return
+        origins = [message for message in messages for _ in as_tracked([message])]
+        for index, text in texts.items():
+            prompt = origins[index]
+            prompt.content = _content_with(prompt, text)
+            # Of a prompt that holds an image or a file, callbacks get one more copy.
+            if isinstance(prompt.content, list) and (copy := self._copies.get(prompt.id)):
+                copy.content = _content_with(copy, text)
+
+    # The response
+
+    def on_llm_end(self, response: LLMResult, **details: Any) -> None:
+        messages = [each.message for each in response.generations[0] if isinstance(each, ChatGeneration)]
+        self._outputs += deepcopy([_written(message) for message in messages])
+
+    def finish(self, response: Sequence[BaseMessage]) -> list[Message]:
+        """Read the response, mend it, and return what of it the model wrote just so.
+
+        A hook may have put back into it what it had masked in the request.
+        """
+        own = [message for message in response if not self._outputs or _written(message) in self._outputs]
+        for message in response:
+            self._apply_context_edits(message)
+            _mend_our_calls(message)
+        return [] if self.sent is None else self.run.translate(own)
+
+    def _apply_context_edits(self, response: BaseMessage) -> None:
+        """Take out of `sent` what Anthropic's server cleared. It reports a count, and clears the oldest first."""
+        report = response.response_metadata.get("context_management")
+        applied = report.get("applied_edits") or () if isinstance(report, dict) else ()
+        count = sum(edit.get("cleared_tool_uses") or 0 for edit in applied)
+        if not count or not self.sent:
+            return
+        edit = next((each for each in self._edits if each["type"].startswith("clear_tool_uses")), {})
+        calls = [part for message in self.sent for part in message.parts if isinstance(part, ToolCall)]
+        cleared = [call for call in calls if call.name not in (edit.get("exclude_tools") or ())][:count]
+        inputs = edit.get("clear_tool_inputs") or ()  # True, or the names of tools.
+        results = {call.call_id for call in cleared}
+        arguments = {call.call_id for call in cleared if inputs is True or call.name in inputs}
+        self.sent = [
+            replace(message, parts=[_without_arguments(part, arguments) for part in message.parts])
+            for message in self.sent
+            if not any(isinstance(part, ToolResult) and part.call_id in results for part in message.parts)
+        ]
 
 
-_watcher: ContextVar[ModelInput | None] = ContextVar("history_search_model_input", default=None)
+class AsyncModelCall(ModelCall):
+    async def on_chat_model_start(  # type: ignore[override]
+        self, serialized: Any, messages: list[list[BaseMessage]], **details: Any
+    ) -> None:
+        if self._take(messages[0], details) and self.run.recalls:
+            self._add_recalled(await self.arecord(), messages[0])
+
+
+def _written(message: BaseMessage) -> tuple[object, object]:
+    return message.content, getattr(message, "tool_calls", None)
+
+
+def _without_arguments(part: Part, call_ids: set[str | None]) -> Part:
+    return replace(part, arguments={}) if isinstance(part, ToolCall) and part.call_id in call_ids else part
+
+
+_watcher: ContextVar[ModelCall | None] = ContextVar("history_search_model_call", default=None)
 register_configure_hook(_watcher, inheritable=False)
