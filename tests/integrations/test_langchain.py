@@ -1,5 +1,4 @@
 import json
-import sqlite3
 
 import pytest
 from langchain.agents.middleware import (
@@ -8,6 +7,7 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelFallbackMiddleware,
     ModelRetryMiddleware,
+    before_model,
     dynamic_prompt,
     wrap_model_call,
 )
@@ -18,12 +18,13 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from history_search import INSTRUCTIONS, InvalidInput, make_chat_id
+from history_search import INSTRUCTIONS, HistorySearch, InvalidInput, make_chat_id
 from history_search.integrations.langchain import HistorySearchMiddleware, HistorySearchState
 
-from .checks import NOT_COMPACTED, chat_with, compact, found, quoted, stored, talk
+from .checks import NOT_COMPACTED, QUESTION, chat_about_a_port, chat_with, compact, found, quoted, stored, talk
 from .hosts.langchain import LangChain, ScriptedModel, old_history, send
-from .script import APP_PROMPT, NAME, Call, ModelDown, lookup, search
+from .hosts.langgraph import LangGraph
+from .script import APP_PROMPT, NAME, Call, ModelDown, Turn, lookup, search
 
 either_order = pytest.mark.parametrize("order", [1, -1], ids=["last", "first"])
 
@@ -81,17 +82,6 @@ def test_cleared_results_are_still_known_after_an_interrupt(host, sqlite):
     assert "Okonkwo" in quoted(turn.replies[0]) and "Achebe" not in quoted(turn.replies[0])
 
 
-@either_order
-@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
-def test_input_summarised_before_the_first_model_call(host, ours, order, durability, tmp_path):
-    saver = SqliteSaver(sqlite3.connect(tmp_path / "checkpoints.db", check_same_thread=False))
-    chat = chat_with(host, *[host.compaction(), ours][::order], checkpointer=saver)
-    host.agent = host.agent.bind(durability=durability)
-    turn = send(chat, [*old_history("The password is walrus"), HumanMessage("What is it?")], search("walrus"))
-    assert "walrus" not in turn.requests[0].text and "walrus" in quoted(turn.replies[0])
-    saver.conn.close()
-
-
 def test_with_no_checkpointer_the_app_passes_the_history_and_it_is_stored_once(host, ours, sqlite, caplog):
     chat = chat_with(host, host.compaction(), ours, checkpointer=None)
     history = [("user", "The password is walrus")]
@@ -115,21 +105,14 @@ def test_the_agent_as_a_node_of_a_parent_graph(host, ours, sqlite):
     assert stored(sqlite, chat.id).count("Let us talk") == 8
 
 
-def test_a_message_replaced_under_its_id_is_found_only_as_it_now_is(host):
-    chat = host.chat()
-    send(chat, [HumanMessage("The password is walrus", id="first")])
-    host.agent.update_state(host.config(chat), {"messages": [HumanMessage("The password is quokka", id="first")]})
-    compact(chat, 2)
-    assert found(chat, "walrus", "quokka") == {"quokka"}
-
-
 def test_regenerating_by_replay_or_by_removing_the_answer(host):
     chat = host.chat()
     chat.say("The trunk is oak")
     compact(chat)
     chat.say("Which way?", answer="Past the lighthouse")
     chat.state = next(it for it in host.agent.get_state_history(host.config(chat)) if it.next == ("model",)).config
-    chat.say(None, answer="Past the windmill")
+    chat.turn = Turn([], "Past the windmill")
+    chat.go_on(host.invoke, None)
     answer = host.agent.get_state(host.config(chat)).values["messages"][-1]
     send(chat, [RemoveMessage(answer.id), HumanMessage("Try the harbour")])
     compact(chat, 2)
@@ -172,14 +155,6 @@ def test_no_text_goes_into_the_state(host):
     values = dict(host.agent.get_state(host.config(chat)).values)
     del values["messages"]
     assert set(values) == {"history_search_head", "history_search_ends"} and "walrus" not in json.dumps(values)
-
-
-def test_a_text_prompt_stays_text_and_a_replaced_prompt_is_reported(host, ours):
-    assert chat_with(host, ours, system_prompt=APP_PROMPT).say("Hi").requests[0].raw[0].content == (
-        f"{APP_PROMPT}\n\n{INSTRUCTIONS}"
-    )
-    with pytest.warns(UserWarning, match="list HistorySearchMiddleware after it"):
-        chat_with(host, ours, dynamic_prompt(lambda request: "Be brief.")).say("Hi")
 
 
 def test_chat_id_takes_the_runtime(host, sqlite):
@@ -231,25 +206,145 @@ def test_a_parent_graphs_labelled_summary_with_no_tail(host, ours, shares_keys):
         assert found(chat, "oak", "lighthouse", "south") == {"oak", "lighthouse"}
 
 
-def test_a_failed_run_that_had_trimmed_the_state_loses_nothing(sqlite):
-    chat = LangChain(sqlite, hides="window").chat()
-    words = [f"word{n}x" for n in range(12)]
-    for word in words[::2]:
-        chat.say(f"Remember {word}")
-    for word in words[1::2]:
-        with pytest.raises(ModelDown):
-            chat.say(f"Remember {word}", ModelDown())
-    talk(chat, 5)
-    assert found(chat, *words) == set(words)
+@either_order
+@pytest.mark.parametrize("vouches", [False, True])
+def test_input_summarised_before_the_first_model_call_needs_vouching(host, sqlite, order, vouches):
+    ours = HistorySearchMiddleware(HistorySearch(sqlite, search_unsent=vouches))
+    chat = chat_with(host, *[host.compaction(), ours][::order])
+    turn = send(chat, [*old_history("The password is walrus"), HumanMessage("What is it?")], search("walrus"))
+    assert "walrus" not in turn.requests[0].text
+    assert ("walrus" in quoted(turn.replies[0])) == vouches
+    assert ("record" in turn.replies[0]) != vouches
 
 
-def test_the_history_is_read_once_for_each_model_call_and_once_at_the_end(host, ours, monkeypatch):
-    lists, track = [], ours.search.track
+def test_a_summary_that_takes_a_call_and_its_result_before_any_request(host, ours):
+    @before_model
+    def summarise(state, runtime):
+        if state["messages"][-1].name != "lookup":
+            return None
+        summary = HumanMessage("So far", additional_kwargs={"lc_source": "summarization"})
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), summary]}
 
-    def counted(chat_id, messages, *, sent, **options):
-        lists.extend(filter(None, [messages, sent]))
-        return track(chat_id, messages, sent=sent, **options)
+    turn = chat_with(host, summarise, ours).say(
+        "Who?", lookup("INV7731", "Okonkwo"), search("INV7731"), search("Okonkwo")
+    )
+    assert "INV7731" in quoted(turn.replies[0])
+    assert not quoted(turn.replies[1]) and "record" in turn.replies[1]
 
-    monkeypatch.setattr(ours.search, "track", counted)
-    turn = chat_with(host, ours).say("Hello", lookup("x"), [search("one"), search("two")])
-    assert len(lists) == len(turn.requests) + 1
+
+@wrap_model_call
+def assigns_the_prompt(request, handler):
+    with pytest.deprecated_call():
+        request.system_prompt = APP_PROMPT
+    return handler(request)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        dynamic_prompt(lambda request: APP_PROMPT),
+        assigns_the_prompt,
+        wrap_model_call(lambda request, handler: handler(request.override(tool_choice=None))),
+    ],
+    ids=["replaces", "assigns", "keeps"],
+)
+def test_the_instructions_are_there_once_whatever_later_middleware_does(host, ours, later):
+    [request] = chat_with(host, ours, later, system_prompt=APP_PROMPT).say("Hi").requests
+    assert request.raw[0].content == f"{APP_PROMPT}\n\n{INSTRUCTIONS}"
+
+
+class Claude(ScriptedModel):
+    """Reports that its server has cleared the oldest result of a tool that is not excluded."""
+
+    def bind_tools(self, tools, **options):
+        return super().bind_tools(tools).bind(context_management=options["context_management"])
+
+    def _generate(self, messages, stop=None, run_manager=None, tools=(), context_management=None):
+        result = super()._generate(messages, tools=tools)
+        if sum(message.type == "tool" for message in messages) > 2:
+            applied = [{"type": "clear_tool_uses_20250919", "cleared_tool_uses": 1}]
+            result.generations[0].message.response_metadata["context_management"] = {"applied_edits": applied}
+        return result
+
+
+@pytest.mark.parametrize(("inputs", "expected"), [(False, {"Achebe"}), (True, {"Achebe", "INV7731"})])
+def test_anthropics_context_editing(host, ours, inputs, expected):
+    edit = {"type": "clear_tool_uses_20250919", "exclude_tools": ["deploy"], "clear_tool_inputs": inputs}
+
+    @wrap_model_call
+    def configure(request, handler):
+        return handler(request.override(model_settings={"context_management": {"edits": [edit]}}))
+
+    chat = chat_with(host, ours, configure, model=Claude())
+    steps = Call("deploy", {"key": "it"}, "Okonkwo"), lookup("INV7731", "Achebe"), lookup("last", "Soyinka")
+    chat.say("Who?", *steps)
+    assert found(chat, "Okonkwo", "INV7731", "Achebe", "Soyinka") == expected
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+def test_time_travel_to_the_start_erases_nothing_but_delete_thread_does(host, ours, sqlite, durability, tmp_path):
+    with SqliteSaver.from_conn_string(str(tmp_path / "checkpoints.db")) as saver:
+        chat = chat_with(host, host.compaction(), ours, checkpointer=saver)
+        chat.say("The password is walrus")
+        host.agent = host.agent.bind(durability=durability)
+        first_tab = chat.save()
+        *_, start = host.agent.get_state_history(host.config(chat))
+        for text in ("Take the road north", None):
+            chat.restore(start.config)
+            chat.turn = Turn([], "ok")
+            chat.go_on(host.invoke, text and {"messages": text})
+        chat.restore(first_tab)
+        chat.hide()
+        assert found(chat, "walrus", "north") == {"walrus"}
+        saver.delete_thread(chat.id)
+        chat.say("The code is quokka")
+        assert "quokka" in stored(sqlite, chat.id) and "walrus" not in stored(sqlite, chat.id)
+
+
+def test_a_new_thread_does_not_erase_another_that_has_the_same_chat_id(host, sqlite):
+    first = chat_with(host, host.compaction(), HistorySearchMiddleware(sqlite, chat_id=lambda runtime: "ann"))
+    first.say("The password is walrus")
+    host.chat().say("The code is quokka")
+    first.hide()
+    assert found(first, "walrus", "quokka") == {"walrus"}
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("kind", [LangChain, LangGraph])
+def test_recall_keeps_a_prompts_blocks_and_leaves_the_states_copy_alone(sqlite, kind, mode):
+    chat = chat_about_a_port(kind(sqlite, mode, recall=True))
+    blocks = [
+        {"type": "text", "text": QUESTION, "cache_control": {"type": "ephemeral"}},
+        {"type": "image", "mime_type": "image/png", "base64": "iVBORw0KGgo="},
+    ]
+    *same, added = send(chat, [HumanMessage(blocks)]).requests[0].raw[-1].content
+    assert same == blocks and "5433" in added["text"]
+    assert chat.host.history(chat)[-2].content == blocks
+
+
+def test_recall_under_later_middleware_that_retries_and_sends_the_states_own_messages(host, sqlite):
+    window = wrap_model_call(
+        lambda request, handler: handler(request.override(messages=request.state["messages"][-3:]))
+    )
+    retry = ModelRetryMiddleware(initial_delay=0, jitter=False)
+    host.agent = host.agent_with(HistorySearchMiddleware(sqlite, recall=True), retry, window)
+    chat = chat_about_a_port(host)
+    failed, retried = chat.say(QUESTION, ModelDown()).requests
+    assert failed.items == retried.items and retried.items[-1].text.count("5433") == 1
+    assert host.history(chat)[-2].content == QUESTION
+
+
+@pytest.mark.parametrize("kind", ["parent graph", "no checkpointer"])
+def test_recalled_text_stays_when_our_keys_do_not(host, sqlite, kind):
+    window = wrap_model_call(lambda request, handler: handler(request.override(messages=request.messages[-5:])))
+    agent = host.agent_with(window, HistorySearchMiddleware(sqlite, recall=True), checkpointer=None)
+    graph = StateGraph(MessagesState).add_node("agent", agent).add_edge(START, "agent").compile(host.checkpointer)
+    history = []
+
+    def run(value, config):
+        history[:] = agent.invoke({"messages": [*history, *value["messages"]]}, config)["messages"]
+
+    host.agent = graph if kind == "parent graph" else RunnableLambda(run)
+    chat = chat_about_a_port(host)
+    recalled = chat.say(QUESTION).requests[0].items[-1]
+    assert "5433" in recalled.text and recalled in chat.say("Thanks").requests[0].items

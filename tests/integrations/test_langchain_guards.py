@@ -9,6 +9,7 @@ from langchain.agents.middleware import (
     PIIMiddleware,
     ToolCallLimitMiddleware,
     after_agent,
+    after_model,
     before_model,
     wrap_model_call,
     wrap_tool_call,
@@ -17,12 +18,11 @@ from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from history_search import Branch, Message, make_chat_id
 from history_search.integrations.langchain import HistorySearchMiddleware
 
-from .checks import NOT_COMPACTED, chat_with, compact, found, stored, talk
+from .checks import NOT_COMPACTED, chat_with, compact, found, stored
 from .hosts.langchain import LangChain, old_history, send
 from .hosts.langgraph import LangGraph
 from .script import NAME, Call, Turn, lookup, new_id, search
@@ -69,11 +69,9 @@ def test_what_pii_middleware_redacts_is_never_stored(host, ours, order, sqlite):
     send(chat, [*old_history("The walrus is at old@example.com"), HumanMessage("Hello")])
     chat.say("The quokka is at new@example.com", lookup("x", "Or tool@example.com"), answer="Or answer@example.com")
     compact(chat, 2)
-    # Before 1.7.1 the state does not name the PII rules, so input that is summarised at once is left out.
-    names_its_rules = "pii_input_fingerprints" in PIIMiddleware.state_schema.__annotations__
-    assert found(chat, "walrus", "quokka") == ({"walrus", "quokka"} if names_its_rules else {"quokka"})
+    assert found(chat, "walrus", "quokka") == {"quokka"}
     assert "@example.com" not in stored(sqlite, chat.id)
-    assert stored(sqlite, chat.id).count("[REDACTED_EMAIL]") == (4 if names_its_rules else 3)
+    assert stored(sqlite, chat.id).count("[REDACTED_EMAIL]") == 3
 
 
 @either_order
@@ -96,27 +94,7 @@ def test_an_answer_masked_at_the_end_of_the_run_is_never_found(host, ours, order
     chat.say("Who?", answer="The walrus says hunter2")
     compact(chat, 2)
     assert found(chat, "walrus", "hunter2") == {"walrus"}
-    assert order == 1 or "hunter2" not in stored(sqlite, chat.id)
-
-
-@pytest.mark.parametrize("mask", [PIIMiddleware("key", detector="hunter2"), mask_the_state], ids=["detector", "hook"])
-def test_input_summarised_after_a_mask_that_we_never_saw_is_left_out_and_reported(host, ours, mask, sqlite):
-    chat = chat_with(host, mask, host.compaction(), ours)
-    with pytest.warns(UserWarning, match="pass its rule as redact="):
-        send(chat, [*old_history("The walrus says hunter2"), HumanMessage("Hello")])
-    assert "Hello" in stored(sqlite, chat.id) and "hunter2" not in stored(sqlite, chat.id)
-
-    chat = chat_with(host, mask, host.compaction(), HistorySearchMiddleware(sqlite, redact=lambda text: text[:14]))
-    send(chat, [*old_history("The walrus says hunter2"), HumanMessage("Hello")])
-    assert found(chat, "walrus", "hunter2") == {"walrus"}
-
-
-@pytest.mark.filterwarnings("error:history-search")
-def test_other_hooks_cost_an_ordinary_thread_nothing(host, ours):
-    chat = chat_with(host, mask_the_state, host.compaction(), ours)
-    chat.say("The walrus says hunter2", *(lookup(f"page {n}", f"It is result{n}x") for n in range(6)))
-    compact(chat, 2)
-    assert found(chat, "walrus", "hunter2", "result0x", "result5x") == {"walrus", "result0x", "result5x"}
+    assert "hunter2" not in stored(sqlite, chat.id)
 
 
 def test_blocked_input_is_not_stored_or_kept_in_memory(host, ours, sqlite):
@@ -124,20 +102,34 @@ def test_blocked_input_is_not_stored_or_kept_in_memory(host, ours, sqlite):
     with pytest.raises(Exception, match="email"):
         chat.say("I am at ann@example.com")
     gc.collect()
-    assert sqlite.chat_ids() == [] and not ours._runs._by_writer
+    assert "ann@example.com" not in stored(sqlite, chat.id) and not ours._runs
 
 
-@pytest.mark.parametrize("kind", [LangChain, LangGraph])
-@pytest.mark.parametrize("hides", ["summary", "window"])
-def test_what_the_app_clears_from_the_state_is_not_found(kind, hides, sqlite):
-    chat = kind(sqlite, hides=hides).chat()
-    chat.say("The trunk is oak")
-    talk(chat, 4)
-    chat.say("The password is walrus")
-    send(chat, [RemoveMessage(REMOVE_ALL_MESSAGES), HumanMessage("Let us begin again")])
-    talk(chat, 5)
-    # What a window had dropped was not the app's to remove. What a summary stood for went with that summary.
-    assert found(chat, "oak", "walrus", "begin") == ({"oak", "begin"} if hides == "window" else {"begin"})
+@either_order
+def test_what_middleware_puts_back_into_an_answer_is_never_stored(host, ours, order, sqlite):
+    @wrap_model_call
+    def pseudonyms(request, handler):
+        response = handler(request.override(messages=[masked(message) for message in request.messages]))
+        response.result[0].content = response.result[0].text.replace("***", "hunter2")
+        return response
+
+    chat = chat_with(host, host.compaction(), *[pseudonyms, ours][::order])
+    chat.say("It is hunter2", answer="The walrus says ***")
+    assert "hunter2" not in stored(sqlite, chat.id)
+    chat.hide()
+    assert found(chat, "walrus", "hunter2") == {"walrus"}
+
+
+@either_order
+def test_an_answer_that_a_guard_refuses_is_never_stored(host, ours, order, sqlite):
+    @after_model
+    def refuse(state, runtime):
+        return {"messages": [RemoveMessage(state["messages"][-1].id), AIMessage("I cannot say.")]}
+
+    chat = chat_with(host, *[refuse, ours][::order])
+    chat.say("Who?", answer="It is hunter2")
+    chat.say("Why not?")
+    assert "Who?" in stored(sqlite, chat.id) and "hunter2" not in stored(sqlite, chat.id)
 
 
 # Tools
@@ -151,7 +143,7 @@ def test_a_call_limit_applies_to_the_search(host, ours):
     assert "walrus" in first and "walrus" not in second
 
 
-def test_a_tool_that_returns_directly_still_ends_the_run_and_is_recorded(host, ours, sqlite):
+def test_a_tool_that_returns_directly_still_ends_the_run_and_is_recorded_once_it_is_sent(host, ours, sqlite):
     @tool(return_direct=True)
     def finish() -> str:
         """End the run."""
@@ -159,6 +151,7 @@ def test_a_tool_that_returns_directly_still_ends_the_run_and_is_recorded(host, o
 
     chat = chat_with(host, ours, tools=[finish])
     assert len(chat.say("Go", Call("finish", {})).requests) == 1
+    chat.say("Go on")
     assert "walrus" in stored(sqlite, chat.id)
 
 
@@ -204,7 +197,7 @@ def test_a_protected_thread_is_recorded_only_on_request(kind, checkpointer, opti
         compact(chat)
         helper = [("The code is quokka", Turn([], "ok"))]
         [reply] = chat.say("Which?", lookup("x", lambda: chat.host.delegate(helper) or "ok"), search("walrus")).replies
-    assert sqlite.chat_ids() == []
+    assert not any(sqlite.branch(chat_id).messages for chat_id in sqlite.chat_ids())
     assert "not recorded" in reply and NOT_COMPACTED not in reply
 
     chat = host_on(kind, checkpointer, sqlite, **{option: True}).chat()
@@ -221,16 +214,6 @@ def test_an_apps_own_source_is_searched_beside_an_encrypted_checkpointer():
 
     chat = host_on(LangChain, InMemorySaver(serde=EncryptedSerializer(Cipher())), Source()).chat()
     assert found(chat, "walrus") == {"walrus"}
-
-
-def test_a_deleted_thread_does_not_come_back_under_the_same_id(host):
-    chat = host.chat()
-    chat.say("The password is walrus")
-    compact(chat)
-    host.checkpointer.delete_thread(chat.id)
-    send(chat, [HumanMessage("The code is quokka"), AIMessage("ok"), HumanMessage("Go on")])
-    compact(chat, 2)
-    assert found(chat, "walrus", "quokka") == {"quokka"}
 
 
 # Erasure

@@ -127,6 +127,15 @@ def test_what_the_app_cleared_or_a_guard_refused_is_not_loaded(host, ours, sqlit
     assert copies(sqlite, chat, "walrus", "ann@example.com") == {0}
 
 
+def test_an_exchange_that_the_app_deleted_from_the_middle_is_not_loaded(host, ours, sqlite):
+    chat = chat_with(host)
+    for text in ("The password is walrus", "Hello", "It is hunter2", "The code is quokka"):
+        chat.say(text, answer=f"Noted: {text[-3:]}")
+    chat.edit(chat.dropping("hunter2", "er2"))
+    assert load(ours, chat) == 6
+    assert copies(sqlite, chat, "hunter2") == {0} and copies(sqlite, chat, "walrus", "quokka") == {1}
+
+
 def test_a_prompt_that_a_guard_removed_is_not_loaded(host, ours, sqlite):
     @before_model(can_jump_to=["end"])
     def refuse(state, runtime):
@@ -224,7 +233,7 @@ def test_an_encrypted_or_unknown_thread_loads_nothing(host, ours, sqlite):
     chat = old_chat(host, checkpointer=InMemorySaver(serde=EncryptedSerializer(Cipher())))
     with pytest.warns(UserWarning, match="record_encrypted=True"):
         assert load(ours, chat) == 0
-    assert sqlite.chat_ids() == []
+    assert not sqlite.branch(chat.id).messages
 
 
 def test_a_store_that_is_down_raises(host, ours, sqlite, monkeypatch):

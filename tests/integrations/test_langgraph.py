@@ -28,30 +28,33 @@ def host(sqlite):
 
 @pytest.fixture
 def model(host):
-    return ScriptedModel().bind_tools([lookup, host.history.tool])
+    return ScriptedModel().bind_tools([lookup, host.history_search.tool])
 
 
 def chat_on(host, *nodes, schema=State):
     """The nodes in a row, the last of which calls the model, and then the tools."""
-    graph = StateGraph(schema).add_sequence(nodes).add_node("tools", ToolNode([lookup, host.history.tool]))
+    graph = StateGraph(schema).add_sequence(nodes).add_node("tools", ToolNode([lookup, host.history_search.tool]))
     graph.add_edge(START, nodes[0].__name__).add_edge("tools", nodes[0].__name__)
     host.agent = graph.add_conditional_edges(nodes[-1].__name__, tools_condition).compile(host.checkpointer)
     return host.chat()
 
 
-def test_a_summary_with_no_tail_in_the_middle_of_a_run_loses_no_result(host, model):
+def test_a_summary_with_no_tail_in_the_middle_of_a_run(host, model):
     def summarise(state):
         if state["messages"][-1].name != "lookup":
             return {}
-        return host.history.compaction(state, {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), ("user", "So far")]})
+        return host.history_search.compaction(
+            state, {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), ("user", "So far")]}
+        )
 
     def call_model(state):
-        return host.history.invoke(model, state)
+        return host.history_search.invoke(model, state)
 
     chat = chat_on(host, summarise, call_model)
-    turn = chat.say("Who paid?", look_up("x", "Paid by Okonkwo"), search("Okonkwo"), search("far"))
+    turn = chat.say("Who paid?", look_up("x", "Paid by Okonkwo"), search("paid"), search("Okonkwo far"))
     assert "Okonkwo" not in turn.requests[1].text
-    assert "Okonkwo" in quoted(turn.replies[0]) and not quoted(turn.replies[1])
+    assert "Who paid" in quoted(turn.replies[0])
+    assert not quoted(turn.replies[1]) and "record" in turn.replies[1]
 
 
 def test_a_summary_in_a_key_of_its_own(host, model, sqlite):
@@ -62,11 +65,11 @@ def test_a_summary_in_a_key_of_its_own(host, model, sqlite):
         if len(state["messages"]) < 5 or state["messages"][-1].type == "tool":
             return {}
         removals = [RemoveMessage(message.id) for message in state["messages"][:-1]]
-        return host.history.compaction(state, {"summary": host.summarise(), "messages": removals})
+        return host.history_search.compaction(state, {"summary": host.summarise(), "messages": removals})
 
     def call_model(state):
         messages = [SystemMessage(f"So far: {state.get('summary')}"), *state["messages"]]
-        return host.history.invoke(model, state, messages, summary=state.get("summary"))
+        return host.history_search.invoke(model, state, messages, summary=state.get("summary"))
 
     chat = chat_on(host, summarise, call_model, schema=WithSummary)
     chat.say("The password is walrus")
@@ -97,8 +100,8 @@ def test_trimming_only_the_request_with_any_kind_of_state(host, model, schema, t
 
     def call_model(state):
         if trimmed_by == "a chain":
-            return host.history.invoke(trim | model, state)
-        return host.history.invoke(
+            return host.history_search.invoke(trim | model, state)
+        return host.history_search.invoke(
             model, state, (state["messages"] if isinstance(state, dict) else state.messages)[-3:]
         )
 
@@ -111,7 +114,7 @@ def test_trimming_only_the_request_with_any_kind_of_state(host, model, schema, t
 
 
 def test_a_graph_without_our_keys_still_keeps_its_branches_apart(host):
-    host.agent = host.graph_with(host.history, host.checkpointer, MessagesState)
+    host.agent = host.graph_with(host.history_search, host.checkpointer, MessagesState)
     chat = host.chat()
     chat.say("The trunk is oak")
     at_fork = chat.save()

@@ -10,7 +10,7 @@ from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 from ... import InvalidInput, Message, StoreUnavailable
-from ...host import SUMMARY, TOOL_NAME, Id, Integration, Redact, Searchable, id_text, name_taken, needs_extra
+from ...host import SUMMARY, TOOL_NAME, Chat, Id, Integration, Redact, Searchable, id_text, name_taken, needs_extra
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import (
@@ -27,7 +27,7 @@ with needs_extra("langchain"):
     from langchain_core.tools import BaseTool, StructuredTool
     from langgraph.graph import add_messages
     from langgraph.runtime import Runtime, get_runtime
-    from langgraph.types import Command, StateSnapshot
+    from langgraph.types import Command
     from typing_extensions import TypedDict  # Pydantic refuses the one in typing before Python 3.12.
 
     from . import checkpoints
@@ -47,22 +47,26 @@ __all__ = ["GraphHistorySearch", "HistorySearchMiddleware", "HistorySearchState"
 
 _TOKEN = "history_search_head"
 _ENDS = "history_search_ends"
+_RECALLED = "history_search_recalled"
 
 
 class HistorySearchState(TypedDict):
-    """The keys to add to a graph's state: `class State(MessagesState, HistorySearchState)`. They hold only ids."""
+    """The keys to add to a graph's state: `class State(MessagesState, HistorySearchState)`."""
 
     history_search_head: NotRequired[Id | None]
     """The token of the last recorded turn. It is checkpointed, so it follows forks and resumed runs."""
     history_search_ends: NotRequired[list[str]]
     """The ids of the first and the last few messages. A state that holds none of them was emptied."""
+    history_search_recalled: NotRequired[dict[str, str]]
+    """With `recall=True`, the text that goes with each prompt, by its id."""
 
 
 class _AgentState(AgentState[Any]):
-    """`HistorySearchState`, kept out of the agent's input and output. Streams still show it: no text may go here."""
+    """`HistorySearchState`, kept out of the agent's input and output. Streams still show it."""
 
     history_search_head: NotRequired[Annotated[Id | None, PrivateStateAttr]]
     history_search_ends: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    history_search_recalled: NotRequired[Annotated[dict[str, str], PrivateStateAttr]]
 
 
 class _ThreadSearch:
@@ -88,15 +92,10 @@ class _ThreadSearch:
         record_expiring: record even though the checkpointer lets its threads expire. Our copy stays until forgotten.
         messages_key: where a hand-built graph's state holds its messages.
         """
-        self._integration = Integration(
-            search,
-            chat_id=chat_id,
-            redact=redact,
-            recall=recall,
-            record_encrypted=record_encrypted,
-            record_expiring=record_expiring,
-        )
+        allowed = {"record_encrypted": record_encrypted, "record_expiring": record_expiring}
+        self._integration = Integration(search, chat_id=chat_id, redact=redact, recall=recall, **allowed)
         self.search = self._integration.search
+        self._loading = Integration(self.search, chat_id=None, redact=redact, recall=False, **allowed)
         self.tool = StructuredTool(
             name=TOOL_NAME,
             description=self.search.description,
@@ -104,8 +103,6 @@ class _ThreadSearch:
             func=self._answer,
             coroutine=self._aanswer,
         )
-        self._redact = redact
-        self._recall = recall
         self._messages_key = messages_key
         # By stream writer and namespace. A writer lives as long as its run, so a failed run leaves no text behind.
         self._runs: WeakKeyDictionary[object, dict[str, Run]] = WeakKeyDictionary()
@@ -130,11 +127,12 @@ class _ThreadSearch:
             chat = self._integration.chat(
                 chat_id,
                 token=token,
+                recalled=state_value(state, _RECALLED),
                 parent_chat_id=parent_chat_id,
-                is_encrypted=checkpoints.encrypts(saver),
-                expires=checkpoints.expires(saver),
+                **checkpoints.protection(saver),
             )
-            run = self._current_runs()[_namespace()] = Run(chat, self.search.instructions, self._recall, bool(saver))
+            run = Run(chat, self.search.instructions, self._integration.recall, is_checkpointed=saver is not None)
+            self._current_runs()[_namespace()] = run
         return run
 
     def _chat_ids(self) -> tuple[str, str | None]:
@@ -178,7 +176,38 @@ class _ThreadSearch:
         `config` names the thread, and may name a checkpoint. `chat_id` is needed if you gave a `chat_id=` function.
         Loading again changes nothing. A store that is down raises.
         """
-        raise NotImplementedError
+        chat = self._chat_to_load(graph, config, chat_id)
+        originals, held = checkpoints.originals(checkpoints.branch(graph, config), self._messages_key)
+        if not originals:
+            return 0
+        chat.request(originals, held, vouched=True)
+        chat.observe(held, compacted=True)
+        return self._count_loaded(chat, originals)
+
+    async def aload_thread(self, graph: checkpoints.Graph, config: RunnableConfig, *, chat_id: Id | None = None) -> int:
+        chat = self._chat_to_load(graph, config, chat_id)
+        originals, held = checkpoints.originals(await checkpoints.abranch(graph, config), self._messages_key)
+        if not originals:
+            return 0
+        await chat.arequest(originals, held, vouched=True)
+        await chat.aobserve(held, compacted=True)
+        return self._count_loaded(chat, originals)
+
+    def _chat_to_load(self, graph: checkpoints.Graph, config: RunnableConfig, chat_id: Id | None) -> Chat:
+        if chat_id is None and self._integration.name_chat:
+            raise InvalidInput("pass load_thread the chat_id= that your chat_id function gives for this thread")
+        thread_id = id_text(config.get("configurable", {}).get("thread_id"), "the config's thread_id")
+        chat_id = thread_id if chat_id is None else id_text(chat_id, "the chat id")
+        return self._loading.chat(chat_id, **checkpoints.protection(graph.checkpointer))
+
+    def _count_loaded(self, chat: Chat, originals: Sequence[Message]) -> int:
+        if self.search.store is None:
+            raise InvalidInput("load_thread needs a store to write to, but the search reads your own source")
+        if chat.token is None:  # The thread is protected, and a warning has said so.
+            return 0
+        if chat.token.endswith("~missed"):
+            raise StoreUnavailable(f"chat {chat.id!r} was not loaded: the store cannot be written to")
+        return len({message.id for message in originals if message.role != SUMMARY})
 
 
 def _thread_id() -> str | None:
@@ -194,7 +223,8 @@ def _namespace() -> str:
 
 def _update(run: Run, held: Sequence[BaseMessage]) -> dict[str, Any]:
     ids = [message.id for message in held if not is_system_prompt(message)]
-    return {_TOKEN: run.chat.token, _ENDS: [*ids[:2], *ids[2:][-4:]] if all(ids) else []}
+    update = {_TOKEN: run.chat.token, _ENDS: [*ids[:2], *ids[2:][-4:]] if all(ids) else []}
+    return {**update, _RECALLED: run.chat.recalled} if run.recalls else update
 
 
 class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
@@ -250,12 +280,14 @@ class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
 
     def after_agent(self, state: _AgentState, runtime: Runtime[Any]) -> dict[str, Any]:
         run = self._run(state)
-        run.chat.observe(run.list_with_response(state["messages"]), wrote=run.wrote)
+        if answered := run.list_with_response(state["messages"]):
+            run.chat.observe(answered, wrote=run.wrote)
         return _update(self._current_runs().pop(_namespace()), state["messages"])
 
     async def aafter_agent(self, state: _AgentState, runtime: Runtime[Any]) -> dict[str, Any]:
         run = self._run(state)
-        await run.chat.aobserve(run.list_with_response(state["messages"]), wrote=run.wrote)
+        if answered := run.list_with_response(state["messages"]):
+            await run.chat.aobserve(answered, wrote=run.wrote)
         return _update(self._current_runs().pop(_namespace()), state["messages"])
 
     def _prepared(self, request: ModelRequest[Any], call: ModelCall) -> ModelRequest[Any]:
@@ -264,7 +296,7 @@ class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
             if name == TOOL_NAME and getattr(tool, "func", None) != self._answer:
                 raise name_taken()
         values = {field.name: getattr(request, field.name) for field in fields(ModelRequest)}
-        if self._recall:  # Later middleware may take the messages from either place.
+        if self._integration.recall:  # Later middleware may take the messages from either place.
             values["state"] = {**request.state, "messages": call.with_prompts_copied(request.state["messages"])}
             values["messages"] = call.with_prompts_copied(request.messages)
         return _request_type(self.search.instructions)(**values)

@@ -34,7 +34,12 @@ def current() -> BaseCheckpointSaver[Any] | None:
 # Protection
 
 
-def encrypts(checkpointer: object) -> bool:
+def protection(checkpointer: object) -> dict[str, Any]:
+    """What it does for a thread that our store would not do for the copy, as `Integration.chat` takes it."""
+    return {"is_encrypted": _encrypts(checkpointer), "expires": _expires(checkpointer)}
+
+
+def _encrypts(checkpointer: object) -> bool:
     serializer = getattr(checkpointer, "serde", None)
     while serializer is not None:
         if isinstance(serializer, EncryptedSerializer):
@@ -43,7 +48,7 @@ def encrypts(checkpointer: object) -> bool:
     return False
 
 
-def expires(checkpointer: object) -> bool:
+def _expires(checkpointer: object) -> bool:
     """Checkpointers have no common setting for a time to live, so this reads that of each one that has any."""
     redis = (getattr(checkpointer, "ttl_config", None) or {}).get("default_ttl")
     mongodb_or_valkey = getattr(checkpointer, "ttl", None)
@@ -51,7 +56,7 @@ def expires(checkpointer: object) -> bool:
     return any(ttl and ttl != -1 for ttl in (redis, mongodb_or_valkey, dynamodb))  # For Redis, -1 is "never".
 
 
-# A new thread. Its state looks the same after `delete_thread` and after time travel to the start; its checkpoints don't.
+# A new thread. After time travel to its start the state looks the same, but the checkpoints do not.
 
 
 def is_first_run() -> bool:
@@ -74,7 +79,9 @@ def _position() -> tuple[BaseCheckpointSaver[Any] | None, RunnableConfig, int]:
     """The checkpointer if it is worth asking, the thread, and the running step."""
     config = get_config()
     step = config["metadata"]["langgraph_step"]
-    thread: RunnableConfig = {"configurable": {"thread_id": config["configurable"].get("thread_id"), "checkpoint_ns": ""}}
+    thread: RunnableConfig = {
+        "configurable": {"thread_id": config["configurable"].get("thread_id"), "checkpoint_ns": ""}
+    }
     return current() if step < _FIRST_STEPS else None, thread, step
 
 
@@ -107,7 +114,7 @@ async def abranch(graph: Graph, config: RunnableConfig) -> list[StateSnapshot]:
 
 def originals(snapshots: Sequence[StateSnapshot], key: str) -> tuple[list[Message], list[Message]]:
     """The branch's messages, each as it last stood and with the time when it came; and those that the state holds."""
-    if snapshots[-1].values:
+    if snapshots and snapshots[-1].values:
         state_messages(snapshots[-1].values, key)  # Raises if the key is wrong.
     messages: dict[str | None, BaseMessage] = {}
     times: dict[str | None, datetime] = {}
@@ -132,9 +139,11 @@ def originals(snapshots: Sequence[StateSnapshot], key: str) -> tuple[list[Messag
                 times.setdefault(message.id, datetime.fromisoformat(str(snapshot.created_at)))
 
     # In an unfinished run, a guard may yet mask or refuse what the model has not answered.
-    while snapshots[-1].next and held and not isinstance(held[-1], AIMessage) and not is_summary(held[-1]):
+    while held and snapshots[-1].next and not isinstance(held[-1], AIMessage) and not is_summary(held[-1]):
         messages.pop(held.pop().id, None)
-    dated = [replace(each, created_at=each.created_at or times[str(each.id)]) for each in translate([*messages.values()])]
+    dated = [
+        replace(each, created_at=each.created_at or times[str(each.id)]) for each in translate([*messages.values()])
+    ]
     return dated, translate(held)
 
 
@@ -150,12 +159,15 @@ def _discarded(
         return []
     if by_app and before and not known & kept:  # The thread was emptied.
         return branch
-    # A window takes from the start, and may spare the first exchange.
+    # A window takes from the start, and may spare the first exchange. What is missing further on was deleted.
     places = [at for at, message in enumerate(before) if message.id in kept]
     start = next((at for at in places if at >= 2), max(places, default=0))
-    if not by_app:
-        start = max(places, default=0)
     removed = [message for message in before[start:] if message.id not in kept]
+    if (
+        all(message.type == "tool" or getattr(message, "tool_calls", None) for message in removed)
+        and before[-1:] != removed[-1:]
+    ):
+        return []  # Old calls and results were pruned.
     # A node that removes a prompt or a response is a guard. One that removes whole exchanges is compacting.
     if not by_app and {"human", "ai"} <= {message.type for message in removed}:
         return []
