@@ -121,7 +121,8 @@ def test_regenerating_by_replay_or_by_removing_the_answer(host):
 
 def test_an_outer_retry_stores_nothing_twice(host, ours, sqlite):
     chat = chat_with(host, ModelRetryMiddleware(initial_delay=0, jitter=False), host.compaction(), ours)
-    send(chat, [*old_history("The password is walrus"), HumanMessage("And the quokka?")], ModelDown(), ModelDown())
+    chat.say("The password is walrus")
+    send(chat, [HumanMessage("And the quokka?")], ModelDown(), ModelDown())
     assert stored(sqlite, chat.id).count("walrus") == stored(sqlite, chat.id).count("quokka") == 1
 
 
@@ -206,11 +207,10 @@ def test_a_parent_graphs_labelled_summary_with_no_tail(host, ours, shares_keys):
         assert found(chat, "oak", "lighthouse", "south") == {"oak", "lighthouse"}
 
 
-@either_order
+@pytest.mark.parametrize("kind", [LangChain, LangGraph])
 @pytest.mark.parametrize("vouches", [False, True])
-def test_input_summarised_before_the_first_model_call_needs_vouching(host, sqlite, order, vouches):
-    ours = HistorySearchMiddleware(HistorySearch(sqlite, search_unsent=vouches))
-    chat = chat_with(host, *[host.compaction(), ours][::order])
+def test_input_summarised_before_the_first_model_call_needs_vouching(sqlite, kind, vouches):
+    chat = kind(HistorySearch(sqlite, search_unsent=vouches)).chat()
     turn = send(chat, [*old_history("The password is walrus"), HumanMessage("What is it?")], search("walrus"))
     assert "walrus" not in turn.requests[0].text
     assert ("walrus" in quoted(turn.replies[0])) == vouches

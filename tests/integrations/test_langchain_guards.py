@@ -102,7 +102,7 @@ def test_blocked_input_is_not_stored_or_kept_in_memory(host, ours, sqlite):
     with pytest.raises(Exception, match="email"):
         chat.say("I am at ann@example.com")
     gc.collect()
-    assert "ann@example.com" not in stored(sqlite, chat.id) and not ours._runs
+    assert sqlite.chat_ids() == [] and not ours._runs
 
 
 @either_order

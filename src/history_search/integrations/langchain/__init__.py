@@ -27,7 +27,7 @@ with needs_extra("langchain"):
     from langchain_core.tools import BaseTool, StructuredTool
     from langgraph.graph import add_messages
     from langgraph.runtime import Runtime, get_runtime
-    from langgraph.types import Command
+    from langgraph.types import Command, StateSnapshot
     from typing_extensions import TypedDict  # Pydantic refuses the one in typing before Python 3.12.
 
     from . import checkpoints
@@ -131,7 +131,7 @@ class _ThreadSearch:
                 parent_chat_id=parent_chat_id,
                 **checkpoints.protection(saver),
             )
-            run = Run(chat, self.search.instructions, self._integration.recall, is_checkpointed=saver is not None)
+            run = Run(self._integration, chat, is_checkpointed=saver is not None)
             self._current_runs()[_namespace()] = run
         return run
 
@@ -176,38 +176,39 @@ class _ThreadSearch:
         `config` names the thread, and may name a checkpoint. `chat_id` is needed if you gave a `chat_id=` function.
         Loading again changes nothing. A store that is down raises.
         """
-        chat = self._chat_to_load(graph, config, chat_id)
-        originals, held = checkpoints.originals(checkpoints.branch(graph, config), self._messages_key)
-        if not originals:
-            return 0
-        chat.request(originals, held, vouched=True)
-        chat.observe(held, compacted=True)
-        return self._count_loaded(chat, originals)
+        chat_id = self._id_to_load(config, chat_id)
+        chat, originals, held = self._to_load(graph, chat_id, checkpoints.branch(graph, config))
+        if originals:
+            chat.request(originals, held, vouched=True)
+        return _count_loaded(chat, originals)
 
     async def aload_thread(self, graph: checkpoints.Graph, config: RunnableConfig, *, chat_id: Id | None = None) -> int:
-        chat = self._chat_to_load(graph, config, chat_id)
-        originals, held = checkpoints.originals(await checkpoints.abranch(graph, config), self._messages_key)
-        if not originals:
-            return 0
-        await chat.arequest(originals, held, vouched=True)
-        await chat.aobserve(held, compacted=True)
-        return self._count_loaded(chat, originals)
+        chat_id = self._id_to_load(config, chat_id)
+        chat, originals, held = self._to_load(graph, chat_id, await checkpoints.abranch(graph, config))
+        if originals:
+            await chat.arequest(originals, held, vouched=True)
+        return _count_loaded(chat, originals)
 
-    def _chat_to_load(self, graph: checkpoints.Graph, config: RunnableConfig, chat_id: Id | None) -> Chat:
+    def _id_to_load(self, config: RunnableConfig, chat_id: Id | None) -> str:
+        if self._integration.reads_own_source:
+            raise InvalidInput("load_thread needs a store to write to, but the search reads your own source")
         if chat_id is None and self._integration.name_chat:
             raise InvalidInput("pass load_thread the chat_id= that your chat_id function gives for this thread")
         thread_id = id_text(config.get("configurable", {}).get("thread_id"), "the config's thread_id")
-        chat_id = thread_id if chat_id is None else id_text(chat_id, "the chat id")
-        return self._loading.chat(chat_id, **checkpoints.protection(graph.checkpointer))
+        return thread_id if chat_id is None else id_text(chat_id, "the chat id")
 
-    def _count_loaded(self, chat: Chat, originals: Sequence[Message]) -> int:
-        if self.search.store is None:
-            raise InvalidInput("load_thread needs a store to write to, but the search reads your own source")
-        if chat.token is None:  # The thread is protected, and a warning has said so.
-            return 0
-        if chat.token.endswith("~missed"):
-            raise StoreUnavailable(f"chat {chat.id!r} was not loaded: the store cannot be written to")
-        return len({message.id for message in originals if message.role != SUMMARY})
+    def _to_load(
+        self, graph: checkpoints.Graph, chat_id: str, snapshots: Sequence[StateSnapshot]
+    ) -> tuple[Chat, list[Message], list[Message]]:
+        token = snapshots[-1].values.get(_TOKEN) if snapshots else None
+        chat = self._loading.chat(chat_id, token=token, **checkpoints.protection(graph.checkpointer))
+        return chat, *checkpoints.originals([] if chat.is_refused else snapshots, self._messages_key)
+
+
+def _count_loaded(chat: Chat, originals: Sequence[Message]) -> int:
+    if originals and not chat.is_recorded:
+        raise StoreUnavailable(f"chat {chat.id!r} was not loaded: the store cannot be written to")
+    return len({message.id for message in originals if message.role != SUMMARY})
 
 
 def _thread_id() -> str | None:
@@ -224,7 +225,7 @@ def _namespace() -> str:
 def _update(run: Run, held: Sequence[BaseMessage]) -> dict[str, Any]:
     ids = [message.id for message in held if not is_system_prompt(message)]
     update = {_TOKEN: run.chat.token, _ENDS: [*ids[:2], *ids[2:][-4:]] if all(ids) else []}
-    return {**update, _RECALLED: run.chat.recalled} if run.recalls else update
+    return {**update, _RECALLED: run.chat.recalled} if run.integration.recall else update
 
 
 class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
@@ -243,11 +244,13 @@ class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
         """Note the app's own changes before a compaction can blur them. No new text is stored yet."""
         run, held = self._begin(state)
         run.chat.observe(run.translate(held))
+        run.held = held
         return _update(run, held)
 
     async def abefore_agent(self, state: _AgentState, runtime: Runtime[Any]) -> dict[str, Any]:
         run, held = await self._abegin(state)
         await run.chat.aobserve(run.translate(held))
+        run.held = held
         return _update(run, held)
 
     def wrap_model_call(
@@ -259,7 +262,7 @@ class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
             response = handler(self._prepared(request, call))
         wrote = call.finish(response.result)
         call.record()
-        run.held, run.wrote = held, wrote
+        run.wrote = wrote
         if _compacts(wrote):
             run.chat.observe([*run.translate(held), *wrote], wrote=wrote)
         return ExtendedModelResponse(response, Command(update=_update(run, [*held, *response.result])))
@@ -273,7 +276,7 @@ class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
             response = await handler(self._prepared(request, call))
         wrote = call.finish(response.result)
         await call.arecord()
-        run.held, run.wrote = held, wrote
+        run.wrote = wrote
         if _compacts(wrote):
             await run.chat.aobserve([*run.translate(held), *wrote], wrote=wrote)
         return ExtendedModelResponse(response, Command(update=_update(run, [*held, *response.result])))
@@ -387,7 +390,8 @@ class GraphHistorySearch(_ThreadSearch):
         run, held = self._begin(state)
         changes, kept = _applied(update[self._messages_key], held)
         run.chat.observe(run.translate(held))
-        run.chat.observe(run.translate(kept), compacted=True)
+        if not run.defers_compaction(held):
+            run.chat.observe(run.translate(kept), compacted=True)
         return {**update, self._messages_key: changes, **_update(run, kept)}
 
     async def acompaction(self, state: object, update: Mapping[str, Any]) -> dict[str, Any]:
@@ -396,7 +400,8 @@ class GraphHistorySearch(_ThreadSearch):
         run, held = await self._abegin(state)
         changes, kept = _applied(update[self._messages_key], held)
         await run.chat.aobserve(run.translate(held))
-        await run.chat.aobserve(run.translate(kept), compacted=True)
+        if not run.defers_compaction(held):
+            await run.chat.aobserve(run.translate(kept), compacted=True)
         return {**update, self._messages_key: changes, **_update(run, kept)}
 
     def _request(self, call: ModelCall, messages: Sequence[MessageLikeRepresentation] | None) -> list[BaseMessage]:

@@ -17,7 +17,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from ... import InvalidInput, Message, ToolCall, ToolResult
 from ...formats import as_tracked
-from ...host import TOOL_NAME, Chat, Part, query_text
+from ...host import TOOL_NAME, Chat, Integration, Part, query_text
 
 Summary: TypeAlias = str | Sequence[str] | None
 
@@ -94,12 +94,13 @@ def _mend_our_calls(message: BaseMessage) -> None:
 class Run:
     """What one run of one agent keeps between its steps. It holds chat text, so it must stay out of the state."""
 
+    integration: Integration
     chat: Chat
-    instructions: str
-    recalls: bool
     is_checkpointed: bool
     held: Sequence[BaseMessage] = ()
-    """What the state held at the last model call."""
+    """What the state held when we last saw it."""
+    compacted: bool = False
+    """Whether the app has said that a compaction took what the state has lost since."""
     wrote: Sequence[Message] = ()
     """The response to that call, while it waits to be recorded: output hooks may yet mask or refuse it."""
 
@@ -119,6 +120,24 @@ class Run:
         calls = [part for message in self.wrote for part in message.parts if isinstance(part, ToolCall)]
         results = [Message("", "tool", [ToolResult(call.name, "unsent", call_id=call.call_id)]) for call in calls]
         return [*self.translate(self.held), *self.wrote, *results]
+
+    # With `search_unsent`, what a compaction takes is stored even if no request held it. That needs the next request.
+
+    def defers_compaction(self, held: Sequence[BaseMessage]) -> bool:
+        """Keep the list for that request, if one is due."""
+        if not self.integration.search.search_unsent or not held or isinstance(held[-1], AIMessage):
+            return False
+        self.held, self.compacted = self.before_compaction(held) or held, True
+        return True
+
+    def before_compaction(self, held: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """The state's messages with those put back that it has lost since we saw it. Empty if there is no need."""
+        before, now = {each.id: each for each in self.held}, {each.id: each for each in held}
+        if not self.integration.search.search_unsent or before.keys() <= now.keys():
+            return []
+        if self.held[-1].id not in now and not any(map(is_summary, held)):  # A guard has removed the end.
+            return []
+        return list((before | {id: each for id, each in now.items() if id in before or not is_summary(each)}).values())
 
 
 # The last point before the model
@@ -157,14 +176,15 @@ class ModelCall(BaseCallbackHandler):
     # The request
 
     def on_chat_model_start(self, serialized: Any, messages: list[list[BaseMessage]], **details: Any) -> None:
-        if self._take(messages[0], details) and self.run.recalls:
+        if self._take(messages[0], details) and self.run.integration.recall:
             self._add_recalled(self.record(), messages[0])
 
     def _take(self, messages: Sequence[BaseMessage], details: Mapping[str, Any]) -> bool:
         """Keep this input if it is the likeliest so far to be the agent's request, and say whether it plainly is."""
         options = details.get("invocation_params") or {}
         has_tool = TOOL_NAME in str(options)  # Some models don't report their tools.
-        has_instructions = any(self.run.instructions in each.text for each in messages if is_system_prompt(each))
+        instructions = self.run.integration.search.instructions
+        has_instructions = any(instructions in each.text for each in messages if is_system_prompt(each))
         certainty = 2 * has_tool + has_instructions
         if certainty < self.certainty:
             return False
@@ -180,21 +200,31 @@ class ModelCall(BaseCallbackHandler):
             return {}
         if earlier := self.run.list_with_response(self.held, self.sent):
             self.run.chat.observe(earlier, wrote=self.run.wrote)
-        self._recorded = self.sent
-        return self.run.chat.request(self.run.translate(self.held), self.sent, summary=self.summary)
+        before = self.run.before_compaction(self.held)
+        texts = self.run.chat.request(self.run.translate(before or self.held), self.sent, summary=self.summary)
+        if before:
+            self.run.chat.observe(self.run.translate(self.held), summary=self.summary, compacted=self.run.compacted)
+        self._recorded, self.run.held = self.sent, self.held
+        return texts
 
     async def arecord(self) -> dict[int, str]:
         if self.sent is None or self.sent is self._recorded:
             return {}
         if earlier := self.run.list_with_response(self.held, self.sent):
             await self.run.chat.aobserve(earlier, wrote=self.run.wrote)
-        self._recorded = self.sent
-        return await self.run.chat.arequest(self.run.translate(self.held), self.sent, summary=self.summary)
+        before = self.run.before_compaction(self.held)
+        texts = await self.run.chat.arequest(self.run.translate(before or self.held), self.sent, summary=self.summary)
+        if before:
+            await self.run.chat.aobserve(
+                self.run.translate(self.held), summary=self.summary, compacted=self.run.compacted
+            )
+        self._recorded, self.run.held = self.sent, self.held
+        return texts
 
     # Recall. A callback cannot replace a message, so it changes the prompt in place, and the model must get a copy.
 
     def with_prompts_copied(self, messages: Sequence[BaseMessage]) -> list[Any]:
-        if not self.run.recalls:
+        if not self.run.integration.recall:
             return list(messages)
         copies = [each.model_copy() if isinstance(each, HumanMessage) else each for each in messages]
         self._copies |= {each.id: each for each in copies}
@@ -252,7 +282,7 @@ class AsyncModelCall(ModelCall):
     async def on_chat_model_start(  # type: ignore[override]
         self, serialized: Any, messages: list[list[BaseMessage]], **details: Any
     ) -> None:
-        if self._take(messages[0], details) and self.run.recalls:
+        if self._take(messages[0], details) and self.run.integration.recall:
             self._add_recalled(await self.arecord(), messages[0])
 
 
