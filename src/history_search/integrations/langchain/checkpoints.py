@@ -144,7 +144,7 @@ def originals(snapshots: Sequence[StateSnapshot], key: str) -> tuple[list[Messag
     dated = [
         replace(each, created_at=each.created_at or times[str(each.id)]) for each in translate([*messages.values()])
     ]
-    return dated, translate(held)
+    return dated, translate([message for message in held if message.id in messages])
 
 
 def _discarded(
