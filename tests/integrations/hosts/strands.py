@@ -4,14 +4,16 @@ import json
 from strands import Agent, Snapshot, tool
 from strands.agent.conversation_manager import SlidingWindowConversationManager, SummarizingConversationManager
 from strands.context_manager import ContextManager, Offload
-from strands.hooks import BeforeToolsEvent
+from strands.hooks import BeforeModelCallEvent, BeforeToolsEvent
+from strands.middleware import InvokeModelStage
 from strands.models import Model
 
 from history_search.integrations.strands import HistorySearchPlugin
+from history_search.testing import NAME, TURN, Item, Request, respond
 
-from ..script import APP_PROMPT, NAME, TURN, Request
-from ..wire import COMPACT_ABOVE, spelled
-from .base import Host, StateAsText, run_tool
+from ..script import APP_PROMPT
+from ..wire import spelled
+from .base import Host, run_tool
 
 TOKENS_EACH = 1000
 """What the scripted model counts for any but a huge message, so that a token threshold counts messages."""
@@ -55,25 +57,28 @@ class Scripted(Model):
         yield {"metadata": {"usage": usage, "metrics": {"latencyMs": 0}}}
 
 
-def blocks_of(messages):
-    return [block for message in messages for block in message["content"]]
-
-
-def results_of(messages):
-    results = [block["toolResult"] for block in blocks_of(messages) if "toolResult" in block]
-    return {result["toolUseId"]: result["content"][0].get("text") for result in results}
-
-
-def texts_of(messages):
-    """What the model reads, less the search tool's own calls and replies."""
-    texts = [json.dumps(block, ensure_ascii=False) for block in blocks_of(messages)]
-    return [text for text in texts if NAME not in text and "<earlier_conversation>" not in text]
+def read(message):
+    items, texts = [], []
+    for block in message["content"]:
+        if call := block.get("toolUse"):
+            items.append(Item("call", json.dumps(call["input"], ensure_ascii=False), call["toolUseId"], call["name"]))
+        elif result := block.get("toolResult"):
+            items.append(Item("result", "\n".join(it["text"] for it in result["content"]), result["toolUseId"]))
+        elif "offloaded" in block:
+            items.append(Item("summary", block["text"]))
+        elif "text" in block:
+            texts.append(block["text"])
+    notes = [item for item in items if item.kind == "summary"]
+    words = [Item(message["role"], "\n".join(texts))] if texts else []
+    others = [item for item in items if item.kind != "summary"]
+    return [*notes, *words, *others] if message["role"] == "assistant" else [*notes, *others, *words]
 
 
 def follow_the_script(messages, tool_specs, system_prompt):
     definition = json.dumps([spec for spec in tool_specs or [] if spec["name"] == NAME])
-    request = Request("\n".join(texts_of(messages)), system_prompt, definition, results_of(messages), messages)
-    step = TURN.get().respond(request)
+    step = respond(
+        Request([item for message in messages for item in read(message)], system_prompt, definition, messages)
+    )
     return step if isinstance(step, str | dict) else [(call.name, spelled(call), call.id) for call in step]
 
 
@@ -94,51 +99,78 @@ def ask_before_deploying(event: BeforeToolsEvent):
         event.interrupt("approval")
 
 
-class Strands(StateAsText, Host):
+class Strands(Host):
     """Builds an agent for each turn, as a web app does. A chat's state is its snapshot, as JSON."""
 
+    modes = ("async", "sync", "stream")
+    hook_places = ("input", "wrap", "late")
+    cannot = ("bare_arguments",)  # Strands drops arguments that are not JSON.
+
     def build(self):
-        self.plugin = HistorySearchPlugin(self.target, chat_id=lambda agent: agent.state.get("chat"), **self.options)
-        self.settings = {}
-        self.prepare = lambda agent: None
+        self.plugins, self.settings = [], {}
+        if self.search:
+            self.plugins = [HistorySearchPlugin(self.search, chat_id=lambda it: it.state.get("chat"), **self.options)]
 
     def compaction(self):
         summarizer = Scripted(lambda *request: self.summarise())
-        when_long = {"context_utilization": TOKENS_EACH * (COMPACT_ABOVE + 1), "preserve_recent": 3}
-        strategy = {
-            "summary": Offload.summarize("*", {"model": summarizer}).when(**when_long),
-            "window": Offload.drop("*").when(**when_long),
-            "clear": Offload.drop("tool_results").when(preserve_recent=1),
-        }[self.hides]
-        return {"context_manager": ContextManager(strategies=[strategy], archive=False)}
+        when_long = {"context_utilization": TOKENS_EACH * (self.limit + 1), "preserve_recent": self.keep}
+        strategies = {
+            "summary": [Offload.summarize("*", {"model": summarizer}).when(**when_long)],
+            "window": [Offload.drop("*").when(**when_long)],
+            "clear": [Offload.drop("tool_results").when(preserve_recent=1)],
+            "nothing": [],
+        }
+        return {"context_manager": ContextManager(strategies=strategies[self.hides], archive=False)}
 
     def new_agent(self, chat_id):
         settings = {"model": Scripted(follow_the_script), "tools": [lookup, deploy], "hooks": [ask_before_deploying]}
         settings |= self.compaction() | self.settings
-        plugins = [*settings.pop("plugins", []), self.plugin]
+        plugins = [*settings.pop("plugins", []), *self.plugins]
         agent = Agent(system_prompt=APP_PROMPT, plugins=plugins, callback_handler=None, **settings)
         agent.state.set("chat", chat_id)
-        self.prepare(agent)
+        if self.hook_at:
+            self.add_request_hook(agent)
         return agent
+
+    def add_request_hook(self, agent):
+        def change(context):
+            return context.replace(messages=self.hook(context.messages))
+
+        async def wrap(context, call_next):
+            async for event in call_next(change(context)):
+                yield event
+
+        def add_once(event: BeforeModelCallEvent):
+            if not added:
+                added.append(agent.add_middleware(InvokeModelStage, wrap))
+
+        added = []
+        if self.hook_at == "input":
+            agent.add_middleware(InvokeModelStage.Input, change)
+        elif self.hook_at == "wrap":
+            agent.add_middleware(InvokeModelStage, wrap)
+        else:
+            agent.add_hook(add_once)
 
     def resumed(self, chat):
         agent = self.new_agent(chat.id)
         if chat.state:
-            agent.load_snapshot(Snapshot.from_dict(json.loads(chat.state)))
-        else:
-            agent.messages = self.opening_messages()
+            snapshot = Snapshot.from_dict(json.loads(chat.state))
+            # A chat may come from a worker with another manager.
+            manager = snapshot.data["conversation_manager_state"]
+            manager["__name__"] = type(agent.conversation_manager).__name__
+            agent.load_snapshot(snapshot)
         return agent
 
-    def opening_messages(self):
-        """The context manager never drops the first message, so a scenario's own first words come after these."""
-        return [{"role": "user", "content": [{"text": "Hi"}]}, {"role": "assistant", "content": [{"text": "Hi there"}]}]
+    def keep_snapshot(self, chat, agent):
+        chat.state = json.dumps(agent.take_snapshot(preset="session").to_dict())
 
     def run_sync(self, chat, text):
         agent = self.resumed(chat)
         try:
             chat.result = agent(text)
         finally:
-            chat.state = json.dumps(agent.take_snapshot(preset="session").to_dict())
+            self.keep_snapshot(chat, agent)
 
     async def run_async(self, chat, text):
         agent = await asyncio.to_thread(self.resumed, chat)
@@ -148,11 +180,21 @@ class Strands(StateAsText, Host):
             else:
                 chat.result = await agent.invoke_async(text)
         finally:
-            chat.state = json.dumps(agent.take_snapshot(preset="session").to_dict())
+            self.keep_snapshot(chat, agent)
 
-    def pieces(self, request):
-        """Each block of the request, with its role."""
-        return [f"{message['role']} {block}" for message in request.raw for block in message["content"]]
+    def read(self, message):
+        return read(message)
+
+    def new_message(self, role, *texts):
+        return {"role": role, "content": [{"text": text} for text in texts]}
+
+    def history(self, chat):
+        return json.loads(chat.state)["data"]["messages"] if chat.state else []
+
+    def set_history(self, chat, messages):
+        agent = self.resumed(chat)
+        agent.messages = messages
+        self.keep_snapshot(chat, agent)
 
     def retry(self, chat, text):
         self.run(chat, None)
@@ -165,7 +207,6 @@ class Strands(StateAsText, Host):
     def delegate(self, script):
         """Run another agent from inside a tool. It names the same chat as its parent does."""
         agent = self.new_agent("the same as any other")
-        agent.messages = self.opening_messages()
         for text, turn in script:
             TURN.set(turn)
             agent(text)
@@ -175,13 +216,21 @@ class StrandsWithConversationManager(Strands):
     """The older managers, of which the sliding window is still the default."""
 
     modes = ("async",)
-
-    def opening_messages(self):
-        return []
+    can_hide = ("summary", "window")
 
     def compaction(self):
-        if self.hides == "window":
-            return {"conversation_manager": SlidingWindowConversationManager(4)}
-        threshold = {"compression_threshold": (COMPACT_ABOVE + 1) / 1000}
-        manager = SummarizingConversationManager(0.8, 3, proactive_compression=threshold)
+        pin_first = 1 if self.pin else None
+        if self.hides == "summary":
+            threshold = {"compression_threshold": (self.limit + 1) / 1000}
+            manager = SummarizingConversationManager(
+                0.8, self.keep, pin_first=pin_first, proactive_compression=threshold
+            )
+        else:
+            manager = SlidingWindowConversationManager(
+                self.limit if self.hides == "window" else 1000, pin_first=pin_first
+            )
         return {"conversation_manager": manager, "aux_model": Scripted(lambda *request: self.summarise())}
+
+
+HOSTS = [Strands]
+VARIANTS = [StrandsWithConversationManager]
