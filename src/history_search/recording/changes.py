@@ -19,6 +19,9 @@ _MASK = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
+ALIKE = 0.5
+"""The `likeness` from which a message is taken for a version of another."""
+
 _LONG_STRETCH = 60
 """Characters. Less than this may be a single value, such as a key or an address, that was masked."""
 
@@ -91,13 +94,15 @@ def likeness(old: Message, new: Message) -> float:
         return 1.0
     if set(part_keys(old)) & set(part_keys(new)):
         return 0.9
-    old_words, new_words = _text(old).split(), _text(new).split()
+    old_text, new_text = _text(old), _text(new)
+    old_words, new_words = old_text.split(), new_text.split()
     # A summary may use the words of a message that it stands for, but it does not begin as that one does.
     if not old_words or not new_words or old_words[0] != new_words[0]:
         return 0.0
-    old_set, new_set = set(old_words), set(new_words)
-    share = len(old_set & new_set) / min(len(old_set), len(new_set))
-    return 0.8 * share if share >= 0.5 else 0.0
+    shared, counts = len(set(old_words) & set(new_words)), (len(set(old_words)), len(set(new_words)))
+    if 2 * shared >= max(counts) or len(shared_start(old_text, new_text)) >= _LEAST_KEPT:
+        return ALIKE + 0.3 * shared / max(counts)
+    return ALIKE * shared / max(counts)
 
 
 def _holds(sent: PartKey, stored: PartKey) -> bool:

@@ -30,7 +30,7 @@ class Comparison:
         self, chat: Chat, earlier: Earlier, items: Sequence[Item], *, has_token: bool, missed: bool, compacted: bool
     ) -> None:
         self.chat, self.earlier, self.items = chat, earlier, items
-        self._has_token, self._missed, self._compacted = has_token, missed, compacted
+        self._has_token, self.missed, self._compacted = has_token, missed, compacted
         self._messages: dict[int, Message] = {}
         self.has_ids = False
         """Whether the two lists share an id."""
@@ -136,7 +136,8 @@ class Comparison:
             stored = self.messages([slot])[slot.seq]
             goes_on = at + 1 < len(places)
             if changes.after_change(stored, item.message, in_request=False) is stored:
-                if goes_on or changes.is_much_shorter(stored, item.message) or slot.kind != RESULT:
+                is_cleared = slot.kind == RESULT and changes.is_much_shorter(stored, item.message)
+                if goes_on or is_cleared:
                     return
             elif place + 1 == len(slots) and (goes_on or changes.is_masked(stored, item.message)):
                 return
@@ -147,7 +148,7 @@ class Comparison:
         known = [place for place in self.places if place is not None]
         end = max((at for at, place in enumerate(self.places) if place is not None), default=len(self.items) - 1)
         unknown = [at for at in _unknown(self.places[:end]) if self.items[at].kind != SUMMARY]
-        if not unknown or (not known and (len(unknown) < 2 or self._missed or self.new_summaries)):
+        if not unknown or (not known and (len(unknown) < 2 or self.missed or self.new_summaries)):
             return
         stop = self.earlier.slots[known[-1]].position if known else self.chat.tree.depth(self.earlier.turn.head)
         longer = earlier_lists.with_hidden(self.chat, self.earlier, stop, 2 * len(self.items) + 64)
@@ -226,14 +227,14 @@ class Comparison:
             return
         if not lacking and self._edited is None:
             return
-        is_lone_prompt = said in ([], [PROMPT]) and not self._missed and not self.earlier.ends_exactly
-        has_jumped = not old.start or self._missed or self.earlier.ends_exactly or self._follows_hidden(old.start)
+        is_lone_prompt = said in ([], [PROMPT]) and not self.missed and not self.earlier.ends_exactly
+        has_jumped = not old.start or self.missed or self.earlier.ends_exactly or self._follows_hidden(old.start)
         follows = not is_placed and has_jumped and not is_lone_prompt
         if is_summarised or follows or self._compacted or self._lacks_a_reminder(old, kinds):
             self.hidden += lacking
             if not is_placed:
                 self.pinned = new.start
-            if self._missed:
+            if self.missed:
                 self.gap = "outage"
             elif lacking and lacking[-1].kind in (PROMPT, RESULT) and said[:1] in ([PROMPT], [RESULT]):
                 self.gap = "untracked"  # The answer to the earlier list came and went.
@@ -243,9 +244,13 @@ class Comparison:
             self.hidden += self._held(range(old.start, self._edited))
             lacking = list(slots[self._edited :])
         self.depth = min(self.depth, *(slot.position for slot in lacking))
-        if old.start and self._edited is None and not (last := slots[old.start - 1]).is_pinned:
-            self.depth = min(self.depth, last.position + bool(last.seq))
-        if self._missed:
+        if old.start and self._edited is None:
+            # What was hidden after a pinned message stays, unless that is a prompt which is answered again.
+            last = slots[old.start - 1]
+            is_answered_again = last.kind == PROMPT and not said and all(item.kind != SUMMARY for item in self.items)
+            if not last.is_pinned or is_answered_again:
+                self.depth = min(self.depth, last.position + bool(last.seq))
+        if self.missed:
             self.gap = "outage"
 
     def _held(self, places: range) -> list[Slot]:
@@ -298,7 +303,7 @@ def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
         return True
     if changes.is_masked(stored, item.message):
         return True
-    is_alike = item.kind in (PROMPT, ANSWER) and changes.likeness(stored, item.message) > 0
+    is_alike = item.kind in (PROMPT, ANSWER) and changes.likeness(stored, item.message) >= changes.ALIKE
     return is_alike and changes.after_change(stored, item.message, in_request=False) is stored
 
 
@@ -338,7 +343,7 @@ class _ListCosts:
 
     def after(self, old: range, new: range) -> float:
         if not new.start:
-            return self.NOTHING_SHARED
+            return self.WINDOW if self._summaries else self.NOTHING_SHARED
         if not old:
             return 0
         if new.start in self._summaries or (self._summaries and self._earlier.slots[old.start - 1].is_pinned):

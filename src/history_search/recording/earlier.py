@@ -11,7 +11,7 @@ from ..chat.identity import digest, part_keys
 from ..chat.messages import FORGOTTEN, SUMMARY, UNSEARCHED_ROLES, Id, Message
 from ..stores import codec
 from ..stores.chat import Chat
-from ..stores.turns import ALL_PARTS, RecordedTurn, Slot, TurnRow
+from ..stores.turns import ALL_PARTS, DELETED, RecordedTurn, Slot, TurnRow
 from .items import ANSWER, PROMPT, Item, kind_of
 
 _LOOKED_UP = 64
@@ -80,6 +80,8 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
 def with_hidden(chat: Chat, earlier: Earlier, stop: int, count: int) -> Earlier | None:
     """With the last `count` messages before position `stop` that the list did not hold, if there are any."""
     held = {slot.position for slot in earlier.slots if slot.seq}
+    deleted = (seq for seq, version in earlier.turn.versions.items() if version == DELETED)
+    held |= {chat.tree.depth(seq) - 1 for seq in deleted}
     positions = sorted(islice((at for at in reversed(range(stop)) if at not in held), count))
     if not positions:
         return None

@@ -5,7 +5,7 @@ The result, `places`, gives for each message of the new list its index in the ol
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -22,7 +22,7 @@ _BEAM = 24
 _HOPELESS = 8
 """A way that has fallen so far behind the best is given up."""
 
-_SURE_RUN = 8
+SURE_RUN = 8
 """So many equal messages in a row are no coincidence."""
 
 _ID_GAIN = 10
@@ -102,7 +102,7 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
     # Nearly always the new list simply begins with the old one, or with much of its end.
     for place in near_ends(occurrences.get(new[0], []) if new else []):
         overlap = len(old) - place
-        if (not place or overlap >= _SURE_RUN) and old[place:] == new[:overlap]:
+        if (not place or overlap >= SURE_RUN) and old[place:] == new[:overlap]:
             places[:overlap] = range(place, len(old))
             return places
 
@@ -130,7 +130,7 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
             pairs.append(max(ways, key=_rank))
         if pairs:
             leader = max(pairs, key=_rank)
-            if leader.run >= _SURE_RUN:
+            if leader.run >= SURE_RUN:
                 while at + 1 < len(new) and leader.place + 1 < len(old) and old[leader.place + 1] == new[at + 1]:
                     at += 1
                     leader = extended(leader, at, leader.place + 1)
@@ -159,10 +159,18 @@ def stretches(places: Places, length: int) -> Iterator[tuple[range, range]]:
     yield range(old_start, length), range(new_start, len(places))
 
 
-def versions(old: Mapping[int, Message], new: Mapping[int, Item], old_ids: Mapping[int, str]) -> dict[int, int]:
+def versions(
+    old: Mapping[int, Message],
+    new: Mapping[int, Item],
+    old_ids: Mapping[int, str],
+    *,
+    by_place: bool = True,
+    arriving: Collection[int] = (),
+) -> dict[int, int]:
     """In one stretch, pair each new message with the old one that it is a version of. All go by their indexes.
 
-    If both sides have equally many, the place decides. Otherwise the calls' ids do, or else the text.
+    If both sides have equally many, the place decides, if it may. Otherwise the calls' ids do, or else the text.
+    Any likeness will do for the old ones in `arriving`, since a mistake there replaces nothing that is stored.
     """
 
     def may_pair(at: int, place: int) -> bool:
@@ -180,9 +188,10 @@ def versions(old: Mapping[int, Message], new: Mapping[int, Item], old_ids: Mappi
             return 0.0
         if call_ids(new[at].message) & call_ids(old[place]):
             return 1.0
-        return changes.likeness(old[place], new[at].message)
+        score = changes.likeness(old[place], new[at].message)
+        return score if score >= changes.ALIKE or place in arriving else 0.0
 
-    if len(old) == len(new) and all(map(may_pair, new, old)):
+    if by_place and len(old) == len(new) and all(map(may_pair, new, old)):
         return dict(zip(new, old, strict=True))
     pairs = {}
     remaining = list(old)
@@ -220,7 +229,15 @@ def sent_forms(held: Sequence[Item], sent: Sequence[Item], known: Mapping[int, i
             continue
         near = near_ends(old, _NEAR + len(new))
         ids = {at: held[at].host_id for at in near}
-        pairs = versions({at: held[at].message for at in near}, {at: listed[at] for at in new}, ids)
+        # At either end, what a request holds in a message's place may as well be a summary or a note of the hook's.
+        is_inside = old.start > 0 and old.stop < len(held)
+        pairs = versions(
+            {at: held[at].message for at in near},
+            {at: listed[at] for at in new},
+            ids,
+            by_place=is_inside,
+            arriving=set(near) - known.keys(),
+        )
         for at, place in pairs.items():
             places[at] = place
         # A hook may join messages. Each whose parts are all there is sent as it is.

@@ -16,7 +16,7 @@ from ..formats.compaction import last_cut
 from ..stores import Store, codec, links, turns
 from ..stores.chat import Chat
 from ..stores.turns import RecordedTurn, Slot, TurnRow
-from . import earlier
+from . import earlier, lineup
 from .comparison import Comparison
 from .items import PROMPT, Item
 from .writer import Listing, Writer
@@ -163,6 +163,10 @@ def _compare(
     if name == LAST_TURN and not any(item.host_id for item in items):
         return comparison, not missed
 
+    slots, has_hidden = comparison.earlier.slots, comparison.earlier.turn.scope.stop > 0
+    has_grown = bool(slots) and comparison.places[: len(slots)] == [*range(len(slots))]
+    if has_grown and (comparison.has_ids or not has_hidden or len(slots) >= lineup.SURE_RUN):
+        return comparison, comparison.has_ids or (name == LAST_TURN and not missed)
     end = next((comparison.earlier.slots[place].seq for place in reversed(comparison.places) if place is not None), 0)
     summaries = [items[at] for at in comparison.new_summaries]
     others = earlier.others(chat, items, end, summaries) if chat.last_seq else []
@@ -176,7 +180,8 @@ def _compare(
 
 def _may_have_resumed(comparison: Comparison) -> bool:
     """Without ids, a list that is not the last one's must be known to its earlier one, and lack none of its middle."""
-    return comparison.has_ids or (_fit(comparison)[1] > 0 and not comparison.deleted)
+    has_ids, _, balance = _fit(comparison)
+    return has_ids or ((balance > 0 or comparison.earlier.knows_summaries) and not comparison.deleted)
 
 
 def _best(comparisons: Sequence[Comparison]) -> Comparison:

@@ -408,6 +408,8 @@ class Writer:
         for slot in comparison.hidden:
             if slot.kind != SUMMARY and not slot.seq and slot.seen:
                 gaps[slot.position] = "unsent"
+        if comparison.missed:  # The model may have got more of these than we have seen.
+            gaps |= {slots[at].position: "outage" for at in self.added[:-1] if slots[at].sent_digest}
         if comparison.gap:
             gaps[comparison.depth] = comparison.gap
         if not comparison.depth or self.is_reloaded:
