@@ -115,7 +115,7 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
         return Recorded(Turn(chat.key, None, Scope()))
 
     began_empty = EMPTY in marks or EMPTIED in marks
-    if began_empty and not _is_refill(comparison, has_token=name is not None or EMPTIED in marks):
+    if began_empty and not _is_refill(comparison):
         if EMPTIED in marks:
             links.delete_family(chat, keep_lock=True)
             last_row = None
@@ -124,6 +124,8 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
     elif comparison.is_fresh_start and chat.last_seq:
         _warn_of_fresh_start(chat)
     if MISSED in marks and comparison.is_fresh_start:
+        comparison.gap = "outage"
+    if name == LAST_TURN and not listing.compacted and _has_skipped(comparison):  # No token could say so.
         comparison.gap = "outage"
 
     base = comparison.earlier.turn
@@ -208,15 +210,24 @@ def _fit(comparison: Comparison) -> tuple[bool, int, int]:
     return comparison.has_ids, same, len(known) - sum(comparison.items[at].kind != SUMMARY for at in skipped)
 
 
-def _is_refill(comparison: Comparison, *, has_token: bool) -> bool:
-    """Whether a history was emptied only to be filled again: with a summary, or with its own end or start."""
+def _is_refill(comparison: Comparison) -> bool:
+    """Whether a history was emptied only to be filled again: with a summary, or with messages of its own.
+
+    A new chat may open with an old one's greeting and prompt, so those alone don't count.
+    """
     items, places = comparison.items, comparison.places
-    if any(item.message.role == SUMMARY for item in items):
+    if comparison.has_ids or any(item.message.role == SUMMARY for item in items):
         return True
     known = [place for place in (places[:-1] if items[-1].kind == PROMPT else places) if place is not None]
-    if comparison.has_ids:
-        return True
-    return has_token and bool(known) and (len(comparison.earlier.slots) - 1 in places or known[:2] == [0, 1])
+    return len(known) > 1 or len(comparison.earlier.slots) - 1 in known
+
+
+def _has_skipped(comparison: Comparison) -> bool:
+    """Whether the list seems to have gone on unseen: it shares nothing, or keeps unknown prompts before a summary."""
+    places = comparison.places
+    if summaries := comparison.new_summaries:
+        return any(place is None and at not in summaries for at, place in enumerate(places[: summaries[-1]]))
+    return bool(comparison.hidden) and not comparison.paired
 
 
 def _save(

@@ -293,6 +293,11 @@ class Writer:
         return self._chat.tree.depth(self._head)
 
     @property
+    def _deleted(self) -> list[int]:
+        """The positions of the messages that were deleted on this branch."""
+        return [self._chat.tree.depth(seq) - 1 for seq, version in self._versions.items() if version == DELETED]
+
+    @property
     def _last_known(self) -> int:
         return next((at for at in reversed(range(len(self._old))) if self._old[at]), -1)
 
@@ -372,9 +377,7 @@ class Writer:
             if slot.seq and slot.is_sent:
                 in_view[slot.position] = None if slot.seen == ALL_PARTS else _bits(slot.seen)
         # A deleted message is not hidden: there is nothing of it to find.
-        for seq, version in self._versions.items():
-            if version == DELETED:
-                in_view[self._chat.tree.depth(seq) - 1] = None
+        in_view |= dict.fromkeys(self._deleted)
         return Scope.behind(self._length, in_view)
 
     def _provider_cut(self, slots: Sequence[Slot]) -> int:
@@ -391,6 +394,7 @@ class Writer:
         before = [slot.position for slot in slots[start + 1 : cut] if slot.seq]
         after = next((slot.position for slot in slots[cut:] if slot.seq), self._length)
         chain = [*([-1] if start < 0 else []), *before, after]
+        chain = sorted({*chain, *(at for at in self._deleted if chain[0] < at < after)})
         return cut if all(later == position + 1 for position, later in pairwise(chain)) else 0
 
     def _note_gaps(self, slots: list[Slot], pending: Sequence[int], scope: Scope) -> None:
