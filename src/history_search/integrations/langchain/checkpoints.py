@@ -138,9 +138,12 @@ def originals(snapshots: Sequence[StateSnapshot], key: str) -> tuple[list[Messag
                 messages[message.id] = message
                 times.setdefault(message.id, datetime.fromisoformat(str(snapshot.created_at)))
 
-    # In an unfinished run, a guard may yet mask or refuse what the model has not answered.
-    while held and snapshots[-1].next and not isinstance(held[-1], AIMessage) and not is_summary(held[-1]):
-        messages.pop(held.pop().id, None)
+    # In an unfinished run, a guard may yet mask or refuse what the model has not answered, and its last calls.
+    if held and snapshots[-1].next:
+        while held and not isinstance(held[-1], AIMessage) and not is_summary(held[-1]):
+            messages.pop(held.pop().id, None)
+        if held and getattr(held[-1], "tool_calls", None):
+            messages.pop(held.pop().id, None)
     dated = [
         replace(each, created_at=each.created_at or times[str(each.id)]) for each in translate([*messages.values()])
     ]
