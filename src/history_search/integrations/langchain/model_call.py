@@ -176,11 +176,11 @@ class ModelCall(BaseCallbackHandler):
     # The request
 
     def on_chat_model_start(self, serialized: Any, messages: list[list[BaseMessage]], **details: Any) -> None:
-        if self._take(messages[0], details) and self.run.integration.recall:
+        if self._take(messages[0], details):
             self._add_recalled(self.record(), messages[0])
 
     def _take(self, messages: Sequence[BaseMessage], details: Mapping[str, Any]) -> bool:
-        """Keep this input if it is the likeliest so far to be the agent's request, and say whether it plainly is."""
+        """Keep this input if it is the likeliest so far to be the agent's request, and say whether to record it now."""
         options = details.get("invocation_params") or {}
         has_tool = TOOL_NAME in str(options)  # Some models don't report their tools.
         instructions = self.run.integration.search.instructions
@@ -192,7 +192,8 @@ class ModelCall(BaseCallbackHandler):
         self.sent = self.run.translate(messages)  # At once, since a hook may change them in place afterwards.
         if isinstance(management := options.get("context_management"), dict):
             self._edits = management.get("edits", ())
-        return certainty > 0
+        # In doubt it waits for the response, as a likelier one may follow. Recall cannot wait.
+        return has_tool or (has_instructions and self.run.integration.recall)
 
     def record(self) -> dict[int, str]:
         """Record the request, unless that is done, and return what is recalled for its prompts."""
@@ -282,7 +283,7 @@ class AsyncModelCall(ModelCall):
     async def on_chat_model_start(  # type: ignore[override]
         self, serialized: Any, messages: list[list[BaseMessage]], **details: Any
     ) -> None:
-        if self._take(messages[0], details) and self.run.integration.recall:
+        if self._take(messages[0], details):
             self._add_recalled(await self.arecord(), messages[0])
 
 
