@@ -14,7 +14,7 @@ from tests.offline import ENVIRONMENT
 from ..integrations.hosts import MODULES, adapters
 from .oracle import FAULTS
 from .player import Player, Workers
-from .script import EVENTS, draw, shrink
+from .script import EVENTS, described, draw, shrink
 
 
 def main():
@@ -68,11 +68,13 @@ def run(kind, options):
 
 
 def print_shrunk(workers, seed, fault):
-    setup, steps = draw(seed, workers.kind)
-    setup, steps = shrink(setup, steps, lambda setup, steps: fault in Player(workers, setup).play(steps).faults)
+    def still_fails(setup, steps):
+        return fault in Player(workers, setup).play(steps, until=fault).faults
+
+    setup, steps = shrink(*draw(seed, workers.kind), still_fails)
     Player(workers, setup, trace := []).play(steps)
     stop = next((at for at, line in enumerate(trace) if line.startswith(f"!! {fault}")), len(trace))
-    print(f"\n{workers.kind.__name__}, seed {seed}: {setup}", *trace[: stop + 1], sep="\n", flush=True)
+    print(f"\n{workers.kind.__name__}, seed {seed}: {described(setup)}", *trace[: stop + 1], sep="\n", flush=True)
 
 
 with tempfile.TemporaryDirectory() as home:

@@ -65,7 +65,7 @@ class Branch:
     rewritten: dict = field(default_factory=dict)
     """{marker: the erasure that this branch's own new version of its message came from}."""
     opening: set = field(default_factory=set)
-    """The texts of the first exchange that the library saw."""
+    """The texts of the first exchange that the library saw, and of any answer that later stood in its place."""
     last_list: list = field(default_factory=list)
     recorded_list: list | None = None
     """The last list that the library saw, or None if it has seen none of this line."""
@@ -224,10 +224,10 @@ class Oracle:
 
     def _note_recorded(self, items):
         branch = self.branch
-        if branch.recorded_list is None or not any(item.kind == "assistant" for item in branch.recorded_list):
-            first_answer = next((at for at, item in enumerate(items) if item.kind == "assistant"), len(items))
-            if branch.recorded_list is None or not branch.opening - {item.text for item in items}:
-                branch.opening |= {item.text for item in items[: first_answer + 1]}
+        first_answer = next((at for at, item in enumerate(items) if item.kind == "assistant"), len(items))
+        prompts = [item.text for item in items[:first_answer] if is_prompt(item)]
+        if branch.recorded_list is None or (prompts and branch.opening.issuperset(prompts)):
+            branch.opening |= {item.text for item in items[: first_answer + 1]}
         for anchor in (anchors := self._anchors(items)):
             self.place.setdefault(anchor, self.now())
         self._known |= anchors
@@ -258,7 +258,7 @@ class Oracle:
         gone = markers_in(old[shared:]) - markers_in(new)
         if gone and all(map(is_prompt, new[shared:])) and not branch.dropped_calls:
             since = min(self.place[marker] for marker in gone)
-            later = {marker for marker in branch.owed if self.place[marker] >= since}
+            later = {marker for marker in {*branch.owed, *branch.gaps} if self.place[marker] >= since}
             branch.may_miss |= dict.fromkeys(later - markers_in(new), LIKE_AN_EDIT)
         is_past_opening = any(not is_summary(item) and item.text not in branch.opening for item in old[:shared])
         for start in range(shared + 1, len(old)) if is_past_opening else ():
@@ -283,7 +283,7 @@ class Oracle:
         if self.kind.has_ids and not (branch.has_jumped or branch.missed_lists):
             return
         last_known = max((self.place[anchor] for anchor in self._anchors(items) & self._known), default=0)
-        later = {marker for marker in branch.owed if self.place[marker] > last_known}
+        later = {marker for marker in {*branch.owed, *branch.gaps} if self.place[marker] > last_known}
         branch.may_miss |= dict.fromkeys(later - markers_in(items), OTHER_ORIGIN)
         if branch.has_jumped:
             self._may_miss_anywhere |= dict.fromkeys(self._rewritten_elsewhere(), OTHER_TAB)

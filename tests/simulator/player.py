@@ -13,7 +13,7 @@ from history_search.testing import NAME, REPLY_TAG, Item, Turn, lookup, new_id, 
 
 from . import texts
 from .oracle import Oracle, is_prompt, is_summary, markers_in, spoken
-from .script import Say
+from .script import Say, described
 from .texts import QUERY, markers
 
 SETTINGS = {"max_results": 100, "snippet_chars": 1000, "cache_bytes": 2**20}
@@ -104,10 +104,13 @@ class Player:
         self.past, self.other_tab = [], None
         self.call_of, self.recalled = {}, set()
 
-    def play(self, steps):
+    def play(self, steps, *, until=None):
+        """Returns the oracle. With `until`, the chat ends at the first fault of that kind."""
         try:
             for step in steps:
-                self.note("--", step)
+                if until in self.oracle.faults:
+                    break
+                self.note("--", f"{type(step).__name__} {described(step)}")
                 if isinstance(step, Say):
                     self.say(step, random.Random(step.seed))
                 else:
@@ -224,6 +227,10 @@ class Player:
         messages = messages[start:]
         adds = self.setup.clock or (start and self.setup.own_summary)
         self.left_out(markers_in(offered), markers_in(self.items(messages)), adds)
+        for marker, item, _ in self.tab.late_masks:
+            if item in spoken(self.items(messages)):  # The library may see the mask in a list that no model gets.
+                self.oracle.release(self.oracle.message_of[marker])
+                self.oracle.erase(self.oracle.message_of[marker])
         for rule in self.tab.rules:
             if rule.new is not None:
                 messages = [self.changed(it, rule) if self.chat.holds(it, rule.old) else it for it in messages]

@@ -136,25 +136,29 @@ def _draw_setup(rng, kind):
     return setup._replace(hides=hides, send_turns=rng.randint(1, 2), own_summary=rng.random() < 0.25)
 
 
+def described(fields):
+    """A setup or a step, without its seed and its defaults."""
+    shown = [name for name, value in fields._asdict().items() if value != fields._field_defaults.get(name, ())]
+    return " ".join(f"{name}={getattr(fields, name)!r}" for name in shown if name != "seed")
+
+
 def shrink(setup, steps, still_fails):
-    """A simpler chat for which `still_fails(setup, steps)` holds."""
-    while simpler := next((chat for chat in _simpler(setup, steps) if still_fails(*chat)), None):
-        setup, steps = simpler
+    """A simpler chat for which `still_fails(setup, steps)` holds. It takes a few dozen plays."""
+    for at in [*reversed(range(len(steps)))] * 2:
+        if at < len(steps) and still_fails(setup, shorter := steps[:at] + steps[at + 1 :]):
+            steps = shorter
+    setup = _with_defaults(setup, lambda simpler: still_fails(simpler, steps))
+    steps = list(steps)
+    for at, step in enumerate(steps):
+        steps[at] = _with_defaults(
+            step, lambda simpler, at=at: still_fails(setup, [*steps[:at], simpler, *steps[at + 1 :]])
+        )
     return setup, steps
 
 
-def _simpler(setup, steps):
-    for size in (4, 2, 1):
-        for at in reversed(range(len(steps) - size + 1)):
-            yield setup, steps[:at] + steps[at + size :]
-    for simpler in _with_a_default(setup):
-        yield simpler, steps
-    for at, step in enumerate(steps):
-        for simpler in _with_a_default(step):
-            yield setup, [*steps[:at], simpler, *steps[at + 1 :]]
-
-
-def _with_a_default(fields):
+def _with_defaults(fields, still_fails):
     for name, default in fields._field_defaults.items():
-        if getattr(fields, name) != default and name not in ("limit", "keep"):
-            yield fields._replace(**{name: default})
+        simpler = fields._replace(**{name: default})
+        if simpler != fields and name not in ("limit", "keep") and still_fails(simpler):
+            fields = simpler
+    return fields
