@@ -97,12 +97,21 @@ def reply_to(chat, query):
     return chat.say(new_id("Please look it up"), search(query)).replies[0]
 
 
-def kept(chat, store=None):
-    return stored(store or chat.host.target, chat.host.stored_id(chat))
+def kept(chat):
+    if not chat.host.records:
+        assert chat.host.target.chat_ids() == []
+        return ""
+    return stored(chat.host.target, chat.host.stored_id(chat))
 
 
 def is_kept_once(chat, words):
     return not chat.host.records or all(kept(chat).count(word) == 1 for word in words)
+
+
+def assert_outlives_the_hosts_copy(chat, word):
+    """A host that is read in place has no other copy, so there the reply must admit the gap."""
+    reply = reply_to(chat, word)
+    assert word in quoted(reply) if chat.host.records else UNRECORDED in reply
 
 
 def append(chat, *texts):
@@ -173,7 +182,7 @@ def test_a_result_that_gave_way_to_the_apps_own_placeholder_is_found(worker):
     chat.say("Check the invoices", lookup("invoices", REPORT))
     chat.say("Thanks a lot")
     chat.edit(chat.replacing(REPORT, "Old output, call the tool again if you need it."))
-    assert chat.found("INV7731") == {"INV7731"}
+    assert_outlives_the_hosts_copy(chat, "INV7731")
 
 
 @on(MAIN)
@@ -204,7 +213,7 @@ def test_a_history_that_is_refilled_with_a_summary_and_its_tail_is_compacted(wor
     if chat.host.erases_emptied:
         chat.host.set_history(chat, [])
     chat.host.set_history(chat, [chat.host.new_message("user", "Summary so far: they chatted about a gym."), *tail])
-    assert chat.found("INV7731") == {"INV7731"}
+    assert_outlives_the_hosts_copy(chat, "INV7731")
 
 
 @on([kind for kind in MAIN if kind.has_token], "append")
@@ -803,8 +812,9 @@ def test_odd_arguments_reach_the_search(worker):
     chat = worker("nothing", hooked=True).chat()
     chat.say("The walrus is number 7731")
     chat.hook = last_turn(chat)
-    odd = ['"walrus"', '["walrus", "tusk"]', "7731", {"q": "walrus"}, {"query": ["walrus"]}, {"query": 7731}]
+    odd = [{"q": "walrus"}, {"query": ["walrus"]}, {"query": 7731}]
     odd += [{"query": "walrus", "limit": 3}, {"self": "walrus"}, {"runtime": "walrus"}, {"ctx": "walrus"}]
+    odd += ['"walrus"', '["walrus", "tusk"]', "7731"] if can(chat.host, "json_values") else []
     odd += ["walrus"] if can(chat.host, "bare_arguments") else []
     *replies, empty = chat.say("Which?", [Call(NAME, arguments) for arguments in [*odd, {}]]).replies
     assert ["walrus" in quoted(reply) for reply in replies] == [True] * len(odd)

@@ -23,6 +23,7 @@ LIKE_A_SUMMARY = "no ids: a changed message beside a deleted one / a summary of 
 LIKE_AN_EDIT = "no ids: a compaction that keeps repeated words or just the prompt / an edit"
 LIKE_A_DELETION = "no ids: a window that begins with the same words as before / a deletion"
 LIKE_A_REWRITE = "a hook drops one message and adds another / it rewrites the first, and there is no gap"
+ONLY_COPY = "read in place: the app overwrote the only copy / it discarded that text"
 CALLS_OR_MORE = "calls dropped, then another edit before the next turn / one deletion"
 OTHER_ORIGIN = "no token: this list / one that went back to its last known message, or began afresh"
 OTHER_TAB = "no token: this tab / the chat's last tab, edited or summarised"
@@ -65,7 +66,7 @@ class Branch:
     rewritten: dict = field(default_factory=dict)
     """{marker: the erasure that this branch's own new version of its message came from}."""
     opening: set = field(default_factory=set)
-    """The texts of the first exchange that the library saw, and of any answer that later stood in its place."""
+    """The texts of the first exchange that the library saw."""
     last_list: list = field(default_factory=list)
     recorded_list: list | None = None
     """The last list that the library saw, or None if it has seen none of this line."""
@@ -177,6 +178,11 @@ class Oracle:
         if old_text in self.branch.opening:
             self.branch.opening.add(new_text)
 
+    def overwrite(self, these):
+        """The app shortens its own history. A host that is read in place has nothing else."""
+        if not self.kind.records:
+            self.branch.may_miss |= dict.fromkeys(these, ONLY_COPY)
+
     def empty(self):
         self.branch = Branch()
 
@@ -226,7 +232,8 @@ class Oracle:
         branch = self.branch
         first_answer = next((at for at, item in enumerate(items) if item.kind == "assistant"), len(items))
         prompts = [item.text for item in items[:first_answer] if is_prompt(item)]
-        if branch.recorded_list is None or (prompts and branch.opening.issuperset(prompts)):
+        was_answered = any(item.kind == "assistant" for item in branch.recorded_list or ())
+        if branch.recorded_list is None or (not was_answered and prompts and branch.opening.issuperset(prompts)):
             branch.opening |= {item.text for item in items[: first_answer + 1]}
         for anchor in (anchors := self._anchors(items)):
             self.place.setdefault(anchor, self.now())

@@ -125,6 +125,11 @@ class Player:
     def host(self):
         return self.chat.host
 
+    @property
+    def can_search_beside(self):
+        """Whether the store shows a request while the model has it. If not, the model searches in every turn."""
+        return self.kind.records and self.kind.records_before_model
+
     def worker(self, **options):
         library = "absent" if not self.is_installed else "down" if self.turns_down else "up"
         self.oracle.is_recording = library == "up"
@@ -174,7 +179,7 @@ class Player:
             oracle.place[call.id] = oracle.now()
             self.arrive(call.result, rng, how if guarded == "result" else None)
             calls.append(call)
-        if (step.searches or not self.kind.records) and self.is_installed:
+        if (step.searches or not self.can_search_beside) and self.is_installed:
             calls.append(search(QUERY, **({"id": "call_s"} if self.setup.same_call_id else {})))
             oracle.place[calls[-1].id] = oracle.now()
         self.chat.turn = JudgedTurn(self, calls, self.write(step.answer, rng))
@@ -205,7 +210,7 @@ class Player:
         for text in {item.text.partition(REPLY_TAG)[2] for item in got if item.kind == "user"} - self.recalled:
             self.recalled.add(text)
             self.report(oracle.judge_leaks(text), text)
-        if self.kind.records and self.is_installed:
+        if self.can_search_beside and self.is_installed:
             self.judge(self.host.search.search(self.host.stored_id(self.chat), QUERY).text, got)
         wrote = [Item("assistant", step)] if isinstance(step, str) else [Item("call", str(step[0].arguments))]
         oracle.model_got(wrote)
@@ -340,6 +345,7 @@ class Player:
         self.host.set_history(self.chat, rest)
         dropped = markers_in(self.items(history)) - markers_in(self.items(rest))
         self.oracle.branch.dropped_calls |= {each for marker in dropped for each in self.oracle.message_of[marker]}
+        self.oracle.overwrite(dropped)
         return len(rest) < len(history)
 
     def marked(self, messages):
@@ -394,6 +400,7 @@ class Player:
     def shorten(self, rng):
         if change := self.shortening(rng, in_request=False):
             self.rewrite(*change)
+            self.oracle.overwrite(markers(change[1]))
         return change
 
     def append(self, rng):

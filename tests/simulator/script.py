@@ -77,7 +77,7 @@ def draw(seed, kind):
     rng = random.Random(seed)
     setup = _draw_setup(rng, kind)
     stock_share = rng.choice([0, 0.25, 0.6])
-    search_share = rng.choice([0, 0.3, 1]) if kind.records else 1  # Only the tool can read a host in place.
+    search_share = rng.choice([0, 0.3, 1])
     call_share = 0.7 if setup.hides == "clear" else 0.3
 
     def words(*stock):

@@ -37,6 +37,8 @@ class Host(testing.Host):
     """Whether every message has an id that the host keeps stable."""
     has_token = True
     """Whether a token is kept in what `save` returns."""
+    records_before_model = True
+    """False if a request is recorded only once the model has answered it."""
     vouches = False
     """Whether a message that no request held is searched even though the app has a hook, as with plain `track`."""
     erases_emptied = True
@@ -46,7 +48,7 @@ class Host(testing.Host):
 
     STEPS = frozenset(
         "cut regenerate delete replace append empty restore approve delegate compact_in_run "
-        "repeat_call_id odd_arguments bare_arguments omit_chat_id own_source".split()
+        "repeat_call_id odd_arguments json_values bare_arguments omit_chat_id own_source".split()
     )
 
     def __init_subclass__(cls):
