@@ -122,3 +122,34 @@ def test_a_cancelled_search_stops_reading(query):
     asyncio.run(main())
     workers[0].join(60)
     assert 0 < len(read) < 200
+
+
+def test_a_plain_rerank_that_outlasts_its_time_gives_the_ordinary_reply(caplog):
+    released = threading.Event()
+
+    def stuck(query, passages):
+        released.wait(60)
+        return prefer_the_third(query, passages)
+
+    result = compacted(*OTTERS, rerank=stuck, rerank_timeout=0.05).search("c", "otter")
+    released.set()
+    assert result == compacted(*OTTERS).search("c", "otter") and "rerank_timeout, 0.05 s" in caplog.text
+
+
+def test_an_async_rerank_that_outlasts_its_time_is_cancelled():
+    async def main():
+        stopped = asyncio.Event()
+
+        async def stuck():
+            try:
+                await asyncio.Event().wait()
+            finally:
+                stopped.set()
+
+        # As a task that is under way, however late the search's thread gets to run.
+        task = asyncio.create_task(stuck())
+        result = await compacted(*OTTERS, rerank=lambda *_: task, rerank_timeout=0.5).asearch("c", "otter")
+        await asyncio.wait_for(stopped.wait(), 60)
+        return result
+
+    assert asyncio.run(main()) == compacted(*OTTERS).search("c", "otter")

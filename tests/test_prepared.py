@@ -9,6 +9,7 @@ import pytest
 from benchmarks.probes import tiny_chats
 from history_search import HistorySearch, Message, open_store
 from history_search.engine import blocks
+from history_search.engine.near import NewWords
 from tests.helpers import compacted, ids
 
 
@@ -67,3 +68,13 @@ def test_forgetting_empties_every_cache_of_the_process():
 
 def test_many_tiny_chats_stay_within_the_cache():
     assert 0.3 < tiny_chats(count=300, cache_bytes=100_000) <= 1
+
+
+def test_a_full_cache_keeps_the_vocabulary(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 2_000)
+    search = compacted(*(f"Kubernetes note {at} " + "pad " * 100 for at in range(100)), cache_bytes=30_000)
+    first = search.search("c", "kuberntes").text
+    made = []
+    monkeypatch.setattr(NewWords, "__init__", lambda *args, **kwargs: made.append(args))
+    assert [search.search("c", "kuberntes").text for _ in range(3)] == [first] * 3 and "Kubernetes" in first
+    assert not made and 20_000 < search._cache.size <= 30_000

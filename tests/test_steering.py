@@ -312,3 +312,35 @@ def test_a_message_that_held_an_image_says_so():
     assert "Message 1 · user · held an image · read:1" in tool("otter")
     for query in ("read:2", "from:user"):
         assert "Message 2 · user · held an image · read:2" in tool(query) and "held a file · read:3" in tool(query)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("September 2023", [2, 3]),
+        ("в сентябре 2023", [2, 3]),
+        ("с 3 по 30 сентября 2023", [3]),
+        ("after:2023-09", [2, 3, 4]),
+        ("after:2023-09 before:2023/10", [2, 3]),
+        ("before:2024", [1, 2, 3, 4]),
+    ],
+)
+def test_months_and_ranges(query, expected):
+    days = ["2023-08-31", "2023-09-01", "2023-09-30", "2023-10-01"]
+    chat = [Message(day, "user", "x" * at, created_at=datetime.fromisoformat(day)) for at, day in enumerate(days, 1)]
+    assert sorted(places(compacted(*chat), query)) == expected
+
+
+@pytest.mark.parametrize("language", ["en", "ru"])
+@pytest.mark.parametrize("query", ["otter", "zebra", "from:user", "from:ping otter", "otter after:2026-03-11"])
+def test_the_reply_gives_the_dates_of_the_hidden_part_alone(language, query):
+    search = compacted(
+        Message(1, "system", "rules", created_at=march(1)),
+        Message(2, "user", "undated otter"),
+        Message(3, "user", "otter", created_at=march(20)),
+        Message(4, "user", "out of order", created_at=march(5)),
+        Message(5, "tool", [ToolResult("ping", "otter b")], created_at=march(12)),
+        language=language,
+    )
+    search.store.append("c", [Message(6, "user", "in view", created_at=march(30))])
+    assert re.search(r"2026-03-05 \w+ 2026-03-20\.", search.tool("c")(query))

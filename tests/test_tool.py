@@ -85,6 +85,8 @@ def test_the_definition_in_each_shape():
     assert tool.definition("openai") == {"type": "function", "function": bare}
     assert tool.definition("responses") == {"type": "function", "strict": False, **bare}
     assert tool.definition("anthropic")["input_schema"] == tool.parameters
+    specification = {"name": NAME, "description": tool.description, "inputSchema": {"json": tool.parameters}}
+    assert tool.definition("bedrock") == {"toolSpec": specification}
     with pytest.raises(InvalidInput, match="anthropic"):
         tool.definition("gemini")
 
@@ -154,6 +156,8 @@ def test_russian_changes_the_texts_and_not_the_hits():
         {"language": "de"},
         {"cache_bytes": -1},
         {"rerank": "a model's name"},
+        {"rerank_timeout": 0},
+        {"on_search": "log"},
     ],
 )
 def test_a_wrong_option_is_named(option):
@@ -165,7 +169,7 @@ def test_each_search_leaves_one_log_record_with_no_chat_text(caplog):
     with caplog.at_level(logging.DEBUG):
         compacted("otter").tool("c")("otter")
     (record,) = caplog.records
-    assert record.history_search.keys() == {"chat_id", "status", "hits", "total", "seconds"}
+    assert record.history_search.keys() == {"chat_id", "kind", "status", "hits", "total", "unrecorded", "seconds"}
     assert "found, 1 of 1" in record.message and "otter" not in str(vars(record))
 
 
@@ -228,6 +232,7 @@ def test_no_framework_or_driver_is_required_or_loaded():
     required = [re.split("[<>]", line)[0] for line in metadata.requires("history-search") if "extra ==" not in line]
     assert sorted(required) == [
         "anyascii",
+        "cachetools",
         "click",
         "msgspec",
         "pystemmer",
@@ -238,4 +243,4 @@ def test_no_framework_or_driver_is_required_or_loaded():
     loaded = loaded_by("from history_search import *; HistorySearch('memory:').track('c', [])('otter')")
     packages = {name.partition(".")[0] for name in loaded if "cython" not in name}
     optional = {"Stemmer", "stringzilla", "opentelemetry", "typing_extensions", "_missing_stdlib_info"}
-    assert packages - optional == {"history_search", "snowballstemmer"}
+    assert packages - optional == {"history_search", "cachetools", "snowballstemmer"}

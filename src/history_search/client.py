@@ -13,21 +13,23 @@ from .chat.messages import Id, id_text
 from .chat.turn import Turn
 from .errors import InvalidInput
 from .limits import MAX_RESULTS, MAX_SNIPPET_CHARS
+from .retrieval.rerank import Rerank
 from .retrieval.results import SearchResult
-from .retrieval.retriever import Rerank, Retriever
+from .retrieval.searcher import Searcher
 from .retrieval.sources import Source
 from .stores import Store, open_store
 from .stores.address import Address, database_at
 from .stores.codec import id_column
+from .tool import reply, syntax
 from .tool.arguments import query_text
-from .tool.responder import Responder
-from .tool.search_tool import SearchTool, parameters
+from .tool.search_tool import OnSearch, SearchTool, parameters
 from .tool.wording import WORDING
 
 if TYPE_CHECKING:
     from .recording.items import Reader, Redact
     from .recording.recorder import Recorded
     from .recording.writer import Listing
+    from .retrieval.explain import Explanation
 
 
 class HistorySearch:
@@ -40,7 +42,9 @@ class HistorySearch:
     `source` is a store, a store's address, or an app's own Source. Make one and share it: it holds the cache of
     prepared text, at most `cache_bytes` (0 turns it off). `language`, "en" or "ru", is that of the tool's texts and
     never affects matching. `redact` is applied to every text that `track` is given, before anything is stored.
-    `rerank(query, passages)` scores a few dozen passages with a model of yours, to help choose among the matches.
+    `rerank(query, passages)` scores a few dozen passages with a model of yours, to help choose among the matches;
+    after `rerank_timeout` seconds the search goes on without it. `on_search(chat_id, query, kind, result)` is called
+    after each "search" and "recall", for your own logs. Unlike ours, it carries chat text.
     `search_unsent` vouches for all that a host holds, so that messages which no request held are searched too.
     `skip_tools` names tools whose calls and results are neither stored nor searched.
     """
@@ -55,6 +59,8 @@ class HistorySearch:
         cache_bytes: int = 256 * 2**20,
         redact: Redact | None = None,
         rerank: Rerank | None = None,
+        rerank_timeout: float = 5,
+        on_search: OnSearch | None = None,
         search_unsent: bool = False,
         skip_tools: Collection[str] = (),
     ) -> None:
@@ -63,8 +69,11 @@ class HistorySearch:
         _check_range("cache_bytes", cache_bytes, 0, 2**63)
         if not isinstance(language, str) or language not in WORDING:
             raise InvalidInput(f"language must be one of {', '.join(WORDING)}, not {language!r}")
-        if rerank is not None and not callable(rerank):
-            raise InvalidInput(f"rerank= takes a function, not a {type(rerank).__name__}")
+        for name, function in (("rerank", rerank), ("on_search", on_search)):
+            if function is not None and not callable(function):
+                raise InvalidInput(f"{name}= takes a function, not a {type(function).__name__}")
+        if not isinstance(rerank_timeout, int | float) or not rerank_timeout > 0:
+            raise InvalidInput(f"rerank_timeout must be a number of seconds above 0, not {rerank_timeout!r}")
         if (
             isinstance(skip_tools, str)
             or not isinstance(skip_tools, Collection)
@@ -77,7 +86,8 @@ class HistorySearch:
         self.description = WORDING[language].description
         self.parameters = parameters(WORDING[language])
         self._cache = Cache(cache_bytes)
-        self._redact, self._rerank = redact, rerank
+        self._redact, self._on_search = redact, on_search
+        self._rerank, self._rerank_timeout = rerank, rerank_timeout
         self._opening = threading.Lock()
         self._store: Store | None = None
         self._source: Source | None = None
@@ -120,10 +130,28 @@ class HistorySearch:
 
     def search(self, chat_id: Id, query: str, *, head_id: Id | None = None) -> SearchResult:
         """Search the hidden part of the chat's current branch, or of the one that ends at `head_id`."""
-        return self._responder().search(self._turn(chat_id, head_id), query_text(query=query))
+        return self.tool(chat_id, head_id=head_id)._search(query_text(query=query))
 
     async def asearch(self, chat_id: Id, query: str, *, head_id: Id | None = None) -> SearchResult:
-        return await self._responder().asearch(self._turn(chat_id, head_id), query_text(query=query))
+        return await self.tool(chat_id, head_id=head_id)._asearch(query_text(query=query))
+
+    def explain(self, chat_id: Id, query: str, head_id: Id | None = None) -> Explanation:
+        """Run `search`, and show how the query was read and what became of each stored message that matches.
+
+        It shows visible and abandoned messages too, so never give it to the model. If the chat cannot be read, it
+        raises. It is not logged, and `on_search` is not called.
+        """
+        from .retrieval.explain import explain
+
+        searcher, turn = self._searcher(), self._turn(chat_id, head_id)
+        parsed = syntax.parse(query_text(query=query))
+        findings = searcher.answer(turn, parsed.request)
+        result = findings.result(reply.reply(WORDING[self.language], parsed, findings))
+        with searcher.opener(turn)() as history:
+            return explain(history, parsed.request, findings, result)
+
+    async def aexplain(self, chat_id: Id, query: str, head_id: Id | None = None) -> Explanation:
+        return await run_in_thread(lambda: self.explain(chat_id, query, head_id), may_wait_for_loop=True)
 
     def tool(self, chat_id: Id, *, head_id: Id | None = None) -> SearchTool:
         """The tool for one turn. With `head_id`, it keeps that branch even if the chat's head moves."""
@@ -231,18 +259,19 @@ class HistorySearch:
         return Turn(chat_id, head_id)
 
     def _tool(self, turn: Turn) -> SearchTool:
-        return SearchTool(self._responder(), turn)
+        return SearchTool(self._searcher(), WORDING[self.language], turn, self._on_search)
 
-    def _responder(self) -> Responder:
-        retriever = Retriever(
+    def _searcher(self) -> Searcher:
+        return Searcher(
             source=self._source,
             open_store=self._open_store,
             cache=self._cache,
             max_results=self.max_results,
             snippet_chars=self.snippet_chars,
             rerank=self._rerank,
+            rerank_timeout=self._rerank_timeout,
+            skip_tools=self.skip_tools,
         )
-        return Responder(retriever, WORDING[self.language])
 
 
 def _check_range(name: str, value: object, least: int, most: int) -> None:

@@ -305,7 +305,7 @@ class Chat:
         except HistorySearchError:
             return {}
         tools = {at: self._search.tool(self.id, head_id=tokens[seq]) for at, seq in seqs.items() if seq in tokens}
-        return {at: tool.recall(_words(prompts[at])) for at, tool in tools.items()}
+        return {at: tool._recall_again(_words(prompts[at])) for at, tool in tools.items()}
 
 
 def calling_chat() -> str | None:

@@ -15,7 +15,7 @@ class Texts:
         self._texts = texts
 
     def blocks(self):
-        return prepare((position, (text, False)) for position, text in enumerate(self._texts))
+        return prepare((position, (text, False, ("user", None, (), None))) for position, text in enumerate(self._texts))
 
     def texts(self, positions):
         return {position: self._texts[position] for position in positions}

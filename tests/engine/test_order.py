@@ -62,3 +62,35 @@ def test_what_a_person_said_beats_what_was_said_to_them():
     chat = [Message("1", "user", "I took up pottery in the spring, and enjoy it", author="Ann")]
     chat += [Message(str(n), "user", f"Pottery, Ann! Week {n}", author="Bob") for n in range(2, 9)]
     assert ids(compacted(*chat).search("c", "Ann pottery"))[0] == "1"
+
+
+def test_the_hits_cover_each_rare_word():
+    chat = [f"{word} came up once, " + "pad " * 200 for word in ("walrus", "narwhal")]
+    chat += [f"invoice total overdue {number}" for number in range(40)]
+    found = ids(compacted(*chat).search("c", "invoice total overdue walrus narwhal"))
+    assert len(found) == 5 and set(found[3:]) == {"1", "2"}
+
+
+def spoken(*pairs):
+    return [Message(number, "user", text, author=author) for number, (author, text) in enumerate(pairs, 1)]
+
+
+def test_a_speakers_name_alone_earns_no_slot_and_later_pages_still_have_it():
+    chatter = [("Ann", f"Nice weather {number}") for number in range(7)]
+    search = compacted(*spoken(("Bob", "The budget is 900"), ("Ann", "My budget is 70"), *chatter))
+    assert [ids(search.search("c", f"Ann budget page:{page}")) for page in (1, 2, 3)] == [
+        [2, 1],
+        [9, 8, 7, 6, 5],
+        [4, 3],
+    ]
+    assert len(search.search("c", "Ann").hits) == len(search.search("c", "Ann zebra").hits) == 5
+
+
+def test_a_speakers_answer_to_a_matching_question_is_more_than_a_name():
+    search = compacted(*spoken(("Bob", "What is your budget?"), ("Ann", "About 70"), ("Ann", "Nice weather")))
+    assert set(ids(search.search("c", "Ann budget"))) == {1, 2}
+
+
+def test_a_name_of_two_words_still_has_the_most_words_first():
+    search = compacted(*spoken(("Ann Lee", "Hello"), ("Ann Lee", "Bye"), ("Bob", "The budget is 900")))
+    assert ids(search.search("c", "Ann Lee budget")) == [2, 3]

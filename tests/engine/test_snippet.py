@@ -71,3 +71,30 @@ def test_a_snippet_knows_which_part_of_the_text_it_shows(seed):
     snippet = engine.snippet(text, dict.fromkeys(engine.parse("walnut").terms, 1.0), 200)
     assert snippet.text.strip("…") == " ".join(text[snippet.start : snippet.stop].split())
     assert text[snippet.anchor :].startswith("walnut") and len(snippet.text) <= 200
+
+
+@pytest.mark.parametrize("at", [0, 7, 20, 39])
+@pytest.mark.parametrize(
+    ("piece", "joiner"),
+    [
+        ("Item {} went to the {} shelf of the shop.", " "),
+        ("row {} status {} size 120", "\n"),
+        ("Заказ {} ушёл в {}.", " "),
+    ],
+)
+def test_a_snippet_starts_and_ends_with_a_sentence_or_line(piece, joiner, at):
+    pieces = [piece.format(number + 100, "walnut" if number == at else "usual") for number in range(40)]
+    (hit,) = compacted(joiner.join(pieces)).search("c", "walnut").hits
+    shown = hit.snippet.strip("…")
+    assert shown == " ".join(one for one in pieces if one in shown) and pieces[at] in shown
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("keyed", [False, True])
+@pytest.mark.parametrize("at", [0, 4, 9])
+def test_a_snippet_shows_which_record_its_value_belongs_to(indent, keyed, at):
+    fields = {f"field_{letter}": "some usual value" for letter in "abcdefg"}
+    records = {f"card_{n}": {**fields, "note": "walnut" if n == at else "none", "size": {"x": 1}} for n in range(10)}
+    value = records if keyed else [{"id": name, **record} for name, record in records.items()]
+    (hit,) = compacted(("tool", [ToolResult("list", json.dumps(value, indent=indent))])).search("c", "walnut").hits
+    assert f"card_{at}" in hit.snippet.partition("walnut")[0] and "walnut" in hit.snippet

@@ -1,38 +1,25 @@
 """What a filter asks about a message: who sent it, and on which day."""
 
 from datetime import UTC, date, datetime
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from .messages import UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
 from .own import is_own_tool
 
+Header: TypeAlias = tuple[str, str | None, tuple[str, ...], date | None]
+"""A message's role and author, the tools whose calls or results it holds, and its day in UTC.
 
-class Sender(NamedTuple):
-    role: str
-    author: str | None
-    tools: tuple[str, ...]
-    """The tools whose calls or results the message holds."""
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name in (self.role, self.author, *self.tools) if name]
+A plain tuple, because a first search makes one for each message.
+"""
 
 
-Header: TypeAlias = tuple[Sender | None, date | None]
-"""A message's sender, and its day in UTC."""
-
-
-def header_of(message: Message) -> Header:
-    return sender_of(message), utc_day(message.created_at)
-
-
-def sender_of(message: Message) -> Sender | None:
+def header_of(message: Message) -> Header | None:
     """None for a message of which no reply shows anything, such as a system prompt or a call of this very tool."""
     parts = [part for part in message.parts if _is_shown(part)]
     if not parts or message.role in UNSEARCHED_ROLES:
         return None
     tools = [part.name for part in parts if isinstance(part, (ToolCall, ToolResult))]
-    return Sender(message.role, message.author, tuple(tools))
+    return message.role, message.author, tuple(tools), utc_day(message.created_at)
 
 
 def in_utc(moment: datetime | None) -> datetime | None:

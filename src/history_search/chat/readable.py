@@ -74,7 +74,7 @@ def _part_text(part: Part, tidy: bool) -> str:
     if isinstance(part, ToolCall):
         return f"{part.name} {readable(_as_text(part.arguments), tidy=tidy)}"
     if isinstance(part, ToolResult):
-        return readable(drop_replies(_as_text(part.content)), tidy=tidy)
+        return readable(_as_text(part.content), tidy=tidy)
     if isinstance(part, Attachment):
         return "\n".join(readable(field, tidy=tidy) for field in (part.name, part.text) if field)
     return readable(part.text, tidy=tidy)
@@ -82,6 +82,8 @@ def _part_text(part: Part, tidy: bool) -> str:
 
 def readable(text: str, *, tidy: bool = True) -> str:
     """`tidy` is for a quote: it also drops JSON's quotes and spells out escaped letters, which a scan reads past."""
+    if "<" in text:
+        text = drop_replies(text)
     if tidy or "\\" in text:
         text = _decode_json(text, _MAX_STRING_NESTING)
     if "\x1b" in text:

@@ -1,18 +1,26 @@
-"""Prepared text: many documents in one buffer, which a needle crosses in a single pass."""
+"""Prepared text, and which of its documents hold which terms.
+
+A block is many documents in one buffer, which a needle crosses in a single pass.
+"""
 
 from __future__ import annotations
 
 from array import array
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
 from itertools import accumulate
 from math import exp2, log2
-from typing import TypeAlias
+from sys import getsizeof
+from typing import NamedTuple, TypeAlias
 
 from .._util.cancellation import check_cancelled
 from .._util.fast_bytes import find, translate
 from . import alphabet
+from .query.terms import Term, Views
 
 BLOCK_BYTES = 512 * 1024
 """Small enough to stay in the processor's cache while every word of a query is looked for."""
@@ -23,18 +31,56 @@ GAP = b"\0\0"
 CAMEL_LETTERS = 3
 """Enough of a part of a name to rule out nearly every word of a query."""
 
+FULL_QUALITY = 20
+"""A quality of 1, as the whole number that a byte holds."""
+
 OWN_WORDS, ASKS = 1, 2
 """The low bits of a document's traits: the user wrote it; it ends with a question. The rest give its length."""
 _LENGTH_SHIFT = 2
+ROUGH_LENGTHS = [exp2((traits >> _LENGTH_SHIFT) / 2 + 0.25) for traits in range(256)]
+"""By a document's traits, its length to within a fifth: they hold twice its logarithm, rounded down."""
 _QUESTION_CHARS = 80
 """A question may be followed by a short sentence, such as "Thanks!"."""
 
 _BYTES_PER_DOCUMENT = 60
-_BYTES_PER_BLOCK = 500
+_BYTES_PER_HEADER = 200
+_BYTES_PER_BLOCK = 800
 """What Python's objects take beside the text, by tracemalloc."""
 
-Entry: TypeAlias = tuple[int, bytes, int, int]
-"""A document's position, text, fingerprint and traits."""
+Header: TypeAlias = tuple[str, str | None, tuple[str, ...], date | None]
+"""Who sent a document, and when: a role, an author, the tools that it calls or answers for, and a day."""
+
+Document: TypeAlias = tuple[str, bool, Header | None]
+"""A text, whether it is the user's own words, and its header. With no header it takes no part."""
+
+_Entry: TypeAlias = tuple[int, bytes, int, int, Header]
+"""A document's position, text, fingerprint, traits and header."""
+
+
+class Headers(NamedTuple):
+    """Those of a block's documents. Few are distinct, so each is kept once, and a question is put to it once."""
+
+    counts: Counter[Header]
+    codes: Sequence[int]
+    """For each document, the place of its header in `counts`."""
+
+    @classmethod
+    def of(cls, headers: Sequence[Header]) -> Headers:
+        counts = Counter(headers)
+        codes = {header: code for code, header in enumerate(counts)}
+        return cls(counts, array("I", map(codes.__getitem__, headers)))
+
+    def each(self, value: Callable[[Header], int]) -> bytes:
+        """A byte for each document."""
+        by_code = list(map(value, self.counts))
+        if min(by_code) == max(by_code):
+            return bytes(by_code[:1]) * len(self.codes)
+        return bytes(map(by_code.__getitem__, self.codes))
+
+    @property
+    def size(self) -> int:
+        names = (name for role, author, tools, _ in self.counts for name in (role, author, *tools))
+        return _BYTES_PER_HEADER * len(self.counts) + sum(map(getsizeof, names))
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +94,13 @@ class Block:
     fingerprints: bytes
     """Eight bytes each, equal for identical documents."""
     traits: bytes
+    headers: Headers
     camel_starts: bytes
     """How the inner parts of its names start, such as "Inv" of loadInvoice. Most words then need no pass for them."""
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], camel_starts: bytes | None = None) -> Block:
-        positions, texts, fingerprints, traits = zip(*entries, strict=True)
+    def of(cls, entries: Sequence[_Entry], camel_starts: bytes | None = None) -> Block:
+        positions, texts, fingerprints, traits, headers = zip(*entries, strict=True)
         text = GAP.join([b"", *texts, b""])
         return cls(
             text,
@@ -61,16 +108,18 @@ class Block:
             positions=array("q", positions),
             fingerprints=array("q", fingerprints).tobytes(),
             traits=bytes(traits),
+            headers=Headers.of(headers),
             camel_starts=_camel_starts(text) if camel_starts is None else camel_starts,
         )
 
     @property
     def size(self) -> int:
-        return len(self.text) + len(self.camel_starts) + _BYTES_PER_DOCUMENT * len(self.ends) + _BYTES_PER_BLOCK
+        objects = self.headers.size + _BYTES_PER_DOCUMENT * len(self.ends) + _BYTES_PER_BLOCK
+        return len(self.text) + len(self.camel_starts) + objects
 
     @property
     def identity(self) -> int:
-        """Equal for blocks of the same documents."""
+        """Equal for blocks of the same texts."""
         return hash(self.fingerprints)
 
     def start_of(self, number: int) -> int:
@@ -82,17 +131,18 @@ class Block:
         number = bisect_left(self.positions, position)
         return self.text[self.start_of(number) : self.ends[number] + len(GAP)]
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[_Entry]:
         texts = (self.text[start + len(GAP) : end] for start, end in zip([0, *self.ends], self.ends, strict=False))
-        return list(zip(self.positions, texts, array("q", self.fingerprints), self.traits, strict=True))
+        headers = map(list(self.headers.counts).__getitem__, self.headers.codes)
+        return list(zip(self.positions, texts, array("q", self.fingerprints), self.traits, headers, strict=True))
 
 
-def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block]:
-    """Blocks from (position, (text, whether it is the user's own words)). Empty documents take no part."""
-    entries: list[Entry] = []
+def prepare(documents: Iterable[tuple[int, Document]]) -> Iterator[Block]:
+    """Blocks from documents by position."""
+    entries: list[_Entry] = []
     size = 0
-    for position, (text, own_words) in documents:
-        if not text:
+    for position, (text, own_words, header) in documents:
+        if header is None:
             continue
         encoded = alphabet.encode(text)
         traits = int(2 * log2(len(encoded) + 1)) << _LENGTH_SHIFT
@@ -100,7 +150,7 @@ def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block
             traits |= OWN_WORDS
         if asks(text):
             traits |= ASKS
-        entries.append((position, encoded, hash(text), traits))
+        entries.append((position, encoded, hash(text), traits, header))
         size += len(encoded) + _BYTES_PER_DOCUMENT
         if size >= BLOCK_BYTES:
             check_cancelled()
@@ -110,18 +160,13 @@ def prepare(documents: Iterable[tuple[int, tuple[str, bool]]]) -> Iterator[Block
         yield Block.of(entries)
 
 
-def asks(text: str) -> bool:
-    """Whether it ends with a question."""
-    return "?" in text[-_QUESTION_CHARS:]
-
-
 def prepare_one(text: str) -> bytes:
     return GAP + alphabet.encode(text) + GAP
 
 
-def rough_length(traits: int) -> float:
-    """To within a fifth: the traits hold twice its logarithm, rounded down."""
-    return exp2((traits >> _LENGTH_SHIFT) / 2 + 0.25)
+def asks(text: str) -> bool:
+    """Whether it ends with a question."""
+    return "?" in text[-_QUESTION_CHARS:]
 
 
 def _camel_starts(text: bytes) -> bytes:
@@ -135,3 +180,86 @@ def _camel_starts(text: bytes) -> bytes:
             found.add(text[at + 1 : at + 1 + CAMEL_LETTERS])
             at = find(shapes, shape, at + 2)
     return b" ".join(found)
+
+
+@dataclass(slots=True)
+class Scan:
+    """Documents go by number, from 0 in their order, and each array has an item for each."""
+
+    qualities: dict[Term, bytearray]
+    """0 where the document doesn't hold the term; else the quality of the needle that found it."""
+    positions: array[int] = field(default_factory=lambda: array("q"))
+    fingerprints: bytearray = field(default_factory=bytearray)
+    traits: bytearray = field(default_factory=bytearray)
+    length: int = 0
+    _headers: list[Headers] = field(default_factory=list)
+
+    def holders(self, term: Term) -> int:
+        return len(self.positions) - self.qualities[term].count(0)
+
+    def headers(self) -> Iterator[tuple[Header, int]]:
+        """With how many documents have each. One may come several times."""
+        return (pair for headers in self._headers for pair in headers.counts.items())
+
+    def each(self, value: Callable[[Header], int]) -> bytes:
+        """A byte for each document, from its header."""
+        return b"".join([headers.each(value) for headers in self._headers])
+
+
+def scan(blocks: Iterable[Block], terms: Sequence[Term] = ()) -> Scan:
+    """Look for the terms, and for the pieces of those not found yet. A date is also held by what was sent then."""
+    result = Scan({term: bytearray() for whole in terms for term in (whole, *whole.pieces)})
+    unfound = {term for term in terms if term.pieces}
+    for block in blocks:
+        views = Views({None: block.text})
+        for term in terms:
+            qualities = holding(views, block.ends, term, block.camel_starts)
+            if term.days:
+                qualities = bytearray(map(max, qualities, block.headers.each(partial(_sent_then, term))))
+            result.qualities[term] += qualities
+            if term in unfound and any(qualities):
+                unfound.remove(term)
+            if term in unfound:
+                for piece in term.pieces:
+                    result.qualities[piece] += holding(views, block.ends, piece, block.camel_starts)
+        result.positions.extend(block.positions)
+        result.fingerprints += block.fingerprints
+        result.traits += block.traits
+        result.length += len(block.text)
+        result._headers.append(block.headers)
+    return result
+
+
+def _sent_then(term: Term, header: Header) -> int:
+    *_, day = header
+    return FULL_QUALITY if day and any(period.matches(day) for period in term.days) else 0
+
+
+def holding(views: Views, ends: Sequence[int], term: Term, camel_starts: bytes | None = None) -> bytearray:
+    """How well each stretch of a text holds the term. The stretches stop at `ends`, and may cut words."""
+    check_cancelled()
+    qualities = bytearray(len(ends))
+    for needle in term.needles:
+        if camel_starts is not None and needle.camel_start not in camel_starts:
+            continue
+        text, confirm, view = needle.text, needle.confirm, views[needle.table]
+        quality = round(needle.quality * needle.expected * FULL_QUALITY)
+        number = 0
+        at = find(view, text)
+        # The hot loop. It turns once for each matching document, however often the document repeats the word.
+        while at >= 0:
+            number = bisect_right(ends, at, number)
+            if not qualities[number]:
+                if confirm and not confirm(views, at):
+                    at = find(view, text, at + 1)
+                    continue
+                qualities[number] = quality
+            at = find(view, text, ends[number])
+    return qualities
+
+
+def terms_in(text: str, terms: Iterable[Term]) -> list[Term]:
+    """Those that one text holds anywhere."""
+    prepared = prepare_one(text)
+    views = Views({None: prepared})
+    return [term for term in terms if any(holding(views, [len(prepared)], term))]

@@ -8,9 +8,8 @@ from math import log
 from operator import attrgetter
 from typing import NamedTuple
 
-from .blocks import GAP
+from .blocks import GAP, holding
 from .query.terms import Match, Term, Views
-from .scan import holding
 
 _READ_WHOLE = 40
 """A document of up to this many passages is read match by match. Of a longer one, only the likeliest places are."""

@@ -5,15 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from math import log
 from typing import NamedTuple, Protocol
 
 from . import passages
-from .blocks import ASKS, GAP, OWN_WORDS, Block, rough_length
+from .blocks import ASKS, FULL_QUALITY, GAP, OWN_WORDS, ROUGH_LENGTHS, Block, Scan
 from .query.parser import Query
 from .query.terms import Match, Term
-from .scan import FULL_QUALITY, Scan
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +30,6 @@ class Signals:
     """The word itself beats another form of it, and that beats a word that merely starts the same."""
     passage: float = 1.0
     """Words that stand together beat words scattered over a log: they count this much again."""
-    phrase: float = 0.5
-    """Two words that follow each other as they do in the query count this much of a word more."""
     speaker: float = 3.0
     """The weight added for the name of a message's own author or tool: what Ann said beats what was said to Ann."""
     neighbours: float = 0.9
@@ -51,8 +47,6 @@ ONE_IF_HELD = bytes([0] + [1] * 255)
 
 _PASSAGE_CHARS = 300
 """A few sentences, and what a default snippet shows."""
-_PHRASE_GAP_CHARS = 5
-"""Room for one short function word: "bank of England"."""
 _REACH = 4
 """Two exchanges. A word further away than this many messages is worth too little to look for."""
 _LATER = 0.66
@@ -121,19 +115,19 @@ class Scorer:
 
     def __init__(self, corpus: Corpus, found: Scan, weights: dict[Term, float], width: float) -> None:
         self._corpus, self._found, self._weights = corpus, found, weights
-        self._terms = [(weight, found.qualities[term]) for term, weight in weights.items()]
+        self._terms = [
+            (weight, found.qualities[term], found.qualities[term].translate(ONE_IF_HELD))
+            for term, weight in weights.items()
+        ]
         self._average_length = found.length / len(found.positions)
         self._passage_bytes = round(_PASSAGE_CHARS * width)
-        self._phrase_gap = _PHRASE_GAP_CHARS * width
-
-    def prior(self, traits: int) -> float:
-        """What a term is worth in a document of this length, if it stands there once."""
-        return self._bm25(1, rough_length(traits)) + SIGNALS.passage
+        self.priors = [self._bm25(1, length) + SIGNALS.passage for length in ROUGH_LENGTHS]
+        """By a document's traits, what a term is worth at that length if it stands there once."""
 
     def rough(self, number: int) -> float:
         traits = self._found.traits[number]
-        held = sum([weight * qualities[number] for weight, qualities in self._terms]) / FULL_QUALITY
-        return self._in_context(number, held * self.prior(traits), rough_length(traits))
+        held = sum([weight * qualities[number] for weight, qualities, _ in self._terms]) / FULL_QUALITY
+        return self._in_context(number, held * self.priors[traits], ROUGH_LENGTHS[traits])
 
     def close(self, number: int) -> Relevance:
         held = {term: weight for term, weight in self._weights.items() if self._found.qualities[term][number]}
@@ -145,7 +139,6 @@ class Scorer:
         passage = passages.best_passage(matches, weights, self._passage_bytes)
         score = self._words(matches, weights, len(text))
         score += SIGNALS.passage * passage.score
-        score += SIGNALS.phrase * self._phrases(matches, weights)
         # A date also matches by the day that a message was sent. That counts as a word of its best passage.
         in_text = {match.term for match in matches}
         for index, term in enumerate(held):
@@ -171,25 +164,17 @@ class Scorer:
         stretch = 1 + SIGNALS.length * (length / self._average_length - 1)
         return times * (SIGNALS.repeats + 1) / (times + SIGNALS.repeats * stretch)
 
-    def _phrases(self, matches: Sequence[Match], weights: Sequence[float]) -> float:
-        first_words = {
-            first.term
-            for first, second in pairwise(matches)
-            if second.term == first.term + 1 and second.start - first.stop <= self._phrase_gap
-        }
-        return sum(weights[term] + weights[term + 1] for term in first_words) / 2
-
     def _in_context(self, number: int, score: float, length: float) -> float:
         """A document's own score, with what the messages around it say."""
         traits = self._found.traits
         before = traits[number - 1] if number else 0
         shortness = min(self._passage_bytes / length, 1)
         is_reply = before & OWN_WORDS and not traits[number] & OWN_WORDS
-        for weight, qualities in self._terms:
-            if qualities[number]:
+        for weight, _, is_held in self._terms:
+            if is_held[number]:
                 continue
-            share = SIGNALS.neighbours * _nearness(qualities, number)
-            if before & ASKS and qualities[number - 1]:
+            share = SIGNALS.neighbours * _nearness(is_held, number)
+            if before & ASKS and is_held[number - 1]:
                 share += SIGNALS.questions
             # A short message leans on those around it; a long one carries its own context.
             score += weight * share * shortness
@@ -211,10 +196,10 @@ def _as_used(weights: list[float], matches: Sequence[Match], text: bytes) -> lis
     return result
 
 
-def _nearness(qualities: bytearray, number: int) -> float:
+def _nearness(is_held: bytearray, number: int) -> float:
     """1 if the document before holds the term, less if a further or a later one does, and 0 if none in reach."""
-    if not any(qualities[max(number - _REACH, 0) : number + _REACH + 1]):
-        return 0.0
-    earlier = (1 / away for away in range(1, min(_REACH, number) + 1) if qualities[number - away])
-    later = (_LATER / away for away, quality in enumerate(qualities[number + 1 : number + _REACH + 1], 1) if quality)
-    return max(next(earlier, 0.0), next(later, 0.0))
+    earlier = is_held.rfind(1, max(number - _REACH, 0), number)
+    later = is_held.find(1, number + 1, number + _REACH + 1)
+    from_earlier = 1 / (number - earlier) if earlier >= 0 else 0.0
+    from_later = _LATER / (later - number) if later >= 0 else 0.0
+    return max(from_earlier, from_later)

@@ -1,16 +1,19 @@
-"""The hidden messages of a branch, as text to quote. Positions count from 0."""
+"""The hidden messages of a branch as text to quote, and reading on through them by a handle. Positions count from 0."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from math import ceil
 
+from .. import engine
 from .._util.cancellation import check_cancelled
-from ..chat.header import sender_of
+from ..chat.header import header_of
 from ..chat.history import History
 from ..chat.messages import Message
 from ..chat.readable import message_text
-from .filters import Selection
-from .findings import Quote
+from .filters import Filters
+from .requests import Read, ReadLast, ReadMessage, ReadRange
+from .results import Excerpt, Quote
 
 PAGE_CHARS = 3_000
 """Of one message, when reading on: about as much as a reply with hits."""
@@ -21,6 +24,18 @@ _BREAK_CHARS = 200
 _LANDMARK_CHARS = 200
 """Of a passage, to find it again in a longer text."""
 
+# These four keep a reply within `limits.max_reply_chars`.
+_MAX_MESSAGES = 25
+_RANGE_CHARS = 6_000
+"""Of text in the reply to a range, where the model asked for every message."""
+_AROUND_CHARS = 3_000
+"""Of text in the reply to one message, where it did not ask for the neighbours."""
+_NEIGHBOUR_CHARS = 600
+"""Of an adjacent message that doesn't fit whole."""
+
+_OVERVIEW_CHARS = 1_000
+"""Of each of the last messages, so that one long log doesn't push out the steps that led to it."""
+
 _LINE_BREAK = re.compile("\r\n?|[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _UNPRINTABLE = re.compile("[\0-\t\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff\U000e0000-\U000e007f]")
 """Control characters, those that change the direction of text, and the invisible tag characters."""
@@ -30,26 +45,24 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class HiddenMessages:
     """Reads each message once. Whatever is quoted comes through here, so nothing outside the scope can be."""
 
-    def __init__(self, history: History, selection: Selection | None = None) -> None:
+    def __init__(self, history: History, filters: Filters | None = None) -> None:
         self.scope = history.scope
         self._history = history
-        self._selection = selection or Selection()
+        self._filters = filters
         self._hidden: dict[int, Message] = {}
         self._selected: dict[int, tuple[Message, str]] = {}
 
     def read(self, positions: Iterable[int]) -> dict[int, tuple[Message, str]]:
-        """Of those messages that are hidden and selected, the parts that are so, and their text."""
-        allowed, senders = self._selection.positions, self._selection.by_part
-        wanted = [at for at in positions if self.scope.hides(at) and (allowed is None or at in allowed)]
+        """Of those messages that are hidden and pass the filters, the parts that do so, and their text."""
+        wanted = list(filter(self.scope.hides, positions))
         for position, whole in self._history.messages(at for at in wanted if at not in self._hidden).items():
             check_cancelled()
             self._hidden[position] = message = self.scope.hidden_part(position, whole)
-            message = senders.their_parts(message) if senders else message
-            self._selected[position] = message, _text(message)
-        return {position: self._selected[position] for position in wanted}
-
-    def with_text(self, positions: Iterable[int]) -> dict[int, tuple[Message, str]]:
-        return {position: (message, text) for position, (message, text) in self.read(positions).items() if text}
+            header = header_of(message)
+            if header and (self._filters is None or self._filters.passes(header)):
+                message = self._filters.their_parts(message) if self._filters else message
+                self._selected[position] = message, _text(message)
+        return {position: self._selected[position] for position in wanted if position in self._selected}
 
     def text(self, position: int) -> str:
         return self._entry(position)[1]
@@ -68,11 +81,11 @@ class HiddenMessages:
 
     def page(self, position: int, page: int = 1) -> Quote | None:
         """That page of the message, if it is hidden, has something to show, and has such a page."""
-        if not self.scope.hides(position):
+        if not self.read([position]):
             return None
         message, text = self._entry(position)
         pages = _page_count(text)
-        if sender_of(message) is None or not 1 <= page <= pages:
+        if not 1 <= page <= pages:
             return None
         on_page = text[_page_start(text, page) : _page_start(text, page + 1)]
         return Quote(position + 1, message, printable(on_page), page, pages)
@@ -108,3 +121,82 @@ def _page_start(text: str, page: int) -> int:
         if found >= 0:
             return found + 1
     return at
+
+
+def excerpt(hidden: HiddenMessages, request: Read) -> Excerpt:
+    """The hidden messages that fill one reply to a handle."""
+    match request:
+        case ReadMessage(number, page):
+            return _message(hidden, number - 1, page)
+        case ReadRange(first, last):
+            return _range(hidden, first - 1, last)
+        case ReadLast():
+            return _last(hidden)
+
+
+def _message(hidden: HiddenMessages, position: int, page: int) -> Excerpt:
+    main = hidden.page(position, page)
+    if main is None:
+        return Excerpt()
+    preceding = _first_pages(hidden, range(position - 1, -1, -1) if page == 1 else ())
+    following = _first_pages(hidden, range(position + 1, hidden.scope.stop) if page in (1, main.pages) else ())
+    # What precedes may take half of the room. What follows more often completes a message, so it gets all the rest.
+    room, count = _AROUND_CHARS - _size(main), _MAX_MESSAGES // 2
+    before, previous = _fitting(preceding, room // 2, count)
+    after, unread = _fitting(following, room - sum(map(_size, before)), count)
+    if previous and not before:
+        text = hidden.text(previous.number - 1)
+        ending = engine.ending(text, _NEIGHBOUR_CHARS)
+        before = [hidden.quote(previous.number - 1, ending, max(len(text) - _NEIGHBOUR_CHARS, 0))]
+    if unread and not after:
+        after = [_start(hidden, unread, _NEIGHBOUR_CHARS)]
+    later: Read | None = None
+    if page < main.pages:
+        later = ReadMessage(main.number, page + 1)
+    elif unread:
+        later = ReadRange(unread.number, hidden.scope.stop)
+    return Excerpt(quotes=[*reversed(before), main, *after], hits=[main], later=later)
+
+
+def _range(hidden: HiddenMessages, start: int, stop: int) -> Excerpt:
+    stop = min(stop, hidden.scope.stop)
+    pages = _first_pages(hidden, range(max(start, 0), stop))
+    quotes, unread = _fitting(pages, _RANGE_CHARS, _MAX_MESSAGES)
+    if unread and not quotes:  # A page of very short lines is over the limit by itself, so it goes alone.
+        quotes, unread = [unread], next(pages, None)
+    return Excerpt(quotes=quotes, hits=quotes, later=ReadRange(unread.number, stop) if unread else None)
+
+
+def _last(hidden: HiddenMessages) -> Excerpt:
+    whole = _first_pages(hidden, reversed(range(hidden.scope.stop)))
+    brief = (quote if len(quote.text) <= _OVERVIEW_CHARS else _start(hidden, quote, _OVERVIEW_CHARS) for quote in whole)
+    quotes, unread = _fitting(brief, _RANGE_CHARS, _MAX_MESSAGES)
+    quotes.reverse()
+    earlier = ReadRange(max(unread.number - len(quotes) + 1, 1), unread.number) if unread else None
+    return Excerpt(quotes=quotes, hits=quotes, earlier=earlier)
+
+
+def _first_pages(hidden: HiddenMessages, positions: Iterable[int]) -> Iterator[Quote]:
+    """Read one by one, since the next message may be huge and not needed."""
+    return filter(None, map(hidden.page, positions))
+
+
+def _fitting(quotes: Iterator[Quote], room: int, count: int) -> tuple[list[Quote], Quote | None]:
+    """Up to `count` quotes, as long as they fit in `room` characters; and the first one that is left over."""
+    taken: list[Quote] = []
+    for quote in islice(quotes, count):
+        room -= _size(quote)
+        if room < 0:
+            return taken, quote
+        taken.append(quote)
+    return taken, next(quotes, None)
+
+
+def _size(quote: Quote) -> int:
+    """With the "> " that starts each line in a reply."""
+    return len(quote.text) + 2 * quote.text.count("\n")
+
+
+def _start(hidden: HiddenMessages, quote: Quote, size: int) -> Quote:
+    position = quote.number - 1
+    return hidden.quote(position, engine.snippet(hidden.text(position), {}, size).text, 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Awaitable, Hashable, Sequence
+from collections.abc import Awaitable, Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -28,10 +28,10 @@ class Source(Protocol):
         """The messages from the root to `head_id`, or to the chat's own head if that is None."""
 
 
-def read(source: Source, turn: Turn, cache: Cache) -> BranchHistory:
+def read(source: Source, turn: Turn, cache: Cache, skip_tools: Collection[str]) -> BranchHistory:
     """The turn's branch, as the source has it."""
     branch, version = _branch(source, turn, cache)
-    return BranchHistory(branch, _scope(branch, turn.view), version)
+    return BranchHistory(branch, _scope(branch, turn.view), version, skip_tools)
 
 
 def _branch(source: Source, turn: Turn, cache: Cache) -> tuple[Branch, Hashable | None]:

@@ -1,12 +1,13 @@
 """A stored branch as a search reads it."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
 
-from ..chat.header import Header, Sender, sender_of, utc_day
-from ..chat.messages import FORGOTTEN, Message
-from ..chat.readable import Document, document, plain_document
+from ..chat.header import utc_day
+from ..chat.history import Searched, searched, without_tools
+from ..chat.messages import FORGOTTEN, UNSEARCHED_ROLES, Message
+from ..chat.readable import plain_document
 from ..chat.scope import Gap, Scope
 from ..chat.turn import LAST_TURN, MISSED, Turn, without_marks
 from . import codec
@@ -15,15 +16,15 @@ from .chat import Chat
 from .store import Store
 from .turns import RecordedTurn
 
-_SOME_TEXT = b'[{"type": "text", "text": "x"}]'
-"""Stands for the body of a message that is one Text: its sender doesn't depend on what it says."""
+_COLUMNS = "role, author, created_at, is_json, body"
+_NO_MESSAGE = (FORGOTTEN, None, None, 0, b"")
 
 
 class StoredHistory:
     """The History of a recorded turn's branch, valid while its transaction is open."""
 
-    def __init__(self, chat: Chat, view: RecordedTurn) -> None:
-        self._chat = chat
+    def __init__(self, chat: Chat, view: RecordedTurn, skip_tools: Collection[str] = ()) -> None:
+        self._chat, self._skip_tools = chat, skip_tools
         self._head, self._versions = view.head, view.versions
         self.scope = view.scope
         self.length = chat.tree.depth(view.head)
@@ -35,7 +36,7 @@ class StoredHistory:
         """The chat's messages that are not on this branch, in the order in which they were stored."""
         on_branch = {self._versions.get(seq, seq) for seq in self._chat.tree.path(self._head, 0, self.length)}
         seqs = [seq for seq in range(1, self._chat.last_seq + 1) if seq not in on_branch]
-        return self._chat.branch_messages(seqs, {})
+        return [without_tools(message, self._skip_tools) for message in self._chat.branch_messages(seqs, {})]
 
     def stamp(self, stop: int) -> Hashable | None:
         # A message fixes the whole path to it. Its id and digest count too: a restored backup reuses numbers.
@@ -45,67 +46,53 @@ class StoredHistory:
         versions = frozenset(pair for pair in self._versions.items() if pair[0] <= seq)
         return self._chat.epoch, seq, self._chat.headers([seq]).get(seq), versions
 
-    def documents(self, start: int, stop: int) -> Iterator[Document]:
-        for seq, role, author, is_json, body in self._rows(
-            "role, author, is_json, body", (FORGOTTEN, None, 0, b""), start, stop
-        ):
+    def documents(self, start: int, stop: int) -> Iterator[Searched]:
+        for seq, role, author, created_at, is_json, body in self._rows(start, stop):
             if is_json:
-                yield document(_message(seq, role, author, body))
+                row = codec.MessageRow(f"number {seq}", None, role, author, created_at, digest=0, is_json=1, body=body)
+                yield searched(without_tools(codec.from_row(row), self._skip_tools))
+            elif body and role not in UNSEARCHED_ROLES:
+                # Most messages are one text, and building a Message would cost more than all the rest.
+                author = author and codec.from_column(author)
+                text, own_words = plain_document(role, author, body.decode("utf-8", "surrogatepass"))
+                yield text, own_words, (role, author, (), created_at and _day(created_at))
             else:
-                yield plain_document(role, author and codec.from_column(author), body.decode("utf-8", "surrogatepass"))
-
-    def headers(self, start: int, stop: int) -> Iterator[Header]:
-        from .outline import outline  # Only filters need it, and its JSON library adds to the start-up time.
-
-        # Building a message costs more than all the rest, so it is done for only one of the rows that are alike.
-        senders: dict[Hashable, Sender | None] = {}
-        columns = "role, author, created_at, length(body) > 0, CASE WHEN is_json = 1 THEN body END"
-        for seq, role, author, created_at, has_text, parts in self._rows(
-            columns, (FORGOTTEN, None, None, 0, None), start, stop
-        ):
-            kind = role, author, has_text if parts is None else outline(parts)
-            if kind not in senders:
-                senders[kind] = sender_of(_message(seq, role, author, parts or (_SOME_TEXT if has_text else b"[]")))
-            yield senders[kind], created_at and _day(created_at)
+                yield "", False, None
 
     def messages(self, positions: Iterable[int]) -> dict[int, Message]:
         seqs = {position: self._chat.tree.ancestor(self._head, position + 1) for position in positions}
-        return dict(zip(seqs, self._chat.branch_messages([*seqs.values()], self._versions), strict=True))
+        messages = self._chat.branch_messages([*seqs.values()], self._versions)
+        return {at: without_tools(message, self._skip_tools) for at, message in zip(seqs, messages, strict=True)}
 
-    def _rows(self, columns: str, no_message: Row, start: int, stop: int) -> Iterator[Row]:
-        """The number and these columns of each message at those positions. A deleted one gives `no_message`."""
+    def _rows(self, start: int, stop: int) -> Iterator[Row]:
+        """The number and the `_COLUMNS` of each message at those positions, in this turn's version."""
         path = self._chat.tree.path(self._head, start, stop)
         if not path:
             return
         versions = {seq: self._versions[seq] for seq in self._versions.keys() & path} if self._versions else {}
-        others = self._chat.columns(columns, versions.values())
+        others = self._chat.columns(_COLUMNS, versions.values())
         wanted = iter(path)
         next_seq = next(wanted)
-        for row in self._chat.stream(f"seq, {columns}", path[0], path[-1]):
+        for row in self._chat.stream(f"seq, {_COLUMNS}", path[0], path[-1]):
             if row[0] == next_seq:  # The rows in between are of other branches.
                 next_seq = next(wanted, 0)
-                yield (row[0], *others.get(versions[row[0]], no_message)) if row[0] in versions else row
+                yield (row[0], *others.get(versions[row[0]], _NO_MESSAGE)) if row[0] in versions else row
         if next_seq:
             raise self._chat.damaged()
 
 
 @contextmanager
-def stored_history(store: Store, turn: Turn) -> Iterator[StoredHistory]:
+def stored_history(store: Store, turn: Turn, skip_tools: Collection[str] = ()) -> Iterator[StoredHistory]:
     """The turn's branch, in one read transaction."""
     with store._chat(turn.chat_id) as chat:
         if turn.scope is not None:
-            yield StoredHistory(chat, RecordedTurn(scope=turn.scope))
+            yield StoredHistory(chat, RecordedTurn(scope=turn.scope), skip_tools)
             return
         head_id, marks = without_marks(turn.head_id)
         view = chat.view(None if head_id == LAST_TURN else head_id)
         if marks:  # Its host's list has gone on, or begun anew, and we have not seen how.
             view = RecordedTurn(scope=Scope(unrecorded=MISSED in marks))
-        yield StoredHistory(chat, view)
-
-
-def _message(seq: int, role: str, author: str | None, parts: bytes) -> Message:
-    row = codec.MessageRow(f"number {seq}", None, role, author, created_at=None, digest=0, is_json=1, body=parts)
-    return codec.from_row(row)
+        yield StoredHistory(chat, view, skip_tools)
 
 
 def _day(created_at: str) -> date | None:

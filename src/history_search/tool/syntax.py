@@ -147,8 +147,8 @@ def _with_filter(search: Search, name: str, value: str) -> Search | None:
 
 
 def _day(value: str) -> date | None:
-    """2026-03-10, also as 2026-3-10 or 2026/03/10."""
-    found = re.fullmatch(r"([0-9]{4})[-/]([0-9]{1,2})[-/]([0-9]{1,2})", value)
+    """2026-03-10, also as 2026-3-10 or 2026/03/10. A month or a year, as 2026-03 or 2026, stands for its first day."""
+    found = re.fullmatch(r"([0-9]{4})(?:[-/]([0-9]{1,2})(?:[-/]([0-9]{1,2}))?)?", value)
     with suppress(ValueError):
-        return date(*map(int, found.groups())) if found else None
+        return date(*map(int, found.groups("1"))) if found else None
     return None

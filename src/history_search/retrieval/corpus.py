@@ -2,14 +2,19 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from .._util.cache import Cache
-from ..chat.history import History
-from ..chat.readable import Document, document
+from ..chat.history import History, Searched, searched
+from ..chat.messages import Message
 from ..engine import Block, prepare
 from ..engine.blocks import BLOCK_BYTES
 from ..engine.near import NewWords
+from .filters import Filters
+
+_BATCH = 100
+"""Messages read at once: enough to spare round trips, and few enough to hold even if they are large."""
 
 
 class _Prepared(NamedTuple):
@@ -21,7 +26,7 @@ class _Prepared(NamedTuple):
     vocabulary: tuple[NewWords, ...] = ()
 
 
-class PreparedHistory:
+class Corpus:
     """`erasures` is the cache's count from before the history was read. `purpose` tells apart histories of one chat."""
 
     def __init__(self, history: History, cache: Cache, chat_id: str, erasures: int, *, purpose: str = "text") -> None:
@@ -58,18 +63,33 @@ class PreparedHistory:
         return next(prepare(self._documents([position]).items())).document(position)
 
     def texts(self, positions: Iterable[int]) -> dict[int, str]:
-        return {position: text for position, (text, _) in self._documents(positions).items()}
+        return {position: text for position, (text, _, _) in self._documents(positions).items()}
 
     def vocabulary(self) -> Sequence[NewWords]:
         return self._prepared.vocabulary
 
     def keep_vocabulary(self, vocabulary: Sequence[NewWords]) -> None:
-        self._keep(self._prepared._replace(vocabulary=tuple(vocabulary)))
+        """In a full cache it takes the room of the last blocks, which cost less to make again."""
+        room = self._cache.room - _size(vocabulary)
+        if room < 0:
+            return
+        stamp, stop, blocks, _ = self._prepared
+        while _size(blocks) > room:
+            stop, blocks = blocks[-1].positions[0], blocks[:-1]
+        if stop != self._prepared.stop:
+            stamp = self._history.stamp(stop)
+        self._keep(_Prepared(stamp, stop, blocks, tuple(vocabulary)))
 
-    def _documents(self, positions: Iterable[int]) -> dict[int, Document]:
+    def _stream(self, start: int, stop: int) -> Iterator[Searched]:
+        return self._history.documents(start, stop)
+
+    def _messages(self, positions: Iterable[int]) -> dict[int, Message]:
+        return self._history.messages(positions)
+
+    def _documents(self, positions: Iterable[int]) -> dict[int, Searched]:
         hidden_part = self._history.scope.hidden_part
-        messages = self._history.messages(positions)
-        return {position: document(hidden_part(position, message)) for position, message in messages.items()}
+        messages = self._messages(positions)
+        return {position: searched(hidden_part(position, message)) for position, message in messages.items()}
 
     def _hidden_part(self, block: Block, kept_inside: list[int]) -> Block | None:
         scope = self._history.scope
@@ -96,9 +116,9 @@ class PreparedHistory:
             start = held.pop().positions[0]  # Or a sliding window would add a tiny block on every turn.
         yield from list(held)
         # Of a chat larger than the cache, the beginning is kept and the rest is streamed.
-        room = self._cache.room - sum(block.size for block in held)
+        room = self._cache.room - _size(held) - _size(self._prepared.vocabulary)
         covered = stop
-        for block in prepare(enumerate(self._history.documents(start, stop), start)):
+        for block in prepare(enumerate(self._stream(start, stop), start)):
             room -= block.size
             if room >= 0:
                 held.append(block)
@@ -108,10 +128,35 @@ class PreparedHistory:
         self._keep(_Prepared(self._history.stamp(covered), covered, tuple(held), self._prepared.vocabulary))
 
     def _keep(self, prepared: _Prepared) -> None:
-        size = sum(block.size for block in prepared.blocks) + sum(words.size for words in prepared.vocabulary)
-        if size > self._cache.room and prepared.vocabulary:
-            self._keep(prepared._replace(vocabulary=()))
-            return
         self._prepared = prepared
-        if prepared.blocks and prepared.stamp is not None:
+        size = _size(prepared.blocks) + _size(prepared.vocabulary)
+        if size and prepared.stamp is not None:
             self._cache.put(*self._key, prepared, size, erasures=self._erasures)
+
+
+class NarrowedCorpus(Corpus):
+    """With only the named senders' parts, so that `from:ping` misses another tool's result in the same message."""
+
+    def __init__(self, whole: Corpus, filters: Filters) -> None:
+        self._whole, self._filters = whole, filters
+        chat_id, _ = whole._key
+        purpose = f"text from {sorted(filters.senders)}"
+        super().__init__(whole._history, whole._cache, chat_id, whole._erasures, purpose=purpose)
+
+    def _stream(self, start: int, stop: int) -> Iterator[Searched]:
+        theirs: set[int] = set()
+        for block in self._whole._whole_messages():
+            theirs.update(compress(block.positions, block.headers.each(self._filters.is_sender)))
+        for first in range(start, stop, _BATCH):
+            batch = range(first, min(first + _BATCH, stop))
+            messages = self._messages(theirs.intersection(batch))
+            for position in batch:
+                yield searched(messages[position]) if position in messages else ("", False, None)
+
+    def _messages(self, positions: Iterable[int]) -> dict[int, Message]:
+        messages = self._history.messages(positions)
+        return {position: self._filters.their_parts(message) for position, message in messages.items()}
+
+
+def _size(pieces: Iterable[Block | NewWords]) -> int:
+    return sum(piece.size for piece in pieces)
