@@ -15,7 +15,7 @@ MODELS = {
     "openai_loop": "gpt-named",
     "anthropic_loop": "claude-named",
 }
-SCRIPTED_ONLY = ["langchain_agent", "langgraph_graph", "google_adk_agent", "strands_agent", "agent_framework_agent"]
+HOST_EXAMPLES = sorted({*MODELS, "langgraph_graph", *(path.stem for path in EXAMPLES.glob("*_agent.py"))})
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def run(monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("name", [*MODELS, *SCRIPTED_ONLY])
+@pytest.mark.parametrize("name", HOST_EXAMPLES)
 def test_an_example_finds_the_detail_with_no_key(run, name):
     assert run(name).endswith(ANSWER)
 
