@@ -5,7 +5,7 @@ notes in the session's state, and only what they cover is searched. A part's not
 
     True     the model got or wrote it as it is
     a text   the model got these parts, as JSON, in its place
-    False    it is the shortened form of another part, so a history that holds it has lost the original
+    False    it stands for a part that the model got earlier, so a history that holds it has lost the original
 """
 
 from __future__ import annotations
@@ -93,7 +93,9 @@ class InPlaceChat:
         self._view: list[str] = []
         self._extended: dict[str, Part] = {}  # By its digest, a part that is now sent with more around it.
         self._resumed_view: list[Message] | None = None
-        self._vouched = self._lacks_start = False
+        self._vouched = False
+        self.lacks_start = False
+        """Whether the host has let go of the chat's first messages. `begin` sets it."""
 
     # Noting what the model got and wrote
 
@@ -104,8 +106,8 @@ class InPlaceChat:
         for key in texts.difference(digests):  # What the host erased, we erase.
             del self._notes[key]
         goes_on = _START in self._notes and len(originals) > 1 and any(key in self._notes for key in digests)
-        self._lacks_start = goes_on and self._notes[_START] != digests[0]
-        self._note(_START, digests[0] if digests and not self._lacks_start else "")
+        self.lacks_start = goes_on and self._notes[_START] != digests[0]
+        self._note(_START, digests[0] if digests and not self.lacks_start else "")
 
     def request(self, held: Sequence[Message], sent: Sequence[Message], *, vouched: bool = False) -> dict[int, str]:
         """Call it at the last point before the model. The arguments and the result are those of `Chat.request`."""
@@ -145,9 +147,14 @@ class InPlaceChat:
         known = {at for at, message in enumerate(got) if message.parts}
         expected = [got[at] if at in known else message for at, message in enumerate(held)]
         forms = []
-        for original, form in zip(held, as_sent(expected, sent, known=known), strict=True):
+        for at, form in enumerate(as_sent(expected, sent, known=known)):
             if form is None:
                 continue
+            original = held[at]
+            if original.role == "tool" and at not in known and {at - 1, at + 1} <= known:
+                # A new result that the model has already answered: the app has overwritten the one that it got.
+                for key in _digests([original]):
+                    self._note(key, False)
             forms.append(replace(form, id=original.id))
             if form.parts != original.parts:
                 self._note_change(original, form, view)
@@ -248,7 +255,7 @@ class InPlaceChat:
             _warn_of_unsent(self._chat_id)
         searchable = redacted(self._search, [self._searchable(it, vouched=vouched) for it in originals], self._redact)
         messages = [replace(message, id=at) for at, message in enumerate(searchable)]
-        lacks_originals = self._lacks_start or any(self._notes.get(key) is False for key in _digests(originals))
+        lacks_originals = self.lacks_start or any(self._notes.get(key) is False for key in _digests(originals))
         return Branch(messages, messages[-1].id if messages else None, unrecorded=has_unsent or lacks_originals)
 
     def _searchable(self, message: Message, *, vouched: bool) -> Message:

@@ -31,6 +31,7 @@ with needs_extra("google-adk"):
     from google.adk.plugins.context_filter_plugin import ContextFilterPlugin
     from google.adk.tools.base_tool import BaseTool
     from google.genai import types
+    from pydantic_core import to_jsonable_python
 
 __all__ = ["SessionHistory", "with_history_search"]
 
@@ -41,6 +42,8 @@ _NOTES_KEY = "history_search:notes"
 
 The colon exempts the key from an app's `state_schema`.
 """
+
+_FIRST_EVENT = "first_event"
 
 _RELAY_OPENING = "For context: below is a transcript of what another agent did"
 """ADK shows an agent what another one did as a user's message: this text, and then a `_RELAYED` text for each part."""
@@ -178,8 +181,10 @@ class _Step:
         self._save_notes()
 
     def _save_notes(self) -> None:
-        if self._context and self._notes.maps[0]:
-            self._context.state[_NOTES_KEY] = dict(self._notes.maps[0])
+        assert self._context
+        # In each event, so that it outlives the first ones if a session service prunes those.
+        first_event = self._notes.get(_FIRST_EVENT) or next((event.id for event in self._loaded), None)
+        self._context.state[_NOTES_KEY] = {**self._notes.maps[0], _FIRST_EVENT: first_event}
 
     async def answer(self, arguments: object) -> str:
         if self._context is None:
@@ -191,8 +196,10 @@ class _Step:
         if self._is_held_by_server:
             return []
         invocation = self._invocation
-        events = get_active_events([*await _earlier_events(invocation, self._loaded), *self._loaded])
+        whole = [*await _earlier_events(invocation, self._loaded), *self._loaded]
+        events = get_active_events(whole)
         self._notes.maps[1] = _saved_notes(invocation, events)
+        self._chat.lacks_start = self._notes.get(_FIRST_EVENT) not in {None, *(event.id for event in whole)}
         request = await _build_request(invocation, [event for event in events if not event.actions.compaction])
         return await asyncio.to_thread(_dated, request.contents, events)
 
@@ -313,10 +320,15 @@ def _read_relayed(message: Message) -> Iterator[Message]:
 
 
 def _unwrapped(part: Part) -> Part:
-    """ADK puts what a tool returned in {"result": ...}, unless that is a dict."""
-    if isinstance(part, ToolResult) and isinstance(part.content, dict) and part.content.keys() == {"result"}:
-        return replace(part, content=part.content["result"])
-    return part
+    """A result as it reads after a session service has saved it. ADK puts any but a dict in {"result": ...}."""
+    if not isinstance(part, ToolResult):
+        return part
+    content = part.content
+    if isinstance(content, dict) and content.keys() == {"result"}:
+        content = content["result"]
+    with suppress(ValueError):
+        content = to_jsonable_python(content, bytes_mode="base64", inf_nan_mode="null", fallback=str)
+    return replace(part, content=content)
 
 
 def _data(text: str) -> Any:

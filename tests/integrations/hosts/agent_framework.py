@@ -149,6 +149,8 @@ class AgentFramework(StateAsText, InPlaceHost):
 class AgentFrameworkSavingEachCall(AgentFramework):
     """As the framework's own harness agent is set up: the history is saved after each model call."""
 
+    hook_places = ("provider",)  # All other middleware runs before the history is loaded anew for the call.
+
     def compaction(self):
         providers = [
             af.InMemoryHistoryProvider(skip_excluded=True),

@@ -103,8 +103,8 @@ class GoogleADK(InPlaceHost):
 
     hook_places = ("before", "after", "plugin", "filter")
     has_ids = has_token = False  # A request's contents have no ids, and nothing is recorded.
-    # A run needs a new message. The session names the chat, so no id can be left out.
-    cannot = ("regenerate", "omit_chat_id")
+    # A run needs a new message. The session names the chat. A call's arguments are always a dict.
+    cannot = ("regenerate", "omit_chat_id", "bare_arguments")
 
     def build(self):
         self.agent = self.agent_with(before_model_callback=self.callback if self.hook_at == "before" else None)
@@ -200,6 +200,12 @@ class GoogleADK(InPlaceHost):
     def restore(self, chat, saved):
         chat.state = wait_for(service_with(saved, chat.id))
 
+    def retry(self, chat, text):
+        """The failed invocation has left its prompt in the session."""
+        history = self.history(chat)
+        self.set_history(chat, [event for event in history if event.invocation_id != history[-1].invocation_id])
+        self.run(chat, text)
+
     def approve(self, chat):
         calls = [call for event in self.save(chat) for call in event.get_function_calls()]
         asked = [call for call in calls if call.name == "adk_request_confirmation"][-1]
@@ -211,6 +217,7 @@ class GoogleADKByInterval(GoogleADK):
     """Summarises between runs, a few invocations at a time, so the model gets a stack of summaries."""
 
     modes = ("async",)
+    cannot = (*GoogleADK.cannot, "compact_in_run")
 
     def compaction_by(self, summarizer):
         return EventsCompactionConfig(summarizer=summarizer, compaction_interval=3, overlap_size=1)
