@@ -1,13 +1,15 @@
 """What is particular to Microsoft Agent Framework. The shared scenarios are in test_scenarios.py."""
 
+from pathlib import Path
+
 import agent_framework as af
 import pytest
 
-from history_search import InvalidInput
+from history_search import INSTRUCTIONS, InvalidInput
 from history_search.integrations.agent_framework import HistorySearchProvider
 
-from .checks import NOT_COMPACTED, compact, found, quoted, talk
-from .hosts.agent_framework import AgentFramework, Scripted, follow_the_script
+from .checks import NOT_COMPACTED, QUESTION, UNRECORDED, compact, found, quoted, talk
+from .hosts.agent_framework import AgentFramework, AgentFrameworkSavingEachCall, Scripted, follow_the_script
 from .hosts.base import wait_for
 from .script import NAME, Call, lookup, search
 
@@ -123,6 +125,107 @@ def test_an_agent_as_a_tool_finds_nothing_of_its_parent(host):
     chat.say("The password is walrus")
     compact(chat, 2)
     assert NOT_COMPACTED in chat.say("Ask", Call("helper", {"task": "Find it"}), search("walrus")).replies[0]
+
+
+def hiding_at_once(host, **settings):
+    """The saved history is compacted as a run ends, so that no later request holds its messages."""
+    compaction = af.CompactionProvider(after_strategy=af.SlidingWindowStrategy(keep_last_groups=1))
+    providers = [compaction, af.InMemoryHistoryProvider(skip_excluded=True)]
+    return host.agent_with(context_providers=providers, compaction_strategy=None, **settings)
+
+
+@pytest.mark.parametrize("mode", AgentFramework.modes)
+def test_a_result_that_only_its_own_run_sent_is_found_masked(mode):
+    host = AgentFramework("", mode)
+    host.agent = hiding_at_once(host, middleware=[mask_copies])
+    chat = host.chat()
+    chat.say("Pay", lookup("x", "The quokka has 4111-1111"))
+    host.agent = hiding_at_once(host)
+    [reply] = chat.say("Which card?", search("quokka")).replies
+    assert "The quokka has [CARD]" in reply and "4111" not in reply and UNRECORDED not in reply
+
+
+@pytest.mark.parametrize("place", [None, *AgentFramework.hook_places])
+def test_an_older_session_is_searched_only_if_the_run_has_no_middleware(place):
+    chat = AgentFramework(None, "async", "window").chat()
+    chat.say("The password is walrus")
+    chat.hide()
+    chat.host = AgentFramework("", "async", "window", hook_at=place)
+    assert chat.found("walrus") == (set() if place else {"walrus"})
+    assert (UNRECORDED in chat.turn.replies[0]) == bool(place)
+
+
+def test_an_older_session_is_not_searched_behind_a_strategy_of_the_apps_own(host):
+    async def own(messages):
+        return await window()(messages)
+
+    chat = AgentFramework(None, "async", "window").chat()
+    chat.say("The password is walrus")
+    chat.hide()
+    host.agent = host.agent_with(context_providers=[af.CompactionProvider(before_strategy=own)])
+    chat.host = host
+    assert not chat.found("walrus") and UNRECORDED in chat.turn.replies[0]
+
+
+def test_the_reply_admits_what_a_history_provider_no_longer_loads(host):
+    class Newest(af.InMemoryHistoryProvider):
+        async def get_messages(self, session_id, **options):
+            return (await super().get_messages(session_id, **options))[-4:]
+
+    host.agent = host.agent_with(context_providers=[Newest()], compaction_strategy=None)
+    chat = host.chat()
+    assert NOT_COMPACTED in chat.say("The password is walrus", search("walrus")).replies[0]
+    chat.hide()
+    assert UNRECORDED in chat.say("What?", search("walrus")).replies[0]
+
+
+def test_a_deleted_message_takes_its_noted_text_along(host):
+    host.agent = host.agent_with(middleware=[mask_copies])
+    chat = host.chat()
+    chat.say("Hello")
+    chat.say("The walrus pays with 4111-1111")
+    assert "pays with [CARD]" in chat.state
+    chat.edit(chat.dropping("walrus"))
+    chat.say("Go on")
+    assert "walrus" not in chat.state
+
+
+@pytest.mark.parametrize("kind", [AgentFramework, AgentFrameworkSavingEachCall])
+def test_a_request_that_middleware_retries_holds_the_recalled_text_once(kind):
+    @af.chat_middleware
+    async def retry(context, call_next):
+        try:
+            await call_next()
+        except TimeoutError:
+            await call_next()
+
+    host = kind("", "async", "window", recall=True)
+    host.agent = host.agent_with(middleware=[retry])
+    chat = host.chat()
+    chat.say("The staging database uses port 5433")
+    chat.hide()
+    failed, retried = chat.say(QUESTION, TimeoutError()).requests
+    assert failed.items[-1] == retried.items[-1] and retried.items[-1].text.count("uses port 5433") == 1
+    assert QUESTION in [message.text for message in host.history(chat)]
+
+
+def test_the_instructions_outlive_middleware_that_replaces_them(host):
+    @af.chat_middleware
+    async def be_brief(context, call_next):
+        context.options = {**context.options, "instructions": "Be brief."}
+        await call_next()
+
+    host.agent = host.agent_with(middleware=[be_brief])
+    assert host.chat().say("Hello").requests[0].instructions == f"Be brief.\n{INSTRUCTIONS}"
+
+
+@pytest.mark.parametrize("search_unsent", [False, True])
+def test_the_masks_that_release_1_1_noted_still_hold(search_unsent):
+    chat = AgentFramework("", "async", "window", hook_at="agent", settings={"search_unsent": search_unsent}).chat()
+    chat.state = (Path(__file__).parent / "releases/agent_framework-1.1.json").read_text()
+    [reply] = chat.say("Which card?", search("walrus quokka zephyr")).replies
+    assert "The walrus pays with [CARD]" in reply and "The quokka has [CARD] too" in reply and "4111" not in reply
+    assert ("zephyr" in quoted(reply)) == search_unsent != (UNRECORDED in reply)
 
 
 def test_a_client_with_no_middleware_gets_a_warning():

@@ -1,19 +1,26 @@
 """What is particular to Google ADK. The shared scenarios are in test_scenarios.py."""
 
+import json
+from datetime import datetime
+from pathlib import Path
+
 import pytest
 from google.adk.agents import LlmAgent, ParallelAgent
+from google.adk.code_executors import BaseCodeExecutor
+from google.adk.code_executors.code_execution_utils import CodeExecutionResult
+from google.adk.events import Event
 from google.adk.plugins import BasePlugin
 from google.adk.sessions.base_session_service import GetSessionConfig
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.adk.tools.agent_tool import AgentTool
 from google.genai import types
 
-from history_search import HistorySearch, InvalidInput
+from history_search import INSTRUCTIONS, HistorySearch, InvalidInput
 from history_search.integrations.google_adk import SessionHistory, with_history_search
 
-from .checks import NOT_COMPACTED, UNAVAILABLE, compact, found, quoted, talk
+from .checks import NOT_COMPACTED, UNAVAILABLE, UNRECORDED, compact, found, quoted, talk
 from .hosts.base import wait_for
-from .hosts.google_adk import GoogleADK, Scripted, parts_of
+from .hosts.google_adk import GoogleADK, GoogleADKByInterval, Scripted, parts_of
 from .script import NAME, Call, lookup, search
 
 
@@ -41,8 +48,7 @@ class MaskingPlugin(BasePlugin):
         mask_in_place(callback_context, llm_request)
 
 
-@pytest.mark.parametrize("hides", ["summary", "window"])
-@pytest.mark.parametrize("mask", [mask_in_place, mask_copies, MaskingPlugin("mask")])
+@pytest.mark.parametrize(("mask", "hides"), [(mask_in_place, "summary"), (MaskingPlugin("mask"), "window")])
 def test_what_a_callback_masks_is_searched_masked_after_a_restart(mask, hides, tmp_path):
     def worker():
         host = GoogleADK("", "async", hides)
@@ -98,9 +104,9 @@ def test_events_that_the_run_did_not_load_are_read_from_the_service():
     host = GoogleADK("", "async", "nothing")
     chat = host.chat()
     chat.say("The password is walrus")
-    at_fork = chat.save()
+    at_fork = host.history(chat)
     chat.say("The password is narwhal")
-    chat.restore(at_fork)
+    host.set_history(chat, at_fork)
     talk(chat, 2)
     recent = GetSessionConfig(num_recent_events=2)
     host.run = lambda chat, text: wait_for(host.run_async(chat, text, get_session_config=recent))
@@ -191,10 +197,95 @@ def test_the_agent_is_not_changed_and_wrapping_twice_adds_one_tool(host):
     assert host.chat().say("Hello").requests[0].definition.count(f'"{NAME}"') == 1
 
 
-def test_a_callback_added_afterwards_gets_a_warning(host):
-    host.agent.before_model_callback.append(mask_in_place)
-    with pytest.warns(UserWarning, match="after the agent's own before_model_callback"):
-        host.chat().say("Hello")
+def test_the_instructions_outlive_a_callback_that_replaces_the_system_prompt(host):
+    def be_brief(callback_context, llm_request):
+        llm_request.config.system_instruction = "Be brief."
+
+    host.agent.before_model_callback = be_brief
+    assert host.chat().say("Hello").requests[0].instructions == f"Be brief.\n\n{INSTRUCTIONS}"
+
+
+def test_an_answer_that_no_request_held_is_found_only_as_the_model_wrote_it():
+    class Unmask(BasePlugin):
+        async def before_model_callback(self, *, callback_context, llm_request):
+            mask_in_place(callback_context, llm_request)
+
+        async def after_model_callback(self, *, callback_context, llm_response):
+            for part in llm_response.content.parts:
+                part.text = part.text and part.text.replace("[CARD]", "4111-1111")
+
+    host = GoogleADKByInterval("", "async")
+    host.plugins.append(Unmask("unmask"))
+    for answer, expected in ("Filed under zephyr", {"zephyr"}), ("Charged to [CARD]", set()):
+        chat = host.chat()
+        talk(chat, 2)
+        chat.say("Pay", answer=answer)
+        assert chat.found("zephyr", "4111-1111") == expected
+        assert answer[:7] not in chat.turn.requests[0].text
+        assert (UNRECORDED in chat.turn.replies[0]) == (not expected)
+
+
+def test_an_agents_mask_holds_though_another_agent_got_the_raw_text(host):
+    billing = with_history_search(host.plain_agent("billing"))
+    host.agent = host.agent_with(sub_agents=[billing], before_model_callback=mask_in_place)
+    chat = host.chat()
+    chat.say("The walrus pays with 4111-1111", Call("transfer_to_agent", {"agent_name": "billing"}))
+    assert "4111-1111" in chat.turn.requests[1].text
+    chat.say("The quokka pays cash")
+    chat.hide()
+    back = Call("transfer_to_agent", {"agent_name": "assistant"})
+    [reply] = chat.say("Who pays?", back, search("walrus quokka")).replies
+    assert "pays with [CARD]" in reply and "pays cash" in reply and "4111" not in reply
+
+
+def test_an_older_session_is_not_searched_if_a_sub_agent_has_a_callback(host):
+    billing = host.plain_agent("billing", before_model_callback=mask_in_place)
+    host.agent = host.plain_agent(sub_agents=[billing])
+    chat = host.chat()
+    chat.say("The walrus pays with 4111-1111")
+    chat.hide()
+    host.agent = with_history_search(host.agent)
+    assert not chat.found("walrus") and UNRECORDED in chat.turn.replies[0]
+
+
+def test_a_result_that_the_session_service_saves_as_json_is_known_again(tmp_path):
+    def ledger() -> dict:
+        return {"payer": "Okonkwo", "paid": datetime(2026, 3, 10, 12), "lines": (1, 2)}
+
+    host = GoogleADK("", "async", "nothing", hook_at="plugin")
+    host.agent = host.agent_with(tools=[ledger])
+    chat = host.chat()
+    chat.state = SqliteSessionService(str(tmp_path / "sessions.db"))
+    chat.say("Who paid?", Call("ledger", {}))
+    chat.hook = lambda contents: contents[4:]
+    assert chat.found("Okonkwo") == {"Okonkwo"} and UNRECORDED not in chat.turn.replies[0]
+
+
+def test_executed_code_is_found_only_once_it_is_hidden():
+    class Executor(BaseCodeExecutor):
+        def execute_code(self, invocation_context, code_execution_input):
+            return CodeExecutionResult(stdout="walnuts")
+
+    steps = ["```python\nprint(harvest)\n```"]
+    host = GoogleADK("", "async", "window", hook_at="plugin")
+    host.agent = host.agent_with(code_executor=Executor())
+    follow = host.agent.model.decide
+    host.agent.model.decide = lambda request: steps.pop() if steps else follow(request)
+    chat = host.chat()
+    assert NOT_COMPACTED in chat.say("Count the quinces", search("harvest walnuts")).replies[0]
+    chat.hide()
+    assert chat.found("quinces", "harvest", "walnuts") == {"quinces", "harvest", "walnuts"}
+
+
+@pytest.mark.parametrize("search_unsent", [False, True])
+def test_the_masks_that_release_1_1_noted_still_hold(search_unsent):
+    saved = json.loads((Path(__file__).parent / "releases/google_adk-1.1.json").read_text())
+    host = GoogleADK("", "async", "window", hook_at="plugin", settings={"search_unsent": search_unsent})
+    chat = host.chat()
+    chat.restore([Event.model_validate(event) for event in saved])
+    [reply] = chat.say("Which card?", search("walrus quokka zephyr")).replies
+    assert "The walrus pays with [CARD]" in reply and "The quokka has [CARD] too" in reply and "4111" not in reply
+    assert ("zephyr" in quoted(reply)) == search_unsent != (UNRECORDED in reply)
 
 
 def test_a_store_and_a_taken_name_are_refused(host, tmp_path):

@@ -151,8 +151,7 @@ class InPlaceChat:
             if form is None:
                 continue
             original = held[at]
-            if original.role == "tool" and at not in known and {at - 1, at + 1} <= known:
-                # A new result that the model has already answered: the app has overwritten the one that it got.
+            if at not in known and {at - 1, at + 1} <= known:  # The app has overwritten what the model got here.
                 for key in _digests([original]):
                     self._note(key, False)
             forms.append(replace(form, id=original.id))

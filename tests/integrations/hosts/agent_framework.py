@@ -92,10 +92,10 @@ class AgentFramework(StateAsText, InPlaceHost):
 
     def strategy(self, summarise):
         summarizer = Scripted(lambda messages, options: summarise())
-        threshold = self.limit - self.keep
+        threshold = self.limit - self.keep - 1
         return {
-            "summary": af.SummarizationStrategy(client=summarizer, target_count=self.keep, threshold=threshold),
-            "window": af.SlidingWindowStrategy(keep_last_groups=self.keep),
+            "summary": af.SummarizationStrategy(client=summarizer, target_count=self.keep + 1, threshold=threshold),
+            "window": af.SlidingWindowStrategy(keep_last_groups=self.keep + 1),  # One is for what a hook adds.
             "clear": af.SelectiveToolCallCompactionStrategy(keep_last_tool_call_groups=1),
         }.get(self.hides)
 
@@ -149,6 +149,8 @@ class AgentFramework(StateAsText, InPlaceHost):
 class AgentFrameworkSavingEachCall(AgentFramework):
     """As the framework's own harness agent is set up: the history is saved after each model call."""
 
+    # In this setup the framework gives two messages one id, and so sends some that it has summarised.
+    can_hide = ("window", "clear")
     hook_places = ("provider",)  # All other middleware runs before the history is loaded anew for the call.
 
     def compaction(self):
