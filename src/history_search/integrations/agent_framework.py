@@ -279,8 +279,10 @@ def _view(sent: Sequence[host.Message]) -> list[tuple[host.Message, Message]]:
         if message.role != SUMMARY:
             view.append((source, message))
         elif replaces:
-            repeated = [ToolResult("", match["text"]) for match in _REPEATED_RESULT.finditer(source.text)]
-            view += [(source, message), *((source, Message("", "tool", [result])) for result in repeated)]
+            view.append((source, message))
+            # Under a role of their own, so that one that is cut is not taken for a new version of the result.
+            if repeated := [ToolResult("", match["text"]) for match in _REPEATED_RESULT.finditer(source.text)]:
+                view.append((source, Message("", "repeated", repeated)))
     return view
 
 

@@ -77,7 +77,8 @@ def with_history_search(
     """
     integration = in_place(search, chat_id=chat_id or _default_chat_id, redact=redact, recall=recall)
     tools = [each for each in agent.tools if not isinstance(each, _SearchTool)]
-    return agent.clone(update={"tools": [*tools, _SearchTool(integration)]})
+    callbacks = [*_apps_callbacks(agent), _before_model]
+    return agent.clone(update={"tools": [*tools, _SearchTool(integration)], "before_model_callback": callbacks})
 
 
 class _SearchTool(BaseTool):
