@@ -113,6 +113,7 @@ class Integration:
         """One chat, for a run or a step. This does no I/O.
 
         token: that of the last `Chat`. A host with no room for it, whose history is a single line, gives `LAST_TURN`.
+            A token reaches only its own chat, but it can have that chat erased: see `Chat.began_empty`.
         recalled: that of the last `Chat`, if the host has room for it. The store also notes each turn in which
             recall spoke, so a text that is missing here is worked out again.
         parent_chat_id: for a sub-agent, the chat that started it.
@@ -281,23 +282,28 @@ class Chat:
         """The text for a new prompt, and again that for each earlier one that is still sent."""
         held = listing.held
         forms = recorded.forms or lineup.sent_forms(held, listing.sent or (), {})
-        prompts = {at: form for at, form in enumerate(forms) if form and held[at].kind == PROMPT}
+        sent = {at: form for at, form in enumerate(forms) if form and held[at].kind == PROMPT}
+        # A host may give one prompt as several messages with one id, such as its words and a file.
+        prompts: dict[int, str] = {}
+        for at, form in sent.items():
+            is_more = at - 1 in prompts and held[at].host_id and held[at].host_id == held[at - 1].host_id
+            prompts[at] = f"{prompts.pop(at - 1)}\n{_words(form)}" if is_more else _words(form)
         last = len(held) - 1
         while last >= 0 and last not in prompts and held[last].kind in (PROMPT, SUMMARY):
             last -= 1
 
         ids = {at: held[at].host_id for at in prompts if held[at].host_id}
-        texts = {at: self.recalled.get(id) for at, id in ids.items()}
-        texts |= self._recalled_again(recorded, {at: form for at, form in prompts.items() if texts.get(at) is None})
-        if last in prompts and (last in recorded.added or (last in ids and texts[last] is None)):
-            texts[last] = self.tool.recall(_words(prompts[last])) or ""
+        texts = {at: None if at in recorded.added else self.recalled.get(id) for at, id in ids.items()}
+        texts |= self._recalled_again(recorded, {at: words for at, words in prompts.items() if texts.get(at) is None})
+        if last in prompts and texts.get(last) is None and (last in recorded.added or last in ids):
+            texts[last] = self.tool.recall(prompts[last]) or ""
             if texts[last] and recorded.slots:
                 recorder.note_recall(self._search._open_store, self.id, recorded.slots[last].seq, str(self.token))
         # That recall had nothing to say is kept only while the prompt waits for its answer, for a retry.
         self.recalled = {id: texts[at] or "" for at, id in ids.items() if texts[at] or at == last}
-        return {prompts[at].index: text for at, text in texts.items() if text}
+        return {sent[at].index: text for at, text in texts.items() if text}
 
-    def _recalled_again(self, recorded: Recorded, prompts: Mapping[int, Item]) -> dict[int, str | None]:
+    def _recalled_again(self, recorded: Recorded, prompts: Mapping[int, str]) -> dict[int, str | None]:
         """A prompt whose text the host has not kept is searched with again, as of the turn that it came in."""
         seqs = {at: recorded.slots[at].seq for at in prompts} if recorded.slots else {}
         try:
@@ -305,7 +311,7 @@ class Chat:
         except HistorySearchError:
             return {}
         tools = {at: self._search.tool(self.id, head_id=tokens[seq]) for at, seq in seqs.items() if seq in tokens}
-        return {at: tool._recall_again(_words(prompts[at])) for at, tool in tools.items()}
+        return {at: tool._recall_again(prompts[at]) for at, tool in tools.items()}
 
 
 def calling_chat() -> str | None:

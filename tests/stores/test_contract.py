@@ -248,8 +248,9 @@ def test_a_hosts_id_forgets_every_recorded_version(store, host_id):
 
 def test_forgetting_a_recorded_message_reaches_its_copies_on_other_branches(store):
     search = HistorySearch(store)
-    for question in ("first question", "edited question"):
-        search.track("c", [user("hello"), assistant("hi"), user(question), assistant("the walrus is in room 12")])
+    whole = [user("hello"), assistant("hi"), user("Where is it?"), assistant("the walrus is in room 12")]
+    search.track("c", [user("So far"), *whole[2:]], summary="So far")
+    search.track("c", whole)  # A late load stores the branch anew, from its real start.
     assert str(exported(store)).count("walrus") == 2
     store.forget_message("c", path(store)[-1])
     assert "walrus" not in str(exported(store))

@@ -106,7 +106,7 @@ def test_a_refusal_names_its_cause(store, other_store):
     hide(other_store, "a", "b", "c")
     header, a, b, c, view = exported(other_store)
     causes = {
-        "upgrade history-search": [{**header, "history_search": 2}, a],
+        "upgrade history-search": [{**header, "history_search": 3}, a],
         "starts with": [a, b],
         "record 3 of the export is damaged": [header, a, "text"],
         "names message 'c' but lacks it": [header, a, b],

@@ -64,10 +64,17 @@ def store(request, tmp_path):
         yield store
 
 
+def without_format(record):
+    """Format 2 spells out the host's id, and exports no digest of a forgotten message."""
+    changed = ("history_search", "host_id", "digest" if record.get("role") == "forgotten" else "")
+    return {key: value for key, value in record.items() if key not in changed}
+
+
 def test_it_opens_whole(store):
     counts = [(info.id, info.messages, info.hidden) for info in store.chats()]
     assert counts == [("7", 2, 2), ("hosted", 1, 0), (ODD, 1, 1), ("recorded", 8, 6), ("tree", 5, 4)]
-    assert [record for chat_id in store.chat_ids() for record in exported(store, chat_id)] == RECORDS
+    records = [record for chat_id in store.chat_ids() for record in exported(store, chat_id)]
+    assert list(map(without_format, records)) == list(map(without_format, RECORDS))
 
     end = [Message("m4", "forgotten", []), Message("m5", "assistant", "Done.")]
     assert store.branch("tree") == Branch([ASKED, CALLED, ANSWERED, *end], "m4")
@@ -87,14 +94,15 @@ def test_recording_goes_on_and_stores_nothing_twice(store):
         return [record["message"] for record in exported(store, chat_id) if "message" in record]
 
     search, ids = HistorySearch(store), stored("recorded")
-    assert search.track("hosted", HOSTED).head_id == "h1~73146ff3a38fcae2"
-    assert search.track("recorded", LIVE).head_id == ids[5] == "6a3f0cc93b21de8a"
+    assert path(store, "hosted", search.track("hosted", HOSTED).head_id) == ["h1~73146ff3a38fcae2"]
+    assert path(store, "recorded", search.track("recorded", LIVE).head_id) == ids[:6]
     # With the head moved away, only the summary's stored digest can say what it replaced.
     store.select_branch("recorded", ids[0])
-    assert search.track("recorded", SUMMARISED[:1], summary=SUMMARY).head_id == ids[5]
+    assert path(store, "recorded", search.track("recorded", SUMMARISED[:1], summary=SUMMARY).head_id) == ids[:6]
     tool = search.track("recorded", [*SUMMARISED, user("Thanks.")], summary=SUMMARY)
 
-    assert stored("recorded") == path(store, "recorded") == [*ids, "cc500206748d7004"]
+    assert stored("recorded") == path(store, "recorded")
+    assert stored("recorded")[:-1] == ids
     assert stored("hosted") == ["h1~73146ff3a38fcae2"]
     assert "room 12" in tool("walrus")
     assert found(search, "swordfish", "recorded") == []

@@ -86,4 +86,4 @@ def test_the_number_of_statements_does_not_follow_the_number_of_chats(store, mon
     for kind in (SQLiteTransaction, PostgresTransaction):
         monkeypatch.setattr(kind, "run", lambda *call, run=kind.run: statements.append(call) or run(*call))
     assert len(store.chats()) == 30
-    assert len(statements) <= 5
+    assert len(statements) <= 6

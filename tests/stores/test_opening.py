@@ -254,9 +254,9 @@ def test_the_apps_own_tables_are_left_alone(shared_address):
 
 
 def test_a_newer_format_is_refused_and_left_untouched(shared_address, tmp_path):
-    sql(shared_address, "CREATE TABLE history_search_format AS SELECT 2 AS version")
+    sql(shared_address, "CREATE TABLE history_search_format AS SELECT 3 AS version")
     before = files(tmp_path)
-    with pytest.raises(StoreUnavailable, match=r"format 2, newer .* upgrade"):
+    with pytest.raises(StoreUnavailable, match=r"format 3, newer .* upgrade"):
         open_store(shared_address)
     search = HistorySearch(shared_address)
     search.track("c", [user("hello")])

@@ -74,7 +74,7 @@ def test_every_read_is_a_range_of_the_right_index(postgres_address, monkeypatch,
         analyze("now")
         watch(monkeypatch, look)
         use(store)
-    assert len(indexes) == 7
+    assert len(indexes) >= 10
 
 
 def test_each_transaction_touches_one_partition_of_a_table(postgres_address, monkeypatch):

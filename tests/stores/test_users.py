@@ -128,8 +128,7 @@ def test_links_in_a_circle_and_to_two_parents(store):
 
 def test_a_link_is_stored_as_the_format_says(store):
     sub_agent(store, "child", "c")
-    links = {row[:3] for row in rows(store) if row[1] < 0}
-    assert links == {("child", -2948764931053452673, "\x1f<c"), ("c", -7490227969672424862, "\x1f>child")}
+    assert rows(store) >= {("child", "parent", "c"), ("c", "child", "child")}
 
 
 def test_links_survive_an_export(store, other_store):

@@ -24,11 +24,11 @@ def shared_start(one: AnyStr, other: AnyStr) -> AnyStr:
 def to_json(value: Any, *, sort_keys: bool = False) -> str:
     """JSON text with no needless escapes. A date, a Decimal or another object becomes its `str`; bytes are blobs."""
     try:
-        text = json.dumps(value, ensure_ascii=False, default=_plain)
+        text = _encode(value)
         if text.count("[") + text.count("{") > MAX_NESTING and _too_deep(value):
             raise RecursionError
         # Through a round trip, so that keys of mixed types can be sorted.
-        return json.dumps(json.loads(text), ensure_ascii=False, sort_keys=True) if sort_keys else text
+        return _encode_sorted(json.loads(text)) if sort_keys and text.count(":") > 1 else text
     except RecursionError:
         raise InvalidInput(f"a value is nested more than {MAX_NESTING} levels deep; pass it as text") from None
     except (TypeError, ValueError) as error:
@@ -42,6 +42,10 @@ def plain_value(value: Any) -> Any:
 
 def _plain(value: object) -> str:
     return "" if isinstance(value, bytes | bytearray | memoryview) else str(value)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
+_encode_sorted = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
 def _too_deep(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """When two messages are the same one. Stored digests come from here, so these rules are part of the format."""
 
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -35,10 +36,23 @@ def part_keys(message: Message) -> list[PartKey]:
 
 def digest(role: str, keys: list[PartKey], host_id: str = "") -> int:
     """A signed 64-bit fingerprint of a message's content, and of the host's id for it if that is given."""
-    data = _field(host_id) + _field(role)
+    data = _start(host_id, role)
     for kind, call_id, content in keys:
-        data += _field(kind) + _field(call_id) + _field(content)
+        data += _start(kind, call_id) + _field(content)
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+def text_digest(role: str, text: str) -> int:
+    """The `digest` of a message that is one text with no space around it, as most are, in a third of the time."""
+    data = text.encode("utf-8", "surrogatepass")
+    return int.from_bytes(
+        blake2b(b"%b4:text0:%d:%b" % (_start("", role), len(data), data), digest_size=8).digest(), signed=True
+    )
+
+
+@lru_cache(maxsize=64)
+def _start(first: str, second: str) -> bytes:
+    return _field(first) + _field(second)
 
 
 def _field(text: str) -> bytes:

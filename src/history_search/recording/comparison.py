@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import inf
 
+from ..chat.identity import part_keys
 from ..chat.messages import SUMMARY, Message
 from ..stores.chat import Chat
-from ..stores.turns import Slot, shared_length
+from ..stores.turns import NO_DIGEST, Slot, shared_length
 from . import changes, earlier as earlier_lists, lineup
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, ROLES, Item
@@ -131,9 +132,11 @@ class Comparison:
             if place is None:
                 continue
             slot = slots[place]
-            if slot.digest == item.digest or not slot.seq or self._compacted:
+            if slot.digest in (item.digest, NO_DIGEST) or not slot.seq or self._compacted:
                 return
             stored = self.messages([slot])[slot.seq]
+            if part_keys(stored) == part_keys(item.message):  # The first release made digests in another way.
+                return
             goes_on = at + 1 < len(places)
             if changes.after_change(stored, item.message, in_request=False) is stored:
                 is_cleared = slot.kind == RESULT and changes.is_much_shorter(stored, item.message)
@@ -297,6 +300,8 @@ def _unknown(places: lineup.Places) -> list[int]:
 def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
     if slot.digest == item.digest:  # The same words, which did not fit there.
         return False
+    if slot.digest == NO_DIGEST:
+        return slot.kind == item.kind
     if stored.role != item.message.role or (slot.host_id and item.host_id and slot.host_id != item.host_id):
         return False
     if slot.kind == item.kind == RESULT and lineup.call_ids(stored) & lineup.call_ids(item.message):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from .._util.encoding import plain_value
-from ..chat.identity import PartKey, digest, part_key, part_keys
+from ..chat.identity import PartKey, digest, part_key, part_keys, text_digest
 from ..chat.messages import SUMMARY, UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
 from ..chat.own import OPEN, drop_replies
 from ..errors import InvalidInput
@@ -79,14 +79,9 @@ class Reader:
         self, held: Iterable[object], sent: Iterable[object] | None, summary: str | Sequence[str] | None
     ) -> tuple[list[Item], list[Item] | None]:
         """What the host holds and, if it is something else, what the model gets."""
-        lists = [list(enumerate(as_tracked(each))) for each in ([held] if sent is None else [held, sent])]
-        # A summary that is in neither list is passed to the model in some other way, such as a `system` argument.
-        elsewhere = []
-        for text in _summary_texts(summary):
-            found = [_mark_summary(each, text) for each in lists]
-            if not any(found):
-                elsewhere.append((-1, Message("", SUMMARY, text)))
-        items = [self._read([*elsewhere, *each]) for each in lists]
+        lists = [as_tracked(each) for each in ([held] if sent is None else [held, sent])]
+        texts = _summary_texts(summary)
+        items = list(map(self._read, _with_summaries(lists, texts) if texts else map(enumerate, lists)))
         return items[0], None if sent is None else items[1]
 
     def read(self, messages: Iterable[Message]) -> list[Item]:
@@ -98,6 +93,9 @@ class Reader:
         for index, message in messages:
             role = message.role
             if role in UNSEARCHED_ROLES and role != SUMMARY:
+                continue
+            if last_has_keys and not self.redactors and (text := _plain_text(message)):
+                items.append(Item(message, str(message.id)[:MAX_HOST_ID_CHARS], text_digest(role, text), index))
                 continue
             message, keys = self._recordable(message)
             if not message.parts and role != SUMMARY:
@@ -174,6 +172,13 @@ class Reader:
         return value if text == str(value) else text
 
 
+def _plain_text(message: Message) -> str:
+    """The text of a message that has nothing else, and needs no more work. Otherwise ""."""
+    if len(message.parts) != 1 or type(part := message.parts[0]) is not Text or OPEN in part.text:
+        return ""
+    return part.text.strip()
+
+
 def _summary_texts(summary: str | Sequence[str] | None) -> list[str]:
     texts = []
     for text in summary if isinstance(summary, list | tuple) else [summary]:
@@ -182,6 +187,17 @@ def _summary_texts(summary: str | Sequence[str] | None) -> list[str]:
         if text and text.strip():
             texts.append(text)
     return texts
+
+
+def _with_summaries(lists: Sequence[Sequence[Message]], texts: Sequence[str]) -> list[list[tuple[int, Message]]]:
+    """The lists with each summary as a message of its own, and each message with its index from before that."""
+    numbered = [list(enumerate(messages)) for messages in lists]
+    elsewhere = []
+    for text in texts:
+        found = [_mark_summary(messages, text) for messages in numbered]
+        if not any(found):  # It is passed to the model in some other way, such as a `system` argument.
+            elsewhere.append((-1, Message("", SUMMARY, text)))
+    return [elsewhere + messages for messages in numbered]
 
 
 def _mark_summary(messages: list[tuple[int, Message]], summary: str) -> bool:

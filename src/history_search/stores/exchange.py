@@ -14,7 +14,7 @@ from . import codec, links, turns
 from .chat import Chat
 from .schema import FORMAT
 from .tree import ROOT
-from .turns import Slot, TurnRow
+from .turns import NO_DIGEST, Slot, TurnRow
 
 Record: TypeAlias = dict[str, Any]
 
@@ -54,7 +54,7 @@ def export_records(chat: Chat) -> Iterator[Record]:
     def slot_record(values: list[Any]) -> list[Any]:
         slot = Slot(*values)
         if slot.seq in forgotten or slot.digest in forgotten_digests:
-            slot = slot._replace(digest=0, sent_digest=0)
+            slot = slot._replace(digest=NO_DIGEST, sent_digest=0)
         record = slot._asdict() | {
             "digest": str(slot.digest),
             "seq": ids[slot.seq],
@@ -135,7 +135,7 @@ class Import:
         self._pending: list[tuple[str | None, codec.MessageRow]] = []
         self._host_ids: dict[str, str] = {}
         self._recalls: dict[str, str] = {}
-        self._seqs: dict[object, int] = {None: ROOT}
+        self._seqs: dict[str, int] = {}
         self._known_turns: defaultdict[Hashable, list[TurnRow]] = defaultdict(list)
         for row in chat.turn_rows():
             self._known_turns[_turn_key(row)].append(row)
@@ -247,7 +247,7 @@ class Import:
 
     def _seq(self, message_id: object) -> int:
         try:
-            return self._seqs[message_id] if message_id in self._seqs else self.chat.seq_of(message_id)
+            return ROOT if message_id is None else self._seqs.get(str(message_id)) or self.chat.seq_of(message_id)
         except NotFound:
             raise InvalidInput(f"the export names message {message_id!r} but lacks it: export the chat again") from None
 

@@ -18,6 +18,9 @@ from ..chat.scope import InView, Scope
 DELETED = 0
 """In `versions`: the message has no version on this branch."""
 
+NO_DIGEST = 0
+"""In a slot that came from an export, for a forgotten message."""
+
 ALL_PARTS = -1
 """In `Slot.seen`."""
 
