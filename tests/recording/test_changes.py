@@ -22,7 +22,7 @@ def test_one_of_two_results_in_a_message_is_hidden(chat):
         return Message("", "user", [ToolResult("a", first, call_id="1"), ToolResult("b", "plum", call_id="2")])
 
     chat.send(user("apple"), call("1"), both("pear"))
-    chat.send(user("apple"), call("1"), both("[cleared]"))
+    chat.send(user("apple"), call("1"), both("[cleared]"), bot("banana"))
     assert chat.finds("pear") and not chat.finds("plum")
 
 
@@ -40,8 +40,9 @@ def test_content_replaced_under_its_id_wins_and_keeps_cleared_originals(chat):
     assert chat.finds("pear")
 
 
-def test_what_was_sent_is_compared_and_not_recorded(chat):
+def test_a_part_that_a_later_request_lacks_is_hidden_and_one_that_it_adds_is_not_stored(chat):
     held = (user("apple"), Message("", "assistant", [Text("banana"), Text("cherry")]), user("damson"))
+    chat.send(*held)
     chat.send(*held, sent=[user("injected"), bot("cherry"), user("damson")])
     assert [word for word in words(held) if chat.finds(word)] == ["apple", "banana"]
     assert chat.stored == 3
@@ -74,6 +75,9 @@ REST = (bot("banana"), user("cherry"))
     "stub",
     [
         "[tool result pruned]",
+        "3 files removed",
+        "Ask again if you need it.",
+        "",
         "<output omitted>",
         {"result": "[cleared]"},
         "Tool output cleared to save space",
@@ -89,7 +93,7 @@ REST = (bot("banana"), user("cherry"))
         "[truncated] had asked.",
     ],
 )
-def test_a_result_with_a_sign_of_shortening_hides_its_original(chat, stub):
+def test_a_result_that_gave_way_to_a_placeholder_in_any_words_hides_its_original(chat, stub):
     chat.send(*START, result("1", ORIGINAL))
     chat.send(*START, result("1", stub), *REST)
     assert chat.finds("1111") and chat.stored == 5
@@ -100,11 +104,8 @@ def test_a_result_with_a_sign_of_shortening_hides_its_original(chat, stub):
 @pytest.mark.parametrize(
     "new",
     [
-        "I removed the rule for port 2222.",
         "I kept the firewall rule... 2222 was truncated, as the notes from last week had asked.",
-        "Scanning... port 2222 is open [truncated]",
         "I kept the firewall rule and then moved",
-        "3 files removed",
         "[REDACTED]",
         "[removed]",
         *(ORIGINAL.replace("1111", mask) for mask in ("[removed]", "[omitted]", "****", "<PORT>", "2222", "…", "")),
@@ -116,6 +117,28 @@ def test_any_other_change_replaces_the_original(chat, make, rest, new):
     assert chat.branch == ["apple", "call", new, *words(rest)]
     chat.send(summary("s"))
     assert not chat.finds("1111")
+
+
+@pytest.mark.parametrize("new", ["I removed the rule for port 2222.", "Scanning... port 2222 is open [truncated]"])
+def test_a_text_that_gave_way_to_another_of_its_size_is_replaced(chat, new):
+    chat.send(user("apple"), bot(ORIGINAL), user("cherry"))
+    chat.send(user("apple"), bot(new), user("cherry"))
+    assert chat.branch == ["apple", new, "cherry"]
+
+
+@pytest.mark.parametrize(
+    ("note", "is_in_request", "is_hidden"), [("…", False, True), ("", True, True), ("", False, False)]
+)
+def test_a_long_stretch_of_a_text_may_give_way_to_a_note_or_in_the_request_to_nothing(
+    chat, note, is_in_request, is_hidden
+):
+    whole, cut = (
+        (user("apple"), bot(ORIGINAL), user("cherry")),
+        (user("apple"), bot(ORIGINAL[:24] + note), user("cherry")),
+    )
+    chat.send(*whole)
+    chat.send(*whole if is_in_request else cut, sent=cut)
+    assert chat.finds("1111") == is_hidden
 
 
 def test_a_few_words_and_an_ellipsis_are_a_new_answer(chat):
@@ -144,7 +167,7 @@ def test_a_mask_of_the_only_known_message_replaces_it(chat):
 
 
 @pytest.mark.parametrize("was_stored", [False, True])
-@pytest.mark.parametrize("mask", ["[REDACTED] has a walrus", "someone has a walrus", "Nothing to see"])
+@pytest.mark.parametrize("mask", ["[REDACTED] has a walrus", "someone has a walrus", "****"])
 @pytest.mark.parametrize("make", [user, lambda text: result("1", text)], ids=["prompt", "result"])
 def test_a_mask_in_the_request_alone_is_never_undone(chat, make, mask, was_stored):
     held = (*START, make("Okonkwo has a walrus"), *REST)
@@ -153,24 +176,47 @@ def test_a_mask_in_the_request_alone_is_never_undone(chat, make, mask, was_store
     chat.send(*held, sent=(*START, make(mask), *REST))
     assert not chat.finds("Okonkwo")
     chat.send(*held, sent=REST)
-    assert chat.finds(mask) and "Okonkwo" not in str(list(chat.store.export_chat("c")))
+    assert chat.finds(mask) and not chat.finds("Okonkwo")
+    assert ("Okonkwo" in str(list(chat.store.export_chat("c")))) == was_stored  # The host has not erased it.
 
 
 @pytest.mark.parametrize("stub", ["[see the archive]", "I kept the", ""])
-def test_a_result_that_is_cut_in_the_request_alone_is_hidden(chat, stub):
+@pytest.mark.parametrize("was_got", [False, True])
+def test_a_result_that_is_cut_in_the_request_alone_is_found_only_if_the_model_got_it_whole(chat, stub, was_got):
+    if was_got:
+        chat.send(*START, result("1", ORIGINAL))
     chat.send(*START, result("1", ORIGINAL), *REST, sent=(*START, result("1", stub), *REST))
-    assert chat.finds("1111")
+    assert chat.finds("1111") == was_got
 
 
 def test_a_prompt_that_gains_a_reminder_in_the_request_is_in_view(chat):
     chat.send(*PAST, sent=(*PAST[2:4], user("elder\n\nIt is 10:00")))
-    assert (chat.hidden("apple elder"), chat.branch) == ("apple", words(PAST))
+    chat.send(*PAST, bot("fig"), sent=(*PAST[2:], bot("fig")))
+    assert (chat.hidden("apple elder"), chat.stored) == ("apple", 6)
 
 
-def test_a_placeholder_that_was_first_seen_as_one_is_not_searched(chat):
-    chat.send(*START, result("1", "[cleared]"), *REST)
-    chat.send(*REST)
-    assert chat.finds("apple") and not chat.finds("cleared")
+def test_a_new_version_is_read_only_on_its_own_branch(chat):
+    shared = chat.send(*PAST)
+    chat.send(*PAST[:2], user("fig"), *PAST[3:], after=shared)
+    chat.send(*PAST, sent=PAST[4:], after=shared)
+    assert chat.hidden("apple cherry fig") == "apple"
+
+
+def test_a_message_that_a_hook_dropped_is_not_vouched_for_when_the_window_passes_it(chat, caplog):
+    head = chat.send(*PAST[:4])
+    held = (*PAST[:4], user("secret"), PAST[4])
+    head = chat.send(*held, sent=PAST, after=head)
+    chat.send(*held, bot("fig"), user("grape"), sent=[user("grape")], after=head)
+    assert chat.hidden("apple secret elder") == "apple elder"
+    assert "recorded" in chat.tool("secret") and caplog.text.count("search_unsent=True") == 1
+
+
+def test_a_skipped_tool_is_not_stored_even_when_a_window_has_cut_off_its_call():
+    search = HistorySearch("memory:", skip_tools=["look"])
+    held = [user("apple"), call("1", "secret key"), result("1", "secret value"), *REST]
+    search.track("c", held)
+    search.track("c", [Message("", "tool", [ToolResult("", "secret value", call_id="1")]), *REST])
+    assert "secret" not in str(list(search.store.export_chat("c")))
 
 
 def test_the_words_of_a_forgotten_message_may_be_said_again(chat):

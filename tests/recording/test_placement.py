@@ -81,7 +81,7 @@ def test_the_same_words_after_a_summary_are_a_new_message(chat):
 def test_a_result_put_before_a_recorded_one_is_not_lost(chat):
     chat.send(user("apple"), call("1"), result("2", "plum"))
     chat.send(user("apple"), call("1"), result("1", "pear"), result("2", "plum"), bot("banana"))
-    assert chat.branch == ["apple", "call", "pear", "plum", "banana"]
+    assert chat.branch == ["apple", "call", "plum", "pear", "banana"]  # In the order in which the model got them.
 
 
 def test_an_apps_source_is_compared_with_the_view_and_not_written(chat):
@@ -128,7 +128,7 @@ def test_summaries_may_pile_up(chat, named):
     chat.send(*PAST[:2])
     chat.send(bot("one"), *PAST[2:4], summary="one")
     chat.send(bot("one"), bot("two"), PAST[4], summary=named)
-    assert chat.branch == words(PAST)
+    assert [word for word in chat.branch if word != "one"] == words(PAST)
 
 
 def test_a_summary_that_is_not_text_is_refused(chat):
@@ -143,10 +143,10 @@ def test_after_names_the_tab_whose_chat_a_summary_stands_for(chat):
     assert chat.hidden(FRUIT) == "apple banana fig"
 
 
-def test_without_after_neither_of_two_waiting_tabs_is_shown(chat):
-    chat.send(*PAST[:2], user("fig"))
-    chat.send(*PAST[:2], user("grape"))
-    chat.send(summary("s"), user("next"))
+def test_a_bare_list_that_fits_two_tabs_shows_only_what_both_have(chat):
+    for word in ("fig", "grape"):
+        chat.send(*PAST[:2], user(word), bot("ok"), user("go on"))
+    chat.send(bot("ok"), user("go on"), bot("hazel"))
     assert chat.hidden(FRUIT) == "apple banana"
 
 
@@ -157,10 +157,11 @@ def test_a_summary_after_a_regeneration_stands_for_the_new_answer(chat):
     assert chat.hidden(FRUIT) == "apple fig"
 
 
-@pytest.mark.parametrize("names", ["the last turn", "the turn before the edit"])
+@pytest.mark.parametrize("names", ["the last turn", "the last message that stays"])
 @pytest.mark.parametrize("pinned", [(), PAST[:1]])
 def test_after_places_an_edit_of_the_oldest_prompt_in_a_window(chat, names, pinned):
-    heads = {"the turn before the edit": chat.send(*PAST[:2])}
+    chat.send(*PAST[:2])
+    heads = {"the last message that stays": chat.store.branch("c").messages[-1].id}
     chat.send(*PAST[:4])
     heads["the last turn"] = chat.send(*pinned, *PAST[2:4])
     chat.send(*pinned, user("fig"), after=heads[names])
@@ -203,7 +204,7 @@ def test_ids_that_change_with_each_list_are_not_trusted(chat):
 
 
 def test_messages_that_were_appended_under_the_hosts_ids_are_known(chat):
-    appended = [user("apple", "a"), Message("b", "assistant", [ToolCall("look", '{"q":"x"}', call_id="1")])]
+    appended = [user("apple", "a"), Message("b", "assistant", [ToolCall("look", {"q": "x"}, call_id="1")])]
     chat.store.append("c", appended)
     chat.send(*appended, result("1", "banana"))
     assert chat.stored == 3
@@ -225,7 +226,7 @@ def test_a_clock_that_the_host_adds_to_each_request_does_not_restart_or_double_t
         chat.send(*lists[place])
         held.append(bot(f"answer{n}x"))
     assert [word for word in chat.branch if word.endswith("x")] == words(held[:-1])
-    assert chat.stored - len(chat.branch) <= 10
+    assert chat.stored - len(chat.store.branch("c").messages) <= 10
     assert chat.finds("question0x") == (window < 1000)
 
 

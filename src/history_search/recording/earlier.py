@@ -9,6 +9,7 @@ from itertools import islice
 
 from ..chat.identity import digest, part_keys
 from ..chat.messages import FORGOTTEN, SUMMARY, UNSEARCHED_ROLES, Id, Message
+from ..chat.scope import Scope
 from ..stores import codec
 from ..stores.chat import Chat
 from ..stores.turns import ALL_PARTS, DELETED, RecordedTurn, Slot, TurnRow
@@ -63,6 +64,7 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
     # For each stored copy of a message: in how long a row of the list's messages it is the last.
     rows: dict[int, int] = {}
     previous: dict[int, int] = {}
+    said_once: list[int] = []
     for item in end:
         copies = (
             by_id.get(codec.to_column(item.host_id), []) if item.host_id and by_id else by_digest.get(item.digest, [])
@@ -71,10 +73,15 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
         # A request ends with a new prompt, so that one's words alone say nothing.
         least = 2 if item is end[-1] and item.kind == PROMPT and not (item.host_id and by_id) else 1
         rows |= {seq: max(length, rows.get(seq, 0)) for seq, length in previous.items() if length >= least}
+        said_once = copies if len(copies) == 1 and least == 1 else said_once
     longest = max(rows.values(), default=0)
     ends = sorted((seq for seq, length in rows.items() if length == longest and seq != tried), reverse=True)
     covered = chat.newest("summaries", "digest", (item.summary_digest for item in new_summaries[-1:]), 1)
-    return [_ending_at(chat, seq, items) for seq in {*ends[:_TRIED], *(seqs[0] for seqs in covered.values())}]
+    found = [_ending_at(chat, seq, items) for seq in {*ends[:_TRIED], *said_once} - {tried}]
+    for [seq] in covered.values():
+        turn = RecordedTurn(seq, Scope(chat.tree.depth(seq)), chat.turn(chat.last_turn_on(seq)).versions)
+        found.append(_of_branch(chat, turn, items))
+    return found
 
 
 def with_hidden(chat: Chat, earlier: Earlier, stop: int, count: int) -> Earlier | None:
@@ -98,10 +105,15 @@ def _of_turn(chat: Chat, row: TurnRow | None, head: int, items: Sequence[Item]) 
     turn = chat.turn(row, with_slots=is_its_list)
     if turn.slots is not None:
         return Earlier(turn, turn.slots)
-    # No list was recorded here: these messages were appended, imported, or recorded in format 1. So the list is taken
-    # to be the branch, of which the end, the start and what is in view are enough.
-    turn = RecordedTurn(head, turn.scope, turn.versions)
-    length = chat.tree.depth(head)
+    return _of_branch(chat, RecordedTurn(head, turn.scope, turn.versions), items)
+
+
+def _of_branch(chat: Chat, turn: RecordedTurn, items: Sequence[Item]) -> Earlier:
+    """Where no list was recorded, as for messages that were appended or recorded in format 1, the branch stands for it.
+
+    Its end, its start and what is in view are enough.
+    """
+    head, length = turn.head, chat.tree.depth(turn.head)
     end = range(max(length - 2 * len(items) - _LOOKED_UP, 0), length)
     slots = _slots(chat, turn, sorted({*range(min(length, _COPIES)), *turn.scope.kept, *end}))
     optional = frozenset(slot.position for slot in slots if turn.scope.hides(slot.position))
