@@ -18,6 +18,7 @@ from .texts import QUERY, markers
 FAULTS = ("never got", "discarded", "missed", "visible", "error")
 
 LIKE_A_WINDOW = "a deletion at the start of the list / a window"
+UNKNOWN_PIN = "a window that pins a message from the middle of the chat / a deletion or an edit after it"
 UNSEEN = "an edit that was compacted away during an outage / no edit"
 LIKE_A_SUMMARY = "no ids: a changed message beside a deleted one / a summary of both"
 LIKE_AN_EDIT = "no ids: a compaction that keeps repeated words or just the prompt / an edit"
@@ -47,6 +48,10 @@ def is_prompt(item):
     return item.kind == "user" and not is_summary(item)
 
 
+def _shared(old, new):
+    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
 @dataclass
 class Branch:
     """What is true of one tab. It is saved and restored with the host's own state."""
@@ -59,14 +64,15 @@ class Branch:
     """The text in which an abandoned turn got a marker that is still on the branch."""
     gaps: set = field(default_factory=set)
     """What could not be recorded. A reply must quote it, or admit a gap."""
-    may_hide_gap: set = field(default_factory=set)
+    may_hide_gap: dict = field(default_factory=dict)
     may_show: dict = field(default_factory=dict)
     may_miss: dict = field(default_factory=dict)
-    """Both are {marker: the pair of histories that excuses it}."""
+    """All three are {marker: the pair of histories that excuses it}."""
     rewritten: dict = field(default_factory=dict)
     """{marker: the erasure that this branch's own new version of its message came from}."""
     opening: set = field(default_factory=set)
     """The texts of the first exchange that the library saw."""
+    lost_its_start: bool = False
     last_list: list = field(default_factory=list)
     recorded_list: list | None = None
     """The last list that the library saw, or None if it has seen none of this line."""
@@ -138,7 +144,7 @@ class Oracle:
         branch = self.branch
         unsent -= set(branch.owed)
         branch.gaps |= unsent
-        branch.may_hide_gap |= unsent if adds else set()
+        branch.may_hide_gap |= dict.fromkeys(unsent if adds else (), LIKE_A_REWRITE)
         branch.gaps -= sent - set(branch.owed)
 
     # What the app does to its history
@@ -161,6 +167,7 @@ class Oracle:
         texts = [item for item in spoken(before) if item.kind in ("user", "assistant") and not is_summary(item)]
         if all(item.text in branch.opening for item in texts):
             branch.may_show |= dict.fromkeys(branch.discarded, LIKE_A_WINDOW)
+            branch.lost_its_start |= not texts
 
     def replace(self, marker, old_text, new_text):
         """Only the new version of the marker's message may be searched, once the model has got it."""
@@ -222,7 +229,9 @@ class Oracle:
             self.erase({marker for marker in self.message_of if self.place[marker] < branch.began_empty})
         if branch.missed_compaction:
             self._unseen_edits(items)
-        if not self.kind.has_ids and branch.recorded_list:
+        if branch.recorded_list:
+            self._unknown_pin(branch.recorded_list, items)
+        if branch.recorded_list and not self.kind.has_ids:
             self._readings_without_ids(branch.recorded_list, items)
         if not self.kind.has_token or branch.recorded_list is None:
             self._readings_without_token(items)
@@ -259,9 +268,16 @@ class Oracle:
             if earliest is None or earliest > self.place[marker]:
                 branch.may_show[marker] = UNSEEN
 
+    def _unknown_pin(self, old, new):
+        """A host pins the first message that it holds. Once the app has deleted the chat's first, that is another."""
+        if not new or old[0] != new[0] or old[0].text in self.branch.opening or any(map(is_summary, new)):
+            return
+        gone = [item for item in old[_shared(old, new) :] if item not in new]
+        if self.branch.lost_its_start and any(item.kind in ("user", "assistant") for item in gone):
+            self._may_miss_anywhere |= dict.fromkeys(self._messages(gone) - markers_in(new), UNKNOWN_PIN)
+
     def _readings_without_ids(self, old, new):
-        branch = self.branch
-        shared = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+        branch, shared = self.branch, _shared(old, new)
         gone = markers_in(old[shared:]) - markers_in(new)
         if gone and all(map(is_prompt, new[shared:])) and not branch.dropped_calls:
             since = min(self.place[marker] for marker in gone)
@@ -286,7 +302,7 @@ class Oracle:
     def _readings_without_token(self, items):
         branch = self.branch
         if branch.missed_lists:
-            branch.may_miss |= dict.fromkeys(branch.gaps - markers_in(items), NO_OUTAGE)
+            branch.may_hide_gap |= dict.fromkeys(branch.gaps, NO_OUTAGE)
         if self.kind.has_ids and not (branch.has_jumped or branch.missed_lists):
             return
         last_known = max((self.place[anchor] for anchor in self._anchors(items) & self._known), default=0)
@@ -318,7 +334,7 @@ class Oracle:
             missed = set()
         if UNRECORDED in reply:
             missed -= branch.gaps
-        missed = self._unexcused(missed, dict.fromkeys(branch.may_hide_gap - set(branch.owed), LIKE_A_REWRITE))
+        missed = self._unexcused(missed, {it: pair for it, pair in branch.may_hide_gap.items() if it in branch.gaps})
         missed = self._unexcused(missed, self._may_miss_anywhere | branch.may_miss)
         self.checks.update(turns=1, missed=len(hidden), visible=len(whole_in_view))
         return self.judge_leaks(reply) | self._count({"missed": missed, "visible": found & whole_in_view})
