@@ -7,13 +7,14 @@ if TYPE_CHECKING:
     from .client import HistorySearch
     from .errors import ErasureIncomplete, HistorySearchError, InvalidInput, NotFound, StoreUnavailable
     from .labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES
+    from .retrieval.explain import ExplainedMessage, Explanation
     from .retrieval.results import Hit, SearchResult, Status
     from .retrieval.sources import Source
     from .stores import ChatInfo, Store, open_store
     from .tool.search_tool import SearchTool
     from .tool.wording import INSTRUCTIONS
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 __all__ = [
     "ENGLISH_HISTORY_SEARCH_TITLES",
@@ -23,6 +24,8 @@ __all__ = [
     "Branch",
     "ChatInfo",
     "ErasureIncomplete",
+    "ExplainedMessage",
+    "Explanation",
     "HistorySearch",
     "HistorySearchError",
     "Hit",
@@ -49,6 +52,7 @@ _HOMES = {
     "labels": ("ENGLISH_HISTORY_SEARCH_TITLES", "HISTORY_SEARCH_TITLES"),
     "chat.messages": ("Attachment", "Branch", "Message", "Reasoning", "Text", "ToolCall", "ToolResult"),
     "retrieval.results": ("Hit", "SearchResult", "Status"),
+    "retrieval.explain": ("ExplainedMessage", "Explanation"),
     "client": ("HistorySearch",),
     "retrieval.sources": ("Source",),
     "stores": ("ChatInfo", "Store", "open_store"),

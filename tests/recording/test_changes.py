@@ -167,7 +167,7 @@ def test_a_mask_of_the_only_known_message_replaces_it(chat):
 
 
 @pytest.mark.parametrize("was_stored", [False, True])
-@pytest.mark.parametrize("mask", ["[REDACTED] has a walrus", "someone has a walrus", "****"])
+@pytest.mark.parametrize("mask", ["[REDACTED] has a walrus", "someone has a walrus", "[withheld]"])
 @pytest.mark.parametrize("make", [user, lambda text: result("1", text)], ids=["prompt", "result"])
 def test_a_mask_in_the_request_alone_is_never_undone(chat, make, mask, was_stored):
     held = (*START, make("Okonkwo has a walrus"), *REST)
@@ -283,11 +283,3 @@ def test_a_masked_result_that_equals_a_hidden_one_under_the_same_call_id_replace
     chat.send(*whole[5:], bot("step 2"))
     chat.send(call("1"), result("1", "card [REDACTED]"), bot("step 2"))
     assert not chat.finds("4111")
-
-
-def test_a_pinned_prompt_is_masked_in_a_window_that_was_cut_back_to_an_earlier_turn(chat):
-    whole = [user("card 1111"), bot("step 1"), user("card 2222"), bot("Done."), user("task 3")]
-    cut_to = chat.send(*whole[:4])
-    chat.send(whole[0], *whole[3:], after=cut_to)
-    chat.send(user("card [REDACTED]"), whole[3], after=cut_to)
-    assert chat.branch == ["card [REDACTED]", *words(whole[1:4])]

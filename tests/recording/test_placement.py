@@ -145,6 +145,7 @@ def test_after_names_the_tab_whose_chat_a_summary_stands_for(chat):
 
 def test_a_bare_list_that_fits_two_tabs_shows_only_what_both_have(chat):
     for word in ("fig", "grape"):
+        chat.send(*PAST[:2], user(word))
         chat.send(*PAST[:2], user(word), bot("ok"), user("go on"))
     chat.send(bot("ok"), user("go on"), bot("hazel"))
     assert chat.hidden(FRUIT) == "apple banana"

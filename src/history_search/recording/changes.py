@@ -160,7 +160,8 @@ def _is_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> bool:
 
 def _value(key: PartKey) -> str:
     """Without a call's name, and the one key in which some hosts wrap every result: {"result": …}."""
-    return re.sub(r'^(?:\S+ )?\{"\w+": ', "", key.content)
+    value = key.content.partition(" ")[2] if key.kind == "call" else key.content
+    return re.sub(r'^\{"\w+": ', "", value)
 
 
 def _keeps_most(old: str, new: str) -> bool:

@@ -93,7 +93,7 @@ class Comparison:
             slots = [slot._replace(host_id="") for slot in slots]
 
         old, new = lineup.keys(slots, items)
-        places = lineup.same(old, new, _ListCosts(earlier, items, old, new))
+        places = lineup.same(old, new, _ListCosts(earlier, items, old, new, missed=self.missed))
         self._pair_changed(slots, places)
         return places
 
@@ -183,6 +183,7 @@ class Comparison:
                 is_kept_prompt = last_summary >= 0 and items[at].kind == PROMPT
                 is_start = is_start and (place is None or slots[place].is_pinned or is_kept_prompt)
             checked = new_stretch.start
+            is_start = is_start or _keeps_first_prompt(slots, old_stretch)
             self._read_stretch(old_stretch, new_stretch, is_start=is_start)
         self._read_end(old, new)
 
@@ -231,7 +232,9 @@ class Comparison:
         if not lacking and self._edited is None:
             return
         is_lone_prompt = said in ([], [PROMPT]) and not self.missed and not self.earlier.ends_exactly
-        has_jumped = not old.start or self.missed or self.earlier.ends_exactly or self._follows_hidden(old.start)
+        has_jumped = not old.start or self.earlier.ends_exactly or self._follows_hidden(old.start)
+        if self.missed:  # A window may have begun meanwhile, which keeps the first prompt.
+            has_jumped = has_jumped or _keeps_first_prompt(slots, old)
         follows = not is_placed and has_jumped and not is_lone_prompt
         if is_summarised or follows or self._compacted or self._lacks_a_reminder(old, kinds):
             self.hidden += lacking
@@ -241,6 +244,8 @@ class Comparison:
                 self.gap = "outage"
             elif lacking and lacking[-1].kind in (PROMPT, RESULT) and said[:1] in ([PROMPT], [RESULT]):
                 self.gap = "untracked"  # The answer to the earlier list came and went.
+            elif not is_placed and len(said) > 2 and not self._has_token and not self._compacted:
+                self.gap = "untracked"  # So may other turns have, unseen.
             return
 
         if self._edited is not None:
@@ -297,6 +302,11 @@ def _unknown(places: lineup.Places) -> list[int]:
     return [at for at, place in enumerate(places) if place is None]
 
 
+def _keeps_first_prompt(slots: Sequence[Slot], lacking: range) -> bool:
+    """Whether the list's first prompt has stayed without its answer, and later turns are gone: the host pins it."""
+    return lacking.start == 1 and slots[0].kind == PROMPT and any(slots[place].kind == PROMPT for place in lacking)
+
+
 def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
     if slot.digest == item.digest:  # The same words, which did not fit there.
         return False
@@ -319,10 +329,13 @@ class _ListCosts:
     DELETION = 1.9
     EXPECTED = 0.2
     """For what a new summary stands for, and for dropped calls and results."""
-    NOTHING_SHARED = 3.3
+    NOTHING_SHARED = 2.6
 
-    def __init__(self, earlier: Earlier, items: Sequence[Item], old: Sequence[object], new: Sequence[object]) -> None:
+    def __init__(
+        self, earlier: Earlier, items: Sequence[Item], old: Sequence[object], new: Sequence[object], *, missed: bool
+    ) -> None:
         self._earlier, self._items, self._old, self._new = earlier, items, old, new
+        self._missed = missed
 
     @cached_property
     def _summaries(self) -> list[int]:
@@ -334,7 +347,7 @@ class _ListCosts:
         slots, items = self._earlier.slots, self._items
         summaries = sum(at in new for at in self._summaries)
         changed = min(len(new) - summaries, 3)
-        is_start = not old or not old.start or slots[old.start - 1].is_pinned
+        is_start = not old or not old.start or slots[old.start - 1].is_pinned or _keeps_first_prompt(slots, old)
         if self._is_new_prompt(old, new):
             return inf
         if len(old) <= len(new) - summaries:
@@ -342,7 +355,7 @@ class _ListCosts:
         is_kept_prompt = bool(self._summaries) and all(
             item.kind in (PROMPT, SUMMARY) for item in items[: min(new.start, 64)]
         )
-        if summaries or is_kept_prompt or (self._summaries and is_start) or not any(map(self._is_missed, old)):
+        if summaries or is_kept_prompt or (self._summaries and is_start) or not any(map(self._is_turn, old)):
             return changed + self.EXPECTED
         return changed + (self.WINDOW if is_start else self.DELETION)
 
@@ -355,9 +368,11 @@ class _ListCosts:
             return self.EXPECTED
         # A cut is followed by a new prompt. An answer there would be to a request that we never saw.
         is_answered = bool(new) and self._items[new.start].kind in (ANSWER, CALL)
-        return self.CUT + 1.05 * is_answered + 10 * self._earlier.ends_exactly
+        is_unlikely = self._missed or self._earlier.ends_exactly
+        return self.CUT + 1.05 * is_answered + 1.5 * (is_unlikely and not self._earlier.slots[old.start - 1].is_pinned)
 
-    def _is_missed(self, place: int) -> bool:
+    def _is_turn(self, place: int) -> bool:
+        """Whether it is a prompt or an answer that the earlier list surely held."""
         slot = self._earlier.slots[place]
         return slot.kind in (PROMPT, ANSWER) and slot.position not in self._earlier.optional
 

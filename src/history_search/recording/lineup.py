@@ -25,8 +25,9 @@ _HOPELESS = 8
 SURE_RUN = 8
 """So many equal messages in a row are no coincidence."""
 
+_ONCE_GAIN = 1.5
 _ID_GAIN = 10
-"""What a pair with the same id is worth, against one with the same words."""
+"""What a pair is worth if the old list has its words only once, or if it has the same id. Any other is worth 1."""
 
 _NEAR = 32
 """At each end of a stretch, the messages that are tried for a repeated or a changed one."""
@@ -110,7 +111,7 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
         return pair.score - costs.after(range(pair.place + 1, len(old)), range(pair.at + 1, len(new))), -pair.place
 
     def extended(pair: _Pair, at: int, place: int) -> _Pair:
-        gain = 1 if isinstance(new[at], int) else _ID_GAIN
+        gain = _ID_GAIN if not isinstance(new[at], int) else _ONCE_GAIN if len(occurrences[new[at]]) == 1 else 1
         if (at, place) == (pair.at + 1, pair.place + 1):
             return _Pair(pair.score + gain, at, place, pair.run + 1, pair)
         cost = costs.between(range(pair.place + 1, place), range(pair.at + 1, at))

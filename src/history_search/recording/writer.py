@@ -19,7 +19,7 @@ from ..stores.tree import ROOT
 from ..stores.turns import ALL_PARTS, DELETED, RecordedTurn, Slot
 from . import changes, lineup
 from .comparison import Comparison
-from .items import ANSWER, PROMPT, Item
+from .items import ANSWER, PROMPT, RESULT, Item
 
 logger = logging.getLogger("history_search")
 
@@ -70,8 +70,9 @@ class Writer:
 
     @property
     def is_load(self) -> bool:
-        """Whether the list has brought old messages, and no new ones."""
-        return bool(self.added) and self.added[-1] < self._last_known
+        """Whether the list has brought old messages: only such, or ones that the app has vouched for."""
+        deciding = self.added[:1] if self._listing.vouches == "all" else self.added[-1:]
+        return self.is_reloaded or any(at < self._last_known for at in deciding)
 
     def write(self) -> RecordedTurn:
         """Store the messages, and return the turn, which is not stored yet."""
@@ -238,10 +239,10 @@ class Writer:
                 self._replace(slot, DELETED, erase=True)
                 return new._replace(seq=0, is_sent=False, seen=ALL_PARTS)
             version = held if changes.only_adds_to(item.message, shown) else shown
-        elif form and not (changes.only_adds_to(item.message, stored) and changes.only_adds_to(item.message, shown)):
+        elif item.digest == slot.digest and all(changes.only_adds_to(item.message, each) for each in (stored, shown)):
+            return new._replace(seen=ALL_PARTS)  # Only what a hook adds to it differs.
+        elif form:
             version = changes.after_change(stored, shown)
-        elif form:  # Only what a hook adds to it differs.
-            return new._replace(seen=ALL_PARTS)
         if version is not stored:
             row = self._row(item, replace(version, created_at=stored.created_at))
             new = new._replace(seq=self._add_version(slot, row, item.host_id, erase=is_erased))
@@ -412,16 +413,22 @@ class Writer:
         for slot in comparison.hidden:
             if slot.kind != SUMMARY and not slot.seq and slot.seen:
                 gaps[slot.position] = "unsent"
-        if comparison.missed:  # The model may have got more of these than we have seen.
-            gaps |= {slots[at].position: "outage" for at in self.added[:-1] if slots[at].sent_digest}
+        if comparison.missed:  # The model may have got these before they were shortened.
+            gaps |= {
+                slots[at].position: "outage"
+                for at in self.added[:-1]
+                if slots[at].sent_digest or slots[at].kind == RESULT
+            }
         if comparison.gap:
             gaps[comparison.depth] = comparison.gap
         if not comparison.depth or self.is_reloaded:
             first = next((at for at, item in enumerate(self._items) if item.kind != PROMPT), -1)
             if first >= 0 and self._items[first].kind == SUMMARY and (not first or not scope.hidden_count()):
                 gaps[0] = "summary"
-        if not comparison.is_fresh_start and not comparison.earlier.turn.head:
-            gaps |= dict(chat.gaps(ROOT))  # They waited for a first message.
+        # A gap is noted at the message after it, and that one may be abandoned now, or not have come yet.
+        old_head = comparison.earlier.turn.head
+        if not comparison.is_fresh_start and (not old_head or comparison.depth < chat.tree.depth(old_head)):
+            gaps |= {gap.position: gap.reason for gap in chat.gaps(old_head) if gap.position == comparison.depth}
 
         if "unsent" in gaps.values() and all(gap.reason != "unsent" for gap in chat.gaps(self._head)):
             logger.warning(
