@@ -187,7 +187,7 @@ def test_status_pages_a_users_chats_with_their_sub_agents(run, family):
 
 
 def test_a_chat_that_is_not_recorded_is_listed_and_can_be_forgotten(run, counts, database):
-    with HistorySearch(database) as search:
+    with HistorySearch(database) as search, pytest.warns(UserWarning, match="nothing is recorded"):
         Integration(search).chat("secret", is_encrypted=True).request([user("Hello")], [user("Hello")])
     assert f"  not recorded (encrypted): {GAP_REASONS['encrypted']}" in run("status", database).stdout
     assert run("forget", database, "--chat", "secret").stdout == "Forgot chat 'secret'.\n"

@@ -15,6 +15,7 @@ _COMMANDS = {
     "demo": ("search", "demo"),
     "eval": ("eval", "eval_"),
     "search": ("search", "search"),
+    "explain": ("search", "explain"),
     "status": ("database", "status"),
     "import": ("database", "import_"),
     "export": ("database", "export"),

@@ -1,18 +1,23 @@
-"""The commands that show a search: `search` and `demo`."""
+"""The commands that show a search: `search`, `explain` and `demo`."""
+
+from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ..chat.messages import Branch, Id, Message, Text, ToolCall, ToolResult
 from ..labels import TOOL_NAME
 from ..limits import MAX_RESULTS, MAX_SNIPPET_CHARS
-from ..retrieval.results import Hit, Status
-from .terminal import ERROR, as_typed, complain, echo_json, json_line, printable
+from ..retrieval.results import Hit, SearchResult, Status
+from .terminal import ERROR, as_typed, complain, echo_json, echo_lines, json_line, printable
+
+if TYPE_CHECKING:
+    from ..retrieval.sources import Source
 
 _EXIT_CODES = {Status.FOUND: 0, Status.NO_MATCH: 1, Status.NOT_COMPACTED: 1}
 
@@ -87,28 +92,77 @@ def search(
     The exit code is 0 if something was found, 1 if not, and 2 on an error.
     """
     from ..client import HistorySearch
+
+    query = " ".join(words)
+    source, chat = _open(context, address, chat, tail_length(keep_last, everything))
+    searcher = HistorySearch(source, max_results=max_results, snippet_chars=snippet_chars, language=lang, cache_bytes=0)
+    result = searcher.search(chat, query)
+    if as_json:
+        echo_json(_result_json(result))
+    elif result.status in _EXIT_CODES:
+        _echo_reply(result.text, query)
+    _exit_with(context, result.status)
+
+
+@click.command(short_help="Show why a query finds what it does, and not the rest.")
+@click.argument("address", metavar="SOURCE")
+@click.argument("words", metavar="QUERY", nargs=-1, type=as_typed, required=True)
+@click.option("--chat", metavar="ID", help="The chat to search, if SOURCE holds several.")
+@scope_options
+@click.option("--json", "as_json", is_flag=True, help="Print the explanation as JSON.")
+@reply_options
+@click.pass_context
+def explain(
+    context: click.Context,
+    address: str,
+    words: tuple[str, ...],
+    chat: str | None,
+    keep_last: int | None,
+    everything: bool,
+    as_json: bool,
+    max_results: int,
+    snippet_chars: int,
+) -> None:
+    """Show how QUERY was read, and each stored message that matches it: hidden, visible or abandoned.
+
+    This prints text that the model must not see. SOURCE and the exit code are as for `search`.
+    """
+    from ..client import HistorySearch
+
+    source, chat = _open(context, address, chat, tail_length(keep_last, everything))
+    searcher = HistorySearch(source, max_results=max_results, snippet_chars=snippet_chars)
+    explanation = searcher.explain(chat, " ".join(words))
+    if as_json:
+        matches = [asdict(match) | {"message_id": str(match.message_id)} for match in explanation.matches]
+        echo_json(asdict(explanation) | {"result": _result_json(explanation.result), "matches": matches})
+    elif explanation.result.status in _EXIT_CODES:
+        echo_lines(str(explanation).split("\n"))
+    _exit_with(context, explanation.result.status)
+
+
+def _open(context: click.Context, address: str, chat: str | None, tail: int | None) -> tuple[Source, str]:
+    """The source, open until the command ends, and the chat's id."""
     from ..files import open_source
 
-    tail, query = tail_length(keep_last, everything), " ".join(words)
     source, chat = open_source(address, chat)
     if close := getattr(source, "close", None):
         context.call_on_close(close)
-    scoped = source if tail is None else _OneBranch(keeping(source.branch(chat), tail))
-    searcher = HistorySearch(scoped, max_results=max_results, snippet_chars=snippet_chars, language=lang, cache_bytes=0)
-    result = searcher.search(chat, query)
+    return source if tail is None else _OneBranch(keeping(source.branch(chat), tail)), chat
 
-    if as_json:
-        echo_json({"status": result.status, "total": result.total, "hits": [_as_json(hit) for hit in result.hits]})
-    elif result.status in _EXIT_CODES:
-        _echo_reply(result.text, query)
-    if result.status is Status.NOT_COMPACTED:
+
+def _exit_with(context: click.Context, status: Status) -> None:
+    if status is Status.NOT_COMPACTED:
         complain("nothing is hidden in this chat; --keep-last N hides all but its last N messages, --all searches all")
-    elif result.status is Status.EMPTY_QUERY:
+    elif status is Status.EMPTY_QUERY:
         complain("the query is empty; give a word or a number to look for")
-    context.exit(_EXIT_CODES.get(result.status, ERROR))  # Why a store is unavailable has been logged.
+    context.exit(_EXIT_CODES.get(status, ERROR))  # Why a store is unavailable has been logged.
 
 
-def _as_json(hit: Hit) -> dict[str, object]:
+def _result_json(result: SearchResult) -> dict[str, object]:
+    return {"status": result.status, "total": result.total, "hits": [_hit_json(hit) for hit in result.hits]}
+
+
+def _hit_json(hit: Hit) -> dict[str, object]:
     return {
         "message_id": str(hit.message_id),
         "position": hit.position,
