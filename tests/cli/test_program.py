@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import history_search
-from tests.formats.samples import user
+from tests.formats.samples import assistant, user
 
 PROGRAM = [sys.executable, "-m", "history_search"]
 
@@ -32,7 +32,20 @@ def on_a_terminal(*arguments, **environment):
 def test_version_and_help(run, refused):
     assert run("--version").stdout == f"history-search {history_search.__version__}\n"
     listed = run("--help").stdout.partition("Commands:")[2].split()
-    assert {"search", "eval", "demo", "status", "import", "export", "forget", "labels", "mcp", "hook"} <= set(listed)
+    assert {
+        "search",
+        "eval",
+        "explain",
+        "migrate",
+        "demo",
+        "status",
+        "import",
+        "export",
+        "forget",
+        "labels",
+        "mcp",
+        "hook",
+    } <= set(listed)
     assert "Commands:" in run().stderr
     assert "serach" in refused("serach")
 
@@ -78,6 +91,9 @@ def test_chat_text_and_ids_stay_text(run):
         ("search", "chats.db", f"needle {codes}"),
         ("search", "chats.db", "needle", "--json"),
         ("search", codes, "needle"),
+        ("explain", "chats.db", f"needle {codes}"),
+        ("explain", "chats.db", "needle", "--json"),
+        ("forget", "chats.db", "--chat", codes, "--dry-run"),
         ("status", "chats.db"),
         ("export", "chats.db"),
         ("forget", "chats.db", "--chat", codes),
@@ -85,6 +101,14 @@ def test_chat_text_and_ids_stay_text(run):
         shown = on_a_terminal(*arguments, NO_COLOR="1")
         assert shown
         assert not set(shown) & set("\x1b\x07\x9b\u202e\x08")
+
+
+def test_a_files_name_stays_text_in_the_report_of_eval(run):
+    Path("a\x1b[2J.json").write_text(json.dumps([user("OPS-4471"), assistant("OPS-4471")]))
+    Path("b\x1b[2J.txt").write_text("No chat")
+    result = run("eval", ".", "--keep-last", "0")
+    assert "a\\u001b[2J" in result.stdout
+    assert "b\\u001b[2J" in result.stderr
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp1251", "cp866"])

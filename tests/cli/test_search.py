@@ -1,9 +1,10 @@
 import json
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
-from history_search import Branch, HistorySearch
+from history_search import Branch, HistorySearch, Message, open_store
 from history_search.formats import from_openai
 from tests.formats.samples import OPENAI, SHAPES, assistant, compaction, user
 from tests.postgres_server import free_port
@@ -104,6 +105,32 @@ def test_no_message_shows_a_password(refused, address):
         (address,),
     ):
         assert "hunter2" not in refused(*arguments)
+
+
+def test_explain(run, refused):
+    with open_store("chats.db") as store:
+        store.append("c", [Message(1, "user", "port 1111"), Message(2, "user", "x"), Message(3, "user", "port 2222")])
+        store.append("c", [Message(uuid4(), "user", "port 3333")], parent_id=2)
+        store.compact("c", 2)
+        store.forget_message("c", 2)
+        expected = HistorySearch(store).explain("c", "port zebra")
+    result = run("explain", "chats.db", "port", "zebra")
+    assert (result.exit_code, result.stdout) == (0, f"{expected}\n")
+
+    printed = json.loads(run("explain", "chats.db", "port zebra", "--json").stdout)
+    assert [match["state"] for match in printed["matches"]] == ["hidden", "visible", "abandoned"]
+    assert (printed["missing"], printed["forgotten"]) == (["zebra"], [2])
+    assert printed["result"] == json.loads(run("search", "chats.db", "port zebra", "--json").stdout)
+
+    assert [run("explain", "chats.db", "3333", *flags).exit_code for flags in ([], ["--all"])] == [1, 0]
+    assert "no chat 'd'" in refused("explain", "chats.db", "port", "--chat", "d")
+    assert "query is empty" in refused("explain", "chats.db", " ")
+
+
+def test_explain_on_a_file_with_nothing_hidden_shows_the_visible_match(run):
+    result = run("explain", "chat.json", "OPS-4471")
+    assert result.exit_code == 1
+    assert "OPS-4471" in result.stdout.partition("Visible")[2]
 
 
 def test_a_database_that_breaks_is_an_error_not_a_miss(run, refused):

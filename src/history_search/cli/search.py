@@ -13,13 +13,14 @@ import click
 from ..chat.messages import Branch, Id, Message, Text, ToolCall, ToolResult
 from ..labels import TOOL_NAME
 from ..limits import MAX_RESULTS, MAX_SNIPPET_CHARS
-from ..retrieval.results import Hit, SearchResult, Status
 from .terminal import ERROR, as_typed, complain, echo_json, echo_lines, json_line, printable
 
 if TYPE_CHECKING:
+    from ..retrieval.results import Hit, SearchResult
     from ..retrieval.sources import Source
 
-_EXIT_CODES = {Status.FOUND: 0, Status.NO_MATCH: 1, Status.NOT_COMPACTED: 1}
+_EXIT_CODES = {"found": 0, "no_match": 1, "not_compacted": 1}
+"""By status, spelled out so that `--help` loads no search code."""
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -150,10 +151,10 @@ def _open(context: click.Context, address: str, chat: str | None, tail: int | No
     return source if tail is None else _OneBranch(keeping(source.branch(chat), tail)), chat
 
 
-def _exit_with(context: click.Context, status: Status) -> None:
-    if status is Status.NOT_COMPACTED:
+def _exit_with(context: click.Context, status: str) -> None:
+    if status == "not_compacted":
         complain("nothing is hidden in this chat; --keep-last N hides all but its last N messages, --all searches all")
-    elif status is Status.EMPTY_QUERY:
+    elif status == "empty_query":
         complain("the query is empty; give a word or a number to look for")
     context.exit(_EXIT_CODES.get(status, ERROR))  # Why a store is unavailable has been logged.
 
