@@ -6,6 +6,7 @@ import os
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from langchain.agents.middleware import (
+    ModelRetryMiddleware,
     PIIMiddleware,
     ToolCallLimitMiddleware,
     after_agent,
@@ -23,9 +24,9 @@ from history_search import Branch, Message, make_chat_id
 from history_search.integrations.langchain import HistorySearchMiddleware
 
 from .checks import NOT_COMPACTED, chat_with, compact, found, stored
-from .hosts.langchain import LangChain, old_history, send
+from .hosts.langchain import LangChain, Summariser, old_history, send
 from .hosts.langgraph import LangGraph
-from .script import NAME, Call, Turn, lookup, new_id, search
+from .script import NAME, Call, ModelDown, Turn, lookup, new_id, search
 
 either_order = pytest.mark.parametrize("order", [1, -1], ids=["last", "first"])
 
@@ -130,6 +131,25 @@ def test_an_answer_that_a_guard_refuses_is_never_stored(host, ours, order, sqlit
     chat.say("Who?", answer="It is hunter2")
     chat.say("Why not?")
     assert "Who?" in stored(sqlite, chat.id) and "hunter2" not in stored(sqlite, chat.id)
+
+
+def test_a_prompt_that_a_later_guards_own_model_refuses_is_never_stored(host, ours, sqlite):
+    @wrap_model_call
+    def guard(request, handler):
+        if "hunter2" in Summariser(write=lambda: request.messages[-1].text).invoke(request.messages).text:
+            return AIMessage("I cannot help with that.")
+        return handler(request)
+
+    chat = chat_with(host, ours, guard)
+    chat.say("Hello")
+    chat.say("It is hunter2")
+    assert "Hello" in stored(sqlite, chat.id) and "hunter2" not in stored(sqlite, chat.id)
+
+
+def test_an_error_that_middleware_gives_as_the_answer_is_not_stored_as_the_models(host, ours, sqlite):
+    chat = chat_with(host, ours, ModelRetryMiddleware(max_retries=0))
+    chat.say("Hello", ModelDown("The key is hunter2"))
+    assert "hunter2" in host.history(chat)[-1].text and "hunter2" not in stored(sqlite, chat.id)
 
 
 # Tools

@@ -96,7 +96,7 @@ class Plain:
 @pytest.mark.parametrize("schema", [State, MessagesState, Appended, Validated, Plain])
 @pytest.mark.parametrize("trimmed_by", ["the node", "a chain"])
 def test_trimming_only_the_request_with_any_kind_of_state(host, model, schema, trimmed_by, sqlite):
-    trim = trim_messages(max_tokens=4, token_counter=len, include_system=True)
+    trim = trim_messages(max_tokens=3, token_counter=len)
 
     def call_model(state):
         if trimmed_by == "a chain":

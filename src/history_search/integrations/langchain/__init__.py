@@ -22,8 +22,9 @@ with needs_extra("langchain"):
     )
     from langchain.agents.middleware.types import PrivateStateAttr
     from langchain.tools import ToolRuntime
+    from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import BaseMessage, MessageLikeRepresentation, RemoveMessage, convert_to_messages
-    from langchain_core.runnables import Runnable, RunnableConfig
+    from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence
     from langchain_core.tools import BaseTool, StructuredTool
     from langgraph.graph import add_messages
     from langgraph.runtime import Runtime, get_runtime
@@ -357,7 +358,7 @@ class GraphHistorySearch(_ThreadSearch):
         run, held = self._begin(state)
         call = ModelCall(run, held, summary)
         with call.watching():
-            response = _checked(model.invoke(self._request(call, messages)))
+            response = _checked(self._instructed_chain(model).invoke(self._request(call, messages)))
         wrote = call.finish([response])
         call.record()
         run.chat.observe(run.translate([*held, response]), wrote=wrote, summary=summary)
@@ -374,7 +375,7 @@ class GraphHistorySearch(_ThreadSearch):
         run, held = await self._abegin(state)
         call = AsyncModelCall(run, held, summary)
         with call.watching():
-            response = _checked(await model.ainvoke(self._request(call, messages)))
+            response = _checked(await self._instructed_chain(model).ainvoke(self._request(call, messages)))
         wrote = call.finish([response])
         await call.arecord()
         await run.chat.aobserve(run.translate([*held, response]), wrote=wrote, summary=summary)
@@ -406,10 +407,22 @@ class GraphHistorySearch(_ThreadSearch):
 
     def _request(self, call: ModelCall, messages: Sequence[MessageLikeRepresentation] | None) -> list[BaseMessage]:
         request = call.with_prompts_copied(call.held if messages is None else convert_to_messages(messages))
-        # A summary changes, so the instructions go before it and stay in the cached prefix.
-        system = request.pop(0) if request and is_system_prompt(request[0]) else None
         call.sent = call.run.translate(request)  # It stands if the runnable calls no chat model of LangChain's.
-        return [with_instructions(system, self.search.instructions), *request]
+        return self._instructed(request)
+
+    def _instructed(self, request: Any) -> list[BaseMessage]:
+        messages = convert_to_messages([request] if isinstance(request, str) else request)
+        if any(self.search.instructions in each.text for each in messages if is_system_prompt(each)):
+            return messages
+        # A summary changes, so the instructions go before it and stay in the cached prefix.
+        system = messages.pop(0) if messages and is_system_prompt(messages[0]) else None
+        return [with_instructions(system, self.search.instructions), *messages]
+
+    def _instructed_chain(self, model: Runnable[Any, BaseMessage]) -> Runnable[Any, BaseMessage]:
+        """A step such as `trim_messages` may drop the system prompt, so ours is added again before the chat model."""
+        if isinstance(model, RunnableSequence) and isinstance(getattr(model.last, "bound", model.last), BaseChatModel):
+            return RunnableSequence(*model.steps[:-1], self._instructed, model.last)
+        return model
 
 
 def _checked(response: object) -> BaseMessage:

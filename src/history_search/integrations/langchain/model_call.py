@@ -157,12 +157,11 @@ class ModelCall(BaseCallbackHandler):
         self.held = held
         self.summary = summary
         self.sent: list[Message] | None = None
-        """None until a chat model is called. A hook may answer in its place."""
-        self.certainty = 0
-        """How sure it is that `sent` went to the agent's model, as a hook may ask a model of its own."""
+        """None until the agent's model is called. A hook may answer in its place, or ask a model of its own."""
+        self._certainty = 0
         self._recorded: list[Message] | None = None
         self._edits: Sequence[Mapping[str, Any]] = ()
-        self._outputs: list[tuple[object, object]] = []
+        self._outputs: list[tuple[object, object]] | None = None
         self._copies: dict[str | None, BaseMessage] = {}
 
     @contextmanager
@@ -181,14 +180,15 @@ class ModelCall(BaseCallbackHandler):
 
     def _take(self, messages: Sequence[BaseMessage], details: Mapping[str, Any]) -> bool:
         """Keep this input if it is the likeliest so far to be the agent's request, and say whether to record it now."""
+        self._outputs = self._outputs or []
         options = details.get("invocation_params") or {}
         has_tool = TOOL_NAME in str(options)  # Some models don't report their tools.
         instructions = self.run.integration.search.instructions
         has_instructions = any(instructions in each.text for each in messages if is_system_prompt(each))
         certainty = 2 * has_tool + has_instructions
-        if certainty < self.certainty:
+        if certainty < self._certainty or (not certainty and self.sent is None):
             return False
-        self.certainty = certainty
+        self._certainty = certainty
         self.sent = self.run.translate(messages)  # At once, since a hook may change them in place afterwards.
         if isinstance(management := options.get("context_management"), dict):
             self._edits = management.get("edits", ())
@@ -246,14 +246,14 @@ class ModelCall(BaseCallbackHandler):
 
     def on_llm_end(self, response: LLMResult, **details: Any) -> None:
         messages = [each.message for each in response.generations[0] if isinstance(each, ChatGeneration)]
-        self._outputs += deepcopy([_written(message) for message in messages])
+        self._outputs = [*(self._outputs or ()), *deepcopy([_written(message) for message in messages])]
 
     def finish(self, response: Sequence[BaseMessage]) -> list[Message]:
         """Read the response, mend it, and return what of it the model wrote just so.
 
         A hook may have put back into it what it had masked in the request.
         """
-        own = [message for message in response if not self._outputs or _written(message) in self._outputs]
+        own = [message for message in response if self._outputs is None or _written(message) in self._outputs]
         for message in response:
             self._apply_context_edits(message)
             _mend_our_calls(message)
@@ -273,7 +273,7 @@ class ModelCall(BaseCallbackHandler):
         results = {call.call_id for call in cleared}
         arguments = {call.call_id for call in cleared if inputs is True or call.name in inputs}
         self.sent = [
-            replace(message, parts=[_without_arguments(part, arguments) for part in message.parts])
+            replace(message, parts=tuple(_without_arguments(part, arguments) for part in message.parts))
             for message in self.sent
             if not any(isinstance(part, ToolResult) and part.call_id in results for part in message.parts)
         ]
