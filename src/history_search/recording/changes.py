@@ -153,9 +153,15 @@ def _is_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> bool:
     if old.kind == "text":
         # With next to nothing kept, only a great difference in length tells a note from a new text.
         least_ratio = 2 if start + end >= _LEAST_KEPT else 10
-        return is_long_stretch and len(cut) >= least_ratio * len(note)
+        return is_long_stretch and len(cut) >= least_ratio * len(note) and not _has_two_changes(cut, note)
     is_short = len(note) <= max(_SHORT_NOTE, len(cut) // 2)
     return is_short and (is_long_stretch or not _keeps_most(_value(old), _value(new)))
+
+
+def _has_two_changes(cut: str, note: str) -> bool:
+    """Whether a few of the old words stand in the middle of a short note, so that it is really two."""
+    words = note.split() if len(note) <= _SHORT_NOTE else []
+    return any(" ".join(words[at : at + 4]) in cut for at in range(1, len(words) - 4))
 
 
 def _value(key: PartKey) -> str:

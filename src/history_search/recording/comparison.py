@@ -81,6 +81,7 @@ class Comparison:
         slots, items = earlier.slots, self.items
         old_ids, new_ids = [slot.host_id for slot in slots], [item.host_id for item in items]
         self.has_ids = not set(old_ids).isdisjoint(filter(None, new_ids))
+        self.has_ids |= earlier.knows_summaries and any(item.host_id and item.kind == SUMMARY for item in items)
         self._edited = None
         if shared_length([slot.digest for slot in slots], [item.digest for item in items]) == len(slots):
             # The whole earlier list under new ids is the same list, unless that would show what it had hidden.
@@ -144,7 +145,9 @@ class Comparison:
                     return
             elif place + 1 == len(slots) and (goes_on or changes.is_masked(stored, item.message)):
                 return
-            places[at], self._edited = None, place
+            places[at] = None
+            if slot.host_id or changes.is_masked(stored, item.message):  # Alike words don't say where a list belongs.
+                self._edited = place
 
     def _look_further_back(self) -> None:
         """A list may hold messages that the earlier one had left out, as when a window slides back after an edit."""
@@ -231,11 +234,14 @@ class Comparison:
             return
         if not lacking and self._edited is None:
             return
-        is_lone_prompt = said in ([], [PROMPT]) and not self.missed and not self.earlier.ends_exactly
+        only_prompts = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
+        # A list that has grown, in a chat that has never hidden anything, is no window.
+        has_grown = len(self.items) > len(slots) and not self.earlier.turn.scope.stop
+        is_edit = (only_prompts or has_grown) and not self.missed and not self.earlier.ends_exactly
         has_jumped = not old.start or self.earlier.ends_exactly or self._follows_hidden(old.start)
         if self.missed:  # A window may have begun meanwhile, which keeps the first prompt.
             has_jumped = has_jumped or _keeps_first_prompt(slots, old)
-        follows = not is_placed and has_jumped and not is_lone_prompt
+        follows = not is_placed and has_jumped and not is_edit
         if is_summarised or follows or self._compacted or self._lacks_a_reminder(old, kinds):
             self.hidden += lacking
             if not is_placed:
@@ -346,7 +352,8 @@ class _ListCosts:
     def between(self, old: range, new: range) -> float:
         slots, items = self._earlier.slots, self._items
         summaries = sum(at in new for at in self._summaries)
-        changed = min(len(new) - summaries, 3)
+        doubt = 2 if self._missed else 1  # After an outage, equal words are more likely to be a coincidence.
+        changed = doubt * min(len(new) - summaries, 3)
         is_start = not old or not old.start or slots[old.start - 1].is_pinned or _keeps_first_prompt(slots, old)
         if self._is_new_prompt(old, new):
             return inf
@@ -357,7 +364,7 @@ class _ListCosts:
         )
         if summaries or is_kept_prompt or (self._summaries and is_start) or not any(map(self._is_turn, old)):
             return changed + self.EXPECTED
-        return changed + (self.WINDOW if is_start else self.DELETION)
+        return changed + (self.WINDOW if is_start else doubt * self.DELETION)
 
     def after(self, old: range, new: range) -> float:
         if not new.start:

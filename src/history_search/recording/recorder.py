@@ -211,15 +211,17 @@ def _fit(comparison: Comparison) -> tuple[bool, int, int]:
 
 
 def _is_refill(comparison: Comparison) -> bool:
-    """Whether a history was emptied only to be filled again: with a summary, or with messages of its own.
+    """Whether a history was emptied only to be filled again: with a summary, or with its own start or end.
 
-    A new chat may open with an old one's greeting and prompt, so those alone don't count.
+    A new chat may open with an old one's greeting and prompt, so other equal words don't count.
     """
     items, places = comparison.items, comparison.places
     if comparison.has_ids or any(item.message.role == SUMMARY for item in items):
         return True
     known = [place for place in (places[:-1] if items[-1].kind == PROMPT else places) if place is not None]
-    return len(known) > 1 or len(comparison.earlier.slots) - 1 in known
+    earlier_list = comparison.earlier
+    is_last = earlier_list.turn.head == comparison.chat.head
+    return is_last and (known[:2] == [0, 1] or len(earlier_list.slots) - 1 in known)
 
 
 def _has_skipped(comparison: Comparison) -> bool:

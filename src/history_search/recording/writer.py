@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Literal
 
+from ..chat.identity import part_keys
 from ..chat.messages import FORGOTTEN, SUMMARY, Message
 from ..chat.scope import Scope
 from ..errors import InvalidInput
@@ -123,7 +124,7 @@ class Writer:
         if self._erased:
             chat.blank(chat.with_copies(self._erased))
         scope = self._scope(slots)
-        self._note_gaps(slots, pending, scope)
+        self._note_gaps(slots, pending, backlog, scope)
         return RecordedTurn(self._head, scope, self._versions, slots, comparison.ids_change)
 
     # What the model got
@@ -220,15 +221,10 @@ class Writer:
         if stored.role == FORGOTTEN:
             return new
         shown = (form or item).message
-        version, is_erased = stored, False
-        # A hook may give the very form that is stored, whatever the host holds now.
-        if item.digest != slot.digest and changes.after_change(stored, shown, in_request=False) is not stored:
-            is_erased = True
-        elif item.digest != slot.digest and not slot.sent_digest:
-            is_erased = changes.after_change(stored, item.message, in_request=False) is not stored
-        if is_erased:
-            held = changes.after_change(stored, item.message, in_request=False)
-            is_erased = held is not stored
+        # The hooks may still give the very form that is stored, whatever the host holds now.
+        is_new = item.digest != slot.digest and part_keys(shown) != part_keys(stored)
+        held = changes.after_change(stored, item.message, in_request=False) if is_new else stored
+        version, is_erased = stored, held is not stored
         if is_erased:
             new = new._replace(rewrites=slot.rewrites + 1)
             if new.rewrites > _MAX_REWRITES and slot.kind == PROMPT:
@@ -398,7 +394,7 @@ class Writer:
         chain = sorted({*chain, *(at for at in self._deleted if chain[0] < at < after)})
         return cut if all(later == position + 1 for position, later in pairwise(chain)) else 0
 
-    def _note_gaps(self, slots: list[Slot], pending: Sequence[int], scope: Scope) -> None:
+    def _note_gaps(self, slots: list[Slot], pending: Sequence[int], backlog: set[int], scope: Scope) -> None:
         comparison, chat = self._comparison, self._chat
         gaps: dict[int, str] = {}
         """By the position of the message after each."""
@@ -413,6 +409,7 @@ class Writer:
         for slot in comparison.hidden:
             if slot.kind != SUMMARY and not slot.seq and slot.seen:
                 gaps[slot.position] = "unsent"
+        gaps |= {slots[at].position: "unsent" for at in backlog if slots[at].sent_digest and slots[at].kind == RESULT}
         if comparison.missed:  # The model may have got these before they were shortened.
             gaps |= {
                 slots[at].position: "outage"
