@@ -28,7 +28,7 @@ from .script import APP_PROMPT, ModelDown
 MAIN = adapters("HOSTS")
 ALL = [*MAIN, *adapters("VARIANTS")]
 RECORDING = [kind for kind in MAIN if kind.records]
-KNOWING = [kind for kind in MAIN if kind.has_ids or kind.has_token]
+KNOWING = [kind for kind in MAIN if kind.has_ids or kind.has_token or kind.erases_emptied]
 ERASING = [kind for kind in KNOWING if kind.records]
 
 REPORT = "Invoice INV7731 is overdue. " + "The other invoices of this customer were paid on time. " * 20

@@ -26,7 +26,7 @@ def main():
     parser.add_argument("--shrink", type=int, default=0, help="print this many shrunk chats for each kind of fault")
     parser.add_argument("--variants", action="store_true", help="play a module's VARIANTS as well as its HOSTS")
     options = parser.parse_args()
-    logging.getLogger("history_search").setLevel(logging.CRITICAL)
+    logging.disable(logging.ERROR)
     warnings.simplefilter("ignore")
 
     kinds = []

@@ -165,7 +165,7 @@ class Oracle:
         self.release(nearby)
         self.discard(these)
         texts = [item for item in spoken(before) if item.kind in ("user", "assistant") and not is_summary(item)]
-        if all(item.text in branch.opening for item in texts):
+        if self.kind.records and all(item.text in branch.opening for item in texts):
             branch.may_show |= dict.fromkeys(branch.discarded, LIKE_A_WINDOW)
             branch.lost_its_start |= not texts
 
@@ -218,6 +218,8 @@ class Oracle:
     # The lists that the host holds, and the other histories that they would fit
 
     def host_holds(self, items, *, is_start=False):
+        if not self.kind.records:  # The host's own history is read, so nothing has to be told from lists.
+            return
         branch = self.branch
         items = [item for item in spoken(items) if item.kind != "system" or is_summary(item)]
         if not self.is_recording:
@@ -303,7 +305,8 @@ class Oracle:
         branch = self.branch
         if branch.missed_lists:
             branch.may_hide_gap |= dict.fromkeys(branch.gaps, NO_OUTAGE)
-        if self.kind.has_ids and not (branch.has_jumped or branch.missed_lists):
+        knows_its_line = self.kind.has_ids or self.kind.erases_emptied  # In a session, the last turn serves.
+        if knows_its_line and not (branch.has_jumped or branch.missed_lists):
             return
         last_known = max((self.place[anchor] for anchor in self._anchors(items) & self._known), default=0)
         later = {marker for marker in {*branch.owed, *branch.gaps} if self.place[marker] > last_known}

@@ -447,14 +447,14 @@ class Player:
     # Tabs, workers and the store
 
     def save(self):
-        return self.chat.save(), self.tab.copy(), self.oracle.branch.copy()
+        return self.chat.save(), self.tab.copy(), self.oracle.branch.copy(), self.is_installed
 
     def restore(self, saved):
-        state, tab, branch = saved
+        state, tab, branch, was_installed = saved
         self.chat.restore(state)
         self.tab, self.oracle.branch = tab.copy(), branch.copy()
         self.oracle.branch.has_jumped = True
-        if self.is_installed and branch.recorded_list is None:
+        if self.is_installed and not was_installed:
             self.oracle.uninstalled_until_now(self.items(self.host.history(self.chat)))
         return True
 

@@ -75,18 +75,6 @@ class Host(testing.Host):
             chat.turn = turn
             chat.go_on(self.run, text)
 
-    def read(self, message):
-        raise NotImplementedError
-
-    def new_message(self, role, *texts):
-        raise NotImplementedError
-
-    def history(self, chat):
-        raise NotImplementedError
-
-    def set_history(self, chat, messages):
-        raise NotImplementedError
-
 
 class InPlaceHost(Host):
     """The framework keeps the originals, and `source` makes the source that reads them. A test's store is unused."""
