@@ -95,6 +95,8 @@ def likeness(old: Message, new: Message) -> float:
     if set(part_keys(old)) & set(part_keys(new)):
         return 0.9
     old_text, new_text = _text(old), _text(new)
+    if len(old_text) >= 8 and new_text.startswith(old_text):
+        return 0.9
     old_words, new_words = old_text.split(), new_text.split()
     # A summary may use the words of a message that it stands for, but it does not begin as that one does.
     if not old_words or not new_words or old_words[0] != new_words[0]:

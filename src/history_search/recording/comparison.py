@@ -207,7 +207,7 @@ class Comparison:
             self.hidden += lacking
         else:
             self.deleted += lacking
-        if is_start and (lacking or has_summary):
+        if (is_start or self._compacted) and (has_summary or any(slot.kind not in (CALL, RESULT) for slot in lacking)):
             self.pinned = new.start
         is_opening = not new.start and not self._is_loading_its_start()
         if (

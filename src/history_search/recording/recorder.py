@@ -123,7 +123,7 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
         comparison.start_afresh()
     elif comparison.is_fresh_start and chat.last_seq:
         _warn_of_fresh_start(chat)
-    if MISSED in marks and comparison.is_fresh_start:
+    if MISSED in marks and (comparison.is_fresh_start or (comparison.new_summaries and not comparison.has_ids)):
         comparison.gap = "outage"
     if name == LAST_TURN and not listing.compacted and _has_skipped(comparison):  # No token could say so.
         comparison.gap = "outage"
