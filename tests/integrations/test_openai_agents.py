@@ -34,7 +34,7 @@ from agents.extensions.memory import AdvancedSQLiteSession, EncryptedSession
 from agents.run import ModelInputData
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from history_search import INSTRUCTIONS, HistorySearch, InvalidInput, make_chat_id, open_store
+from history_search import INSTRUCTIONS, Branch, HistorySearch, InvalidInput, Message, make_chat_id, open_store
 from history_search.integrations.openai_agents import with_history_search
 
 from .checks import NOT_COMPACTED, compact, found, quoted, stored, talk
@@ -187,7 +187,7 @@ def test_a_long_session_behind_a_window_is_read_whole_only_to_catch_up_or_to_sea
 
 
 def test_a_window_under_the_compaction_session(sqlite):
-    host = OpenAIAgents(sqlite, settings={"search_unsent": True})
+    host = OpenAIAgents(sqlite, keep=4, settings={"search_unsent": True})
     chat = host.chat()
     chat.state = SQLiteSession(chat.id, session_settings=SessionSettings(limit=9))
     wait_for(chat.state.add_items(old_items(10)))
@@ -202,7 +202,7 @@ def test_a_window_under_the_compaction_session(sqlite):
 
 
 def test_a_compaction_forced_before_any_run(sqlite):
-    host = OpenAIAgents(sqlite, keep=2, settings={"search_unsent": True})
+    host = OpenAIAgents(sqlite, settings={"search_unsent": True})
     chat = host.chat()
     _, session = host.attach(chat)
     wait_for(chat.state.add_items(old_items(3)))
@@ -586,6 +586,17 @@ def test_a_compaction_takes_in_a_prompt_with_recalled_text_and_not_the_text(host
     assert "10.0.0.5" in str(run(agent, QUESTION, session, streamed=streamed).requests[0].raw)
     [body] = bodies
     assert {"role": "user", "content": QUESTION} in body["input"] and "10.0.0.5" not in str(body)
+
+
+def test_recall_reads_the_apps_own_source(host):
+    class Source:
+        def branch(self, chat_id, head_id):
+            said = [Message("1", "user", "The staging server is 10.0.0.5"), Message("2", "assistant", "Noted")]
+            return Branch(said, "2")
+
+    agent, session = with_history_search(host.agent, SQLiteSession("ann"), Source(), recall=True)
+    first, second = run(agent, QUESTION, session, lookup("x")).requests
+    assert "10.0.0.5" in first.items[0].text and second.items[0] == first.items[0]
 
 
 @pytest.mark.parametrize("streamed", [False, True])

@@ -82,7 +82,7 @@ class OpenAIAgents(Host):
 
     async def compact(self, input, **options):
         """As the API does: the last few prompts, under new ids, and then the item."""
-        prompts = [item for item in input if item.get("role") == "user"][-max(self.keep - 1, 1) :]
+        prompts = [item for item in input if item.get("role") == "user"][-max(self.keep - 2, 1) :]
         kept = [{**item, "type": "message", "id": new_id("msg")} for item in prompts]
         self.summarise()
         item = {"type": "compaction", "id": new_id("cmp"), "encrypted_content": new_id("summary")}

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 from agents import ModelResponse, RunContextWrapper, Session
 
-from ... import InvalidInput
+from ... import InvalidInput, Text
 from ...formats import as_tracked
 from ...host import EARLIER, LAST_TURN, TOOL_NAME, Chat, Integration, calling_chat, id_text
 
@@ -45,6 +45,8 @@ class _Run:
     response: list[Item] = field(default_factory=list)
     """The model's last response, until the session has it."""
     is_first_request: bool = True
+    recorded: str = ""
+    """The first request as recall recorded it, which need not be done twice."""
     recalled: list[tuple[Item, str]] = field(default_factory=list)
     """Each prompt of the first request, with its recalled text or ""."""
     extended: list[tuple[Item, Item]] = field(default_factory=list)
@@ -134,7 +136,9 @@ class Recorder:
         run.is_first_request, run.response = False, response.to_input_items()
         # Before a search all is read, as the app may have deleted items far behind the window.
         is_searching = any(item.get("name") == TOOL_NAME for item in run.response)
-        await self._record(partial(self.chat.arequest, sent=run.request_as_typed()), context, is_whole=is_searching)
+        sent = run.request_as_typed()
+        if not run.recorded or run.recorded != repr(sent):
+            await self._record(partial(self.chat.arequest, sent=sent), context, is_whole=is_searching)
 
         # The server has compacted, so a search in this very response must find what is now hidden.
         if compactions := [item for item in run.response if item.get("type") == "compaction"]:
@@ -210,6 +214,11 @@ class Recorder:
         run.request[:], run.extended = run.request_as_typed(), []
         sent = [(item, message) for item in run.request for message in as_tracked([item])]
         texts = await self.chat.arequest(held, [message for _, message in sent])
+        run.recorded = repr(run.request)
+        # With no store to note it in, `arequest` cannot tell that a prompt without an id is new.
+        if self._integration.reads_own_source and run.ends_with_prompt and sent and _is_prompt(sent[-1][0]):
+            words = "\n".join(part.text for part in sent[-1][1].parts if isinstance(part, Text))
+            texts[len(sent) - 1] = texts.get(len(sent) - 1) or await self.chat.tool.arecall(words) or ""
         run.recalled = [(item, texts.get(at, "")) for at, (item, _) in enumerate(sent) if _is_prompt(item)]
         run.add_recalled()
 
