@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -144,7 +144,7 @@ class _Hooks:
     ) -> AsyncGenerator[TypedEvent, None]:
         run = self._run if layer is self._layer else None
         if run:
-            run.sent = list(context.messages)
+            await run.note_request(context.messages)
             messages = await run.with_recalled(context) if self._recall else context.messages
             prompt = _with_instructions(context.system_prompt, self._integration.search.instructions)
             context = context.replace(messages=messages, system_prompt=prompt)
@@ -154,7 +154,9 @@ class _Hooks:
             yield event
 
     async def _after_model(self, event: hooks.AfterModelCallEvent) -> None:
-        if self._run and not event.exception:  # A failed request waits, as a retry may take its place.
+        if self._run and event.exception:
+            self._run.note_failure()
+        elif self._run:
             await self._run.record_request()
 
     async def _call_tool(
@@ -162,7 +164,7 @@ class _Hooks:
     ) -> AsyncGenerator[TypedEvent, None]:
         run, name = self._run, context.tool_use["name"]
         known = _ids(self._agent.messages)
-        with run.chat.running_tool() if run else suppress():
+        with run.chat.running_tool() if run else nullcontext():
             async for event in call_next(context):
                 yield event
         if run and name in _COMPACTING_TOOLS:
@@ -180,7 +182,6 @@ class _Hooks:
         if self._run:
             _note_summary(self._agent)
             await self._run.record_request()
-            await self._run.record_compaction()
 
     async def _finish(self, event: hooks.AfterInvocationEvent) -> None:
         run, self._run = self._run, None
@@ -210,21 +211,20 @@ class _Run:
         self._kept = kept if kept.get("chat_id") == str(chat_id) else {}
         self._owns_chat = bool(self._kept) or (parent is None and not integration.name_chat)
         self._token_key = _TOKEN.format(chat_id=chat_id)
-        user_ids = [] if user_id is None or integration.name_chat else [user_id]
-        self.chat = integration.chat(
-            chat_id, token=self._token(agent.messages), parent_chat_id=parent, user_ids=user_ids
-        )
+        token, later_users = self._token(agent.messages), [] if user_id in (None, self._first_user) else [user_id]
+        self.chat = integration.chat(chat_id, token=token, parent_chat_id=parent, user_ids=later_users)
 
         self.uncompacted = list(agent.messages)
         """The list before Strands last had a chance to compact it."""
-        self.sent: list[Message] | None = None
+        self._sent: list[Message] | None = None
         """The request that is not recorded yet."""
+        self._failed: tuple[list[Message], list[Message]] | None = None
         self._wrote: list[Message] = []
         self._is_redacted = self._has_recorded = False
         self._recalled: dict[str | None, str] = self._kept.get("recalled", {})
-        # A conversation manager also runs between runs, as after a direct tool call.
         removed = agent.conversation_manager.removed_message_count
-        self._was_compacted = removed > self._kept.get("removed", removed)
+        self._was_compacted = removed > self._kept.get("removed", removed) or self._kept.get("was_compacted", False)
+        """Strands has compacted where we could not record it: after a direct tool call, or down to nothing."""
 
     def _token(self, messages: Sequence[Message]) -> str | None:
         stamps = (_metadata(message).get(self._token_key) for message in reversed(messages))
@@ -243,23 +243,35 @@ class _Run:
         if is_empty and not self._was_compacted:
             self.chat.began_empty(erase=self._owns_chat and not agent.model.stateful)
 
+    async def note_request(self, sent: Sequence[Message]) -> None:
+        self._sent = list(sent)
+        if self._wrote and not _ids(self._held()[-2:]) <= _ids(sent):  # No request may ever hold the model's call.
+            await self._observe(self._held(), self._wrote)
+
     def note_streamed(self, event: TypedEvent) -> None:
         if "stop" in event:
             self._wrote = [deepcopy(event["stop"][1])]
         elif event.get("event", {}).get("redactContent", {}).get("redactUserContentMessage"):
             self._is_redacted = True
 
+    def note_failure(self) -> None:
+        """The request waits for its retry's guardrail. After an overflow, Strands shortens the list meanwhile."""
+        sent, self._sent = self._sent, None
+        if sent and not self._failed:
+            self._failed = deepcopy(self._held()), sent
+
     async def record_request(self) -> None:
-        sent, self.sent = self.sent, None
-        if sent is None:
-            return
-        if self._is_redacted:
-            self._is_redacted = False
-            prompt = next(message for message in reversed(self._agent.messages) if message["role"] == "user")
-            place = _places(self._agent.messages, sent).get(prompt.get("tracking_id"), len(sent) - 1)
-            sent[place] = prompt
+        sent, failed, self._sent, self._failed = self._sent, self._failed, None, None
+        held = self._agent.messages
+        if sent and self._is_redacted:
+            prompt = next(message for message in reversed(held) if message["role"] == "user")
+            sent[_places(held, sent).get(prompt.get("tracking_id"), -1)] = prompt
             self._recalled.pop(prompt.get("tracking_id"), None)
-        await self._request(self._held(), sent)
+        elif failed:
+            await self._request(*failed)
+        self._is_redacted = False
+        if sent:
+            await self._request(self._held(), sent)
         await self.record_compaction()
         self._keep()
 
@@ -277,17 +289,18 @@ class _Run:
         if before is held:
             return
         if not self._has_recorded or before[-1].get("tracking_id") not in _ids(held):
-            await self._observe(before, self._wrote, compacted=self._was_compacted)
-        await self._observe(held, [], compacted=True)
+            await self._observe(before, self._wrote)
+        self._was_compacted = True
+        await self._observe(held)
         self.uncompacted = list(held)
 
     async def record_answer(self) -> None:
-        await self._observe(self._agent.messages, self._wrote, compacted=self._was_compacted)
+        await self._observe(self._agent.messages, self._wrote)
         self._keep()
 
-    async def _observe(self, held: Sequence[Message], wrote: Sequence[Message], *, compacted: bool) -> None:
+    async def _observe(self, held: Sequence[Message], wrote: Sequence[Message] = ()) -> None:
         if held:
-            await self.chat.aobserve(_by_block(held), wrote=_by_block(wrote), compacted=compacted)
+            await self.chat.aobserve(_by_block(held), wrote=_by_block(wrote), compacted=self._was_compacted)
             self._was_compacted = False
 
     def _keep(self) -> None:
@@ -297,15 +310,9 @@ class _Run:
             if text := self._recalled.get(id := message.get("tracking_id")):
                 recalled[id] = text
             _set_metadata(message, _RECALLED, text)
-        kept = {
-            "chat_id": str(self.chat.id),
-            "user_id": self._first_user,
-            "token": self.chat.token,
-            "recalled": recalled,
-        }
-        # With no list left to record, the next run must learn that the manager emptied it, and not the user.
-        removed = agent.conversation_manager.removed_message_count
-        agent.state.set(_STATE, kept | {"removed": removed if agent.messages else removed - 1})
+        kept = {"chat_id": str(self.chat.id), "user_id": self._first_user, "token": self.chat.token}
+        kept |= {"removed": agent.conversation_manager.removed_message_count, "was_compacted": self._was_compacted}
+        agent.state.set(_STATE, kept | {"recalled": recalled})
 
     async def with_recalled(self, context: InvokeModelContext) -> list[Message]:
         held, sent = self._agent.messages, list(context.messages)

@@ -104,6 +104,7 @@ class Strands(Host):
 
     modes = ("async", "sync", "stream")
     hook_places = ("input", "wrap", "late")
+    records_before_model = False  # A provider's guardrail may yet redact the prompt.
     cannot = ("bare_arguments",)  # Strands drops arguments that are not JSON.
 
     def build(self):
