@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from .. import HistorySearchError, InvalidInput, Message as OurMessage, make_chat_id
 from ..host import TOOL_NAME, Id, Integration, Redact, Searchable, as_sent, calling_chat, name_taken, needs_extra
@@ -90,7 +91,8 @@ class _Hooks:
     """Ties one agent's events to its current run. An agent runs one invocation at a time."""
 
     def __init__(self, integration: Integration, agent: Agent, *, recall: bool) -> None:
-        self._integration, self._agent, self._recall = integration, agent, recall
+        self._integration, self._recall = integration, recall
+        self._agent_ref = weakref.ref(agent)  # An agent closes its MCP clients as soon as nothing refers to it.
         self._run: _Run | None = None
         self._restored_users: list[Id | None] = []
         search = integration.search
@@ -106,18 +108,20 @@ class _Hooks:
         agent.add_hook(self._after_model, hooks.AfterModelCallEvent, order=first)
         agent.add_hook(self._after_window, hooks.AfterInvocationEvent, order=first)
         # After the app's hooks if that can be, but before a session manager saves the token.
-        agent.add_hook(
-            self._finish, hooks.AfterInvocationEvent, order=HookOrder.DEFAULT if _has_session(agent) else last
-        )
+        order = HookOrder.DEFAULT if _has_session(agent) else last
+        agent.add_hook(self._finish, hooks.AfterInvocationEvent, order=order)
         agent.add_middleware(ExecuteToolStage, self._call_tool)
 
         # Middleware has no order, and the last one added is nearest the model. So ours is added again after any other.
         self._layer: object = None
-        self._add_middleware = agent.add_middleware
         agent.add_middleware = self._add_other_middleware  # type: ignore[method-assign]
 
+    @property
+    def _agent(self) -> Agent:
+        return cast(Agent, self._agent_ref())
+
     def _add_other_middleware(self, stage_or_phase: Any, handler: Any) -> None:
-        self._add_middleware(stage_or_phase, handler)
+        Agent.add_middleware(self._agent, stage_or_phase, handler)
         self._layer = None
 
     def _note_restored_user(self, event: hooks.AgentInitializedEvent) -> None:
@@ -125,8 +129,8 @@ class _Hooks:
             self._restored_users = [self._agent.state.get("user_id")]
 
     def _start(self, event: hooks.BeforeInvocationEvent) -> None:
-        self._run = _Run(self._integration, self._agent, self._restored_users)
-        self._run.begin(event.messages or [])
+        self._run = _Run(self._integration, self._agent, event.messages or [], self._restored_users)
+        self._run.begin()
 
     def _note_added(self, event: hooks.MessageAddedEvent) -> None:
         _note_clipped(event.message)
@@ -137,7 +141,7 @@ class _Hooks:
         _note_summary(self._agent)
         if self._layer is None:
             self._layer = object()
-            self._add_middleware(InvokeModelStage, partial(self._call_model, self._layer))
+            Agent.add_middleware(self._agent, InvokeModelStage, partial(self._call_model, self._layer))
 
     async def _call_model(
         self, layer: object, context: InvokeModelContext, call_next: MiddlewareNext[InvokeModelContext, TypedEvent]
@@ -145,7 +149,7 @@ class _Hooks:
         run = self._run if layer is self._layer else None
         if run:
             await run.note_request(context.messages)
-            messages = await run.with_recalled(context) if self._recall else context.messages
+            messages = await run.with_recalled(context) if self._recall and context.messages else context.messages
             prompt = _with_instructions(context.system_prompt, self._integration.search.instructions)
             context = context.replace(messages=messages, system_prompt=prompt)
         async for event in call_next(context):
@@ -196,8 +200,15 @@ class _Run:
     Each message is stamped with the token, so a list that the app cuts, saves or restores says where it came from.
     """
 
-    def __init__(self, integration: Integration, agent: Agent, restored_users: Sequence[Id | None] = ()) -> None:
+    def __init__(
+        self,
+        integration: Integration,
+        agent: Agent,
+        new: Sequence[Message] = (),
+        restored_users: Sequence[Id | None] = (),
+    ) -> None:
         self._agent = agent
+        self._history = [*agent.messages, *new]  # An app may pass all of it as the prompt.
         kept = agent.state.get(_STATE) or {}
         parent, user_id = calling_chat(), agent.state.get("user_id")
         self._first_user = user_id
@@ -208,10 +219,13 @@ class _Run:
         else:
             self._first_user = _first_user(integration, agent, restored_users)
             chat_id = _session_chat_id(agent, self._first_user)
-        self._kept = kept if kept.get("chat_id") == str(chat_id) else {}
-        self._owns_chat = bool(self._kept) or (parent is None and not integration.name_chat)
+        kept = kept if kept.get("chat_id") == str(chat_id) else {}
+        self._owns_chat = bool(kept) or (parent is None and not integration.name_chat)
+        """Whether an empty list means that this very history was emptied, and not that another has the same name."""
         self._token_key = _TOKEN.format(chat_id=chat_id)
-        token, later_users = self._token(agent.messages), [] if user_id in (None, self._first_user) else [user_id]
+        stamps = (_metadata(message).get(self._token_key) for message in reversed(self._history))
+        token = next(filter(None, stamps), kept.get("token"))
+        later_users = [] if user_id in (None, self._first_user) else [user_id]
         self.chat = integration.chat(chat_id, token=token, parent_chat_id=parent, user_ids=later_users)
 
         self.uncompacted = list(agent.messages)
@@ -221,27 +235,20 @@ class _Run:
         self._failed: tuple[list[Message], list[Message]] | None = None
         self._wrote: list[Message] = []
         self._is_redacted = self._has_recorded = False
-        self._recalled: dict[str | None, str] = self._kept.get("recalled", {})
+        self._recalled: dict[str | None, str] = kept.get("recalled", {})
         removed = agent.conversation_manager.removed_message_count
-        self._was_compacted = removed > self._kept.get("removed", removed) or self._kept.get("was_compacted", False)
+        self._was_compacted = removed > kept.get("removed", removed) or kept.get("was_compacted", False)
         """Strands has compacted where we could not record it: after a direct tool call, or down to nothing."""
 
-    def _token(self, messages: Sequence[Message]) -> str | None:
-        stamps = (_metadata(message).get(self._token_key) for message in reversed(messages))
-        return next(filter(None, stamps), self._kept.get("token"))
-
-    def begin(self, new: Sequence[Message]) -> None:
-        agent = self._agent
-        history = [*agent.messages, *new]  # An app may pass its whole history as the prompt.
-        self.chat.token = self._token(history)
-        for message in history:
+    def begin(self) -> None:
+        for message in self._history:
             if message["role"] == "user" and self._token_key not in _metadata(message):
                 _note_clipped(message)
             if _RECALLED in _metadata(message):
                 self._recalled[message.get("tracking_id")] = _metadata(message)[_RECALLED]
-        is_empty = not agent.messages and all(message["role"] == "user" for message in new)
+        is_empty = not self._agent.messages and all(message["role"] == "user" for message in self._history)
         if is_empty and not self._was_compacted:
-            self.chat.began_empty(erase=self._owns_chat and not agent.model.stateful)
+            self.chat.began_empty(erase=self._owns_chat and not self._agent.model.stateful)
 
     async def note_request(self, sent: Sequence[Message]) -> None:
         self._sent = list(sent)
@@ -277,7 +284,7 @@ class _Run:
 
     async def _request(self, held: Sequence[Message], sent: Sequence[Message]) -> None:
         await self.chat.arequest(_by_block(held), _sent_by_block(sent, held), compacted=self._was_compacted)
-        self._was_compacted, self._has_recorded = False, True
+        self._was_compacted, self._has_recorded = False, self.chat.is_recorded
 
     def _held(self) -> list[Message]:
         """If Strands has just compacted, the list from before: only that shows what the user has changed."""
@@ -321,18 +328,23 @@ class _Run:
         ends = {at: len(message["content"]) for at, message in enumerate(sent)}
         ends[len(sent) - 1] -= context.dynamic_trailing_blocks
 
-        id = held[-1].get("tracking_id")
-        if _is_prompt(held[-1]) and id in places and id not in self._recalled:
-            at, earlier = places[id], self._held()[:-1]
-            self._recalled[id] = ""
-            if earlier:
-                await self._request(earlier, sent[:at])
-                self._recalled[id] = await self.chat.tool.arecall(_words(sent[at]["content"][: ends[at]])) or ""
+        id = held[-1].get("tracking_id") if held else None
+        if id in places and _is_prompt(held[-1]) and id not in self._recalled:
+            at = places[id]
+            await self._record_all_but_the_prompt(sent[:at])
+            self._recalled[id] = await self.chat.tool.arecall(_words(sent[at]["content"][: ends[at]])) or ""
         for id, at in places.items():
             if text := self._recalled.get(id):
                 blocks = sent[at]["content"]
                 sent[at] = {**sent[at], "content": [*blocks[: ends[at]], {"text": text}, *blocks[ends[at] :]]}
         return sent
+
+    async def _record_all_but_the_prompt(self, sent: Sequence[Message]) -> None:
+        *earlier, _ = held = self._held()
+        if earlier and earlier[-1]["role"] == "assistant" and not _metadata(earlier[-1]).get("pinned"):
+            await self._request(earlier, sent)
+        else:  # Without the prompt, it would look like a list that was cut back to what a window keeps.
+            await self._observe(held)
 
 
 def _has_session(agent: Agent) -> bool:
@@ -351,11 +363,11 @@ def _first_user(integration: Integration, agent: Agent, restored_users: Sequence
     if not _has_session(agent):
         raise InvalidInput("the chat id is missing: give the agent a session_manager, or the plugin chat_id=")
     kept, store = agent.state.get(_STATE) or {}, integration.search.store
-    user_id: Id | None = kept.get("user_id")
-    if kept.get("chat_id") == _session_chat_id(agent, user_id):
-        return user_id
+    noted: Id | None = kept.get("user_id")
+    if kept.get("chat_id") == _session_chat_id(agent, noted):
+        return noted
     # A session that has not noted its chat yet may have one already, under the user that it was saved with.
-    user_id = agent.state.get("user_id")
+    user_id: Id | None = agent.state.get("user_id")
     for restored in restored_users:
         with suppress(HistorySearchError):
             if store and restored != user_id and store.branch(_session_chat_id(agent, restored)).messages:
@@ -417,7 +429,7 @@ def _places(held: Sequence[Message], sent: Sequence[Message]) -> dict[str | None
 def _note_summary(agent: Agent) -> None:
     """A conversation manager's summary looks like a prompt, and only the manager knows it."""
     summary = agent.conversation_manager.get_state().get("summary_message")
-    for message in agent.messages if summary else ():
+    for message in agent.messages:
         if summary and message["content"] == summary["content"]:
             _set_metadata(message, _SUMMARY, True)
 
