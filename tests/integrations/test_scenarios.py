@@ -11,18 +11,20 @@ import logging
 import os
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from history_search import INSTRUCTIONS, Branch, InvalidInput, Message, open_store
+from history_search import INSTRUCTIONS, Branch, InvalidInput, Message, StoreUnavailable, open_store
 from history_search.testing import NAME, REPLY_TAG, Call, Scenarios, Turn, chained, lookup, new_id, quoted, search
 from history_search.tool.wording import WORDING
 
 from .checks import NOT_COMPACTED, QUESTION, UNAVAILABLE, UNRECORDED, stored
 from .hosts import adapters
 from .hosts.base import shared_loop
+from .hosts.loops import Loop
 from .script import APP_PROMPT, ModelDown
 
 MAIN = adapters("HOSTS")
@@ -444,6 +446,28 @@ def test_an_abandoned_branch_is_not_found_until_the_chat_switches_back(worker, s
     assert chat.found("oak", "lighthouse", "windmill") == {"oak", "lighthouse"}
 
 
+@on(MAIN, "restore")
+def test_branches_stay_apart_when_every_answer_and_every_summary_is_the_same(worker):
+    chat = begin(worker())
+    chat.host.same_summary = True
+
+    def tell(name, turns):
+        for n in range(turns):
+            chat.say(f"This is the {name}{n}x of the story, as I was about to tell you", answer="ok")
+
+    tell("trunk", 3)
+    at_fork = chat.save()
+    tell("north", 4)
+    first = chat.save()
+    chat.restore(at_fork)
+    tell("south", 4)
+    words = ["trunk0x", "trunk2x", "north0x", "south0x"]
+    assert chat.found(*words) == set(words) - {"north0x"}
+    chat.restore(first)
+    assert chat.found(*words) == set(words) - {"south0x"}
+    assert is_kept_once(chat, words)
+
+
 @on(MAIN, "regenerate")
 def test_a_regenerated_answer_is_abandoned(worker):
     chat = begin(worker("nothing", hooked=True))
@@ -747,6 +771,25 @@ def test_a_token_outlives_an_outage_that_is_longer_than_the_window(worker, sqlit
     assert chat.found("walrus") == {"walrus"}
     reply = reply_to(chat, "door code")
     assert "tangerine" in reply or UNRECORDED in reply
+
+
+def test_a_chat_goes_on_after_the_postgresql_server_has_been_stopped(postgres, postgres_address):
+    """On one host: all of them reach the server through the same code."""
+    with open_store(postgres_address) as store:
+        chat = Loop(store, "async", "window", limit=5).chat()
+        chat.say("The password is walrus")
+        postgres.stop()
+        try:
+            assert UNAVAILABLE in chat.say("The new one is quokka", search("walrus")).replies[0]
+        finally:
+            postgres.start()
+        for _ in range(100):  # The pool takes a moment to notice.
+            with contextlib.suppress(StoreUnavailable):
+                store.chat_ids()
+                break
+            time.sleep(0.1)
+        chat.hide()
+        assert chat.found("walrus", "quokka") == {"walrus", "quokka"}
 
 
 @on(RECORDING)
