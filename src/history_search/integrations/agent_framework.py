@@ -51,7 +51,7 @@ class HistorySearchProvider(host.ContextProvider):
         recall: bool = False,
     ) -> None:
         super().__init__("history_search")
-        self._integration = in_place(search, chat_id=chat_id or _default_chat_id, redact=redact, recall=recall)
+        self._integration = in_place(search, chat_id=chat_id, redact=redact, recall=recall)
         self.search, self._recall = self._integration.search, recall
 
     async def before_run(
@@ -130,7 +130,8 @@ class _Run(host.ChatMiddleware):
         self._results: list[Message] = []  # This run's, as they were first sent.
         self._response: list[Message] = []
         self._has_requested = self._is_held_by_server = False
-        self._chat = InPlaceChat(integration, integration.name_chat(session), notes, self._originals)
+        chat_id = (integration.name_chat or _default_chat_id)(session)
+        self._chat = InPlaceChat(integration, chat_id, notes, self._originals)
         self._chat.begin(self._held)
 
     def _originals(self) -> list[Message]:

@@ -75,7 +75,7 @@ def with_history_search(
     redact: applied to every text before it is searched.
     recall: add quotes that bear on the user's prompt to the request, without waiting for the model to search.
     """
-    integration = in_place(search, chat_id=chat_id or _default_chat_id, redact=redact, recall=recall)
+    integration = in_place(search, chat_id=chat_id, redact=redact, recall=recall)
     tools = [each for each in agent.tools if not isinstance(each, _SearchTool)]
     callbacks = [*_apps_callbacks(agent), _before_model]
     return agent.clone(update={"tools": [*tools, _SearchTool(integration)], "before_model_callback": callbacks})
@@ -158,10 +158,10 @@ class _Step:
         self._context: Context | None = None
         self._built = list(request.contents)
         self._ids = _prompt_ids(self._built, events)
-        # A copy, because a callback may change a result in place.
-        self._held = deepcopy([it for each in self._built for it in _read(each, self._ids.get(id(each), ""))])
+        self._held = [it for each in self._built for it in _read(each, self._ids.get(id(each), ""))]
         self._notes = ChainMap({}, _saved_notes(invocation, events))
-        self._chat = InPlaceChat(integration, integration.name_chat(context), self._notes, self._read_originals)
+        chat_id = (integration.name_chat or _default_chat_id)(context)
+        self._chat = InPlaceChat(integration, chat_id, self._notes, self._read_originals)
 
     async def note_request(self, context: Context, request: LlmRequest) -> None:
         instructions = request.config.system_instruction or ""
@@ -303,7 +303,7 @@ def _read(content: types.Content, id: str = "") -> list[Message]:
         if message.role == "user" and isinstance(opening, Text) and opening.text.startswith(_RELAY_OPENING):
             messages += _read_relayed(message)
         else:
-            messages.append(replace(message, id=id, parts=tuple(map(_unwrapped, message.parts))))
+            messages.append(replace(message, id=id, parts=tuple(map(_as_saved, message.parts))))
     return messages
 
 
@@ -315,21 +315,25 @@ def _read_relayed(message: Message) -> Iterator[Message]:
         elif match["call"]:
             yield Message("", "assistant", [ToolCall(match["call"], _data(match["text"]))], author=match["author"])
         elif match["result"]:
-            yield Message("", "tool", [_unwrapped(ToolResult(match["result"], _data(match["text"])))])
+            yield Message("", "tool", [_as_saved(ToolResult(match["result"], _data(match["text"])))])
         elif not match["thought"]:
             yield Message("", "assistant", match["text"], author=match["author"])
 
 
-def _unwrapped(part: Part) -> Part:
-    """A result as it reads after a session service has saved it. ADK puts any but a dict in {"result": ...}."""
+def _as_saved(part: Part) -> Part:
+    """A call or result as a session service would save it. That is a copy, which no callback can change in place."""
+    if isinstance(part, ToolCall):
+        return replace(part, arguments=_as_json(part.arguments))
     if not isinstance(part, ToolResult):
         return part
-    content = part.content
-    if isinstance(content, dict) and content.keys() == {"result"}:
-        content = content["result"]
+    is_wrapped = isinstance(part.content, dict) and part.content.keys() == {"result"}  # ADK wraps all but a dict.
+    return replace(part, content=_as_json(part.content["result"] if is_wrapped else part.content))
+
+
+def _as_json(value: Any) -> Any:
     with suppress(ValueError):
-        content = to_jsonable_python(content, bytes_mode="base64", inf_nan_mode="null", fallback=str)
-    return replace(part, content=content)
+        return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="null", fallback=str)
+    return value
 
 
 def _data(text: str) -> Any:

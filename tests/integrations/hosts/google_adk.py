@@ -104,7 +104,7 @@ class GoogleADK(InPlaceHost):
     hook_places = ("before", "after", "plugin", "filter")
     has_ids = has_token = False  # A request's contents have no ids, and nothing is recorded.
     # A run needs a new message. The session names the chat. A call's arguments are always a dict.
-    cannot = ("regenerate", "omit_chat_id", "bare_arguments")
+    cannot = ("regenerate", "omit_chat_id", "bare_arguments", "json_values")
 
     def build(self):
         self.agent = self.agent_with(before_model_callback=self.callback if self.hook_at == "before" else None)
