@@ -248,6 +248,22 @@ def test_an_older_session_is_not_searched_if_a_sub_agent_has_a_callback(host):
     assert not chat.found("walrus") and UNRECORDED in chat.turn.replies[0]
 
 
+@pytest.mark.parametrize("search_unsent", [False, True])
+def test_a_result_that_a_filter_had_cleared_before_the_search_was_added_is_unsent(search_unsent):
+    chat = GoogleADK(None, "async", "clear").chat()
+    chat.say("Who paid?", lookup("first", "Paid by Okonkwo"), lookup("second"))
+    chat.host = GoogleADK("", "async", "clear", settings={"search_unsent": search_unsent})
+    assert bool(chat.found("Okonkwo")) == search_unsent != (UNRECORDED in chat.turn.replies[0])
+
+
+def test_a_result_that_was_dropped_and_later_sent_as_a_placeholder_is_not_found():
+    chat = GoogleADK("", "async", "nothing", hook_at="before").chat()
+    chat.hook = chat.dropping("Okonkwo")
+    chat.say("Who paid?", lookup("first", "Paid by Okonkwo"))
+    chat.hook = chat.replacing("Paid by Okonkwo", "[cleared]")
+    assert not chat.found("Okonkwo")
+
+
 def test_a_result_that_the_session_service_saves_as_json_is_known_again(tmp_path):
     def ledger() -> dict:
         return {"payer": "Okonkwo", "paid": datetime(2026, 3, 10, 12), "lines": (1, 2)}

@@ -94,8 +94,8 @@ class InPlaceChat:
         self._extended: dict[str, Part] = {}  # By its digest, a part that is now sent with more around it.
         self._resumed_view: list[Message] | None = None
         self._vouched = False
-        self.lacks_start = False
-        """Whether the host has let go of the chat's first messages. `begin` sets it."""
+        self.has_gap = False
+        """Whether the originals lack something, such as the chat's start. `begin` sets it, and so may the caller."""
 
     # Noting what the model got and wrote
 
@@ -106,8 +106,8 @@ class InPlaceChat:
         for key in texts.difference(digests):  # What the host erased, we erase.
             del self._notes[key]
         goes_on = _START in self._notes and len(originals) > 1 and any(key in self._notes for key in digests)
-        self.lacks_start = goes_on and self._notes[_START] != digests[0]
-        self._note(_START, digests[0] if digests and not self.lacks_start else "")
+        self.has_gap = goes_on and self._notes[_START] != digests[0]
+        self._note(_START, digests[0] if digests and not self.has_gap else "")
 
     def request(self, held: Sequence[Message], sent: Sequence[Message], *, vouched: bool = False) -> dict[int, str]:
         """Call it at the last point before the model. The arguments and the result are those of `Chat.request`."""
@@ -146,17 +146,19 @@ class InPlaceChat:
         got = [self._searchable(message, vouched=False) for message in held]
         known = {at for at, message in enumerate(got) if message.parts}
         expected = [got[at] if at in known else message for at, message in enumerate(held)]
+        last_answer = max((at for at, message in enumerate(held) if message.role == "assistant"), default=0)
         forms = []
         for at, form in enumerate(as_sent(expected, sent, known=known)):
             if form is None:
                 continue
             original = held[at]
-            if at not in known and {at - 1, at + 1} <= known:  # The app has overwritten what the model got here.
-                for key in _digests([original]):
-                    self._note(key, False)
             forms.append(replace(form, id=original.id))
-            if form.parts != original.parts:
+            is_late = at not in known and at < last_answer  # The model may have had it before, in a form unknown to us.
+            if form.parts != original.parts and not (is_late and after_change(original, form) is original):
                 self._note_change(original, form, view)
+            if is_late and {at - 1, at + 1} <= known:  # The app has overwritten what the model got here.
+                for key in view.intersection(_digests([original])):
+                    self._note(key, False)
         for key in view:
             if self._notes.get(key) is not False:
                 self._note(key, True)
@@ -254,7 +256,7 @@ class InPlaceChat:
             _warn_of_unsent(self._chat_id)
         searchable = redacted(self._search, [self._searchable(it, vouched=vouched) for it in originals], self._redact)
         messages = [replace(message, id=at) for at, message in enumerate(searchable)]
-        lacks_originals = self.lacks_start or any(self._notes.get(key) is False for key in _digests(originals))
+        lacks_originals = self.has_gap or any(self._notes.get(key) is False for key in _digests(originals))
         return Branch(messages, messages[-1].id if messages else None, unrecorded=has_unsent or lacks_originals)
 
     def _searchable(self, message: Message, *, vouched: bool) -> Message:

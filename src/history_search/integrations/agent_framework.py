@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
@@ -185,14 +186,23 @@ class _Run(host.ChatMiddleware):
     ) -> None:
         view = _view(included)
         sent = [message for _, message in view]
-        self._held = [*self._held, *self._response]
-        results = _new_results(self._held, messages)
-        self._held, self._results, self._response = [*self._held, *results], [*self._results, *results], []
+        self._add_last_step(messages)
         for index, text in (await self._chat.arequest(self._held, sent, vouched=vouched)).items():
             prompt = view[index][0]
             with_text = copy(prompt)
             with_text.contents = [*prompt.contents, host.Content.from_text(text)]
             messages[:] = [with_text if message is prompt else message for message in messages]
+
+    def _add_last_step(self, request: Sequence[host.Message]) -> None:
+        """Hold the last response and its calls' results, which no history has until the run ends."""
+        held = [*self._held, *self._response]
+        waiting = _open_calls(held)
+        tail = takewhile(lambda message: message.role != "assistant", reversed(_read(request) if waiting else []))
+        results = [message for message in tail if waiting & _answered(message)][::-1]
+        if _open_calls([*self._response, *results]) and not self._is_held_by_server:  # Middleware dropped a result.
+            self._chat.has_gap = True
+        self._held, self._response = [*held, *results], []
+        self._results += results
 
     def _note_response(self, response: host.ChatResponse[Any]) -> None:
         self._response = _read(response.messages)
@@ -208,20 +218,15 @@ class _Run(host.ChatMiddleware):
                 self._chat.saved_as(message, sent)
 
 
-def _new_results(held: Sequence[Message], request: Sequence[host.Message]) -> list[Message]:
-    """The request's messages that answer the calls for which `held` has no result."""
+def _open_calls(messages: Sequence[Message]) -> set[str | None]:
+    """The ids of the calls that have no result. An id may be used again."""
     waiting: set[str | None] = set()
-    for part in (part for message in held for part in message.parts):
+    for part in (part for message in messages for part in message.parts):
         if isinstance(part, ToolCall):
             waiting.add(part.call_id)
         elif isinstance(part, ToolResult):
             waiting.discard(part.call_id)
-    results: list[Message] = []
-    for message in reversed(_read(request) if waiting else []):  # Call ids may repeat, and these are the newest.
-        if waiting & _answered(message):
-            waiting -= _answered(message)
-            results.insert(0, message)
-    return results
+    return waiting
 
 
 def _answered(message: Message) -> set[str | None]:

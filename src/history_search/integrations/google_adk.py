@@ -200,7 +200,7 @@ class _Step:
         whole = [*await _earlier_events(invocation, self._loaded), *self._loaded]
         events = get_active_events(whole)
         self._notes.maps[1] = _saved_notes(invocation, events)
-        self._chat.lacks_start = self._notes.get(_FIRST_EVENT) not in {None, *(event.id for event in whole)}
+        self._chat.has_gap = self._notes.get(_FIRST_EVENT) not in {None, *(event.id for event in whole)}
         request = await _build_request(invocation, [event for event in events if not event.actions.compaction])
         return await asyncio.to_thread(_dated, request.contents, events)
 

@@ -58,8 +58,9 @@ class OnRequest(af.ChatMiddleware):
         self.change = change
 
     async def process(self, context, call_next):
-        context.messages = self.change(context.messages)
+        held, context.messages = context.messages, self.change(context.messages)
         await call_next()
+        context.messages = held  # An agent that saves its history after each call saves these.
 
 
 class WithMiddleware(af.ContextProvider):
@@ -131,6 +132,7 @@ class AgentFramework(StateAsText, InPlaceHost):
     def replace(self, message, old, new):
         changed = copy.copy(message)
         changed.contents = super().replace(message.contents, old, new)
+        changed.additional_properties = copy.deepcopy(message.additional_properties)
         return changed
 
     def history(self, chat):
@@ -149,17 +151,10 @@ class AgentFramework(StateAsText, InPlaceHost):
 class AgentFrameworkSavingEachCall(AgentFramework):
     """As the framework's own harness agent is set up: the history is saved after each model call."""
 
-    # In this setup the framework gives two messages one id, and so sends some that it has summarised.
-    can_hide = ("window", "clear")
     hook_places = ("provider",)  # All other middleware runs before the history is loaded anew for the call.
 
     def compaction(self):
-        providers = [
-            af.InMemoryHistoryProvider(skip_excluded=True),
-            af.CompactionProvider(after_strategy=self.strategy(self.summarise)),
-        ]
-        saving = {"require_per_service_call_history_persistence": True}
-        return super().compaction() | saving | {"context_providers": providers}
+        return super().compaction() | {"require_per_service_call_history_persistence": True}
 
 
 HOSTS = [AgentFramework]
