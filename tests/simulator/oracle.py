@@ -185,10 +185,15 @@ class Oracle:
         if old_text in self.branch.opening:
             self.branch.opening.add(new_text)
 
-    def overwrite(self, these):
-        """The app shortens its own history. A host that is read in place has nothing else."""
+    def overwrite(self, these, remaining=frozenset()):
+        """The app shortens its own history. A host that is read in place has nothing else.
+
+        There the markers `remaining` in a shortened text are in a new version, which no request has held yet.
+        """
         if not self.kind.records:
             self.branch.may_miss |= dict.fromkeys(these, ONLY_COPY)
+            self.release(remaining)
+            self.branch.gaps |= remaining
 
     def empty(self):
         self.branch = Branch()

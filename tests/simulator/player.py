@@ -399,8 +399,7 @@ class Player:
 
     def shorten(self, rng):
         if change := self.shortening(rng, in_request=False):
-            self.rewrite(*change)
-            self.oracle.overwrite(markers(change[1]))
+            self.oracle.overwrite(markers(change[1]), markers(self.rewrite(*change)))
         return change
 
     def append(self, rng):
