@@ -26,9 +26,8 @@ from .tool.search_tool import OnSearch, SearchTool, parameters
 from .tool.wording import WORDING
 
 if TYPE_CHECKING:
-    from .recording.items import Reader, Redact
+    from .recording.items import Listing, Reader, Redact
     from .recording.recorder import Recorded
-    from .recording.writer import Listing
     from .retrieval.explain import Explanation
 
 
@@ -207,7 +206,7 @@ class HistorySearch:
         redact: Redact | None,
     ) -> Callable[[], SearchTool]:
         """Take the lists and the time now: the work may run later, when the app has gone on."""
-        from .recording.writer import Listing
+        from .recording.items import Listing
 
         self._check_chat_id(chat_id)
         for what, id in (("after=", after), ("the parent chat's id", parent_chat_id)):

@@ -24,11 +24,10 @@ from .chat.turn import EMPTIED, EMPTY, LAST_TURN, Turn, with_mark
 from .client import HistorySearch
 from .errors import HistorySearchError, InvalidInput
 from .labels import TOOL_NAME
-from .recording import lineup, recorder
+from .recording import recorder, sending
 from .recording.changes import after_change
-from .recording.items import EARLIER, PROMPT, Item, Reader, Redact
+from .recording.items import EARLIER, PROMPT, Item, Listing, Reader, Redact
 from .recording.recorder import Recorded
-from .recording.writer import Listing
 from .retrieval.sources import Source
 from .stores import Store, codec
 from .stores.address import Address
@@ -281,7 +280,7 @@ class Chat:
     def _recall(self, listing: Listing, recorded: Recorded) -> dict[int, str]:
         """The text for a new prompt, and again that for each earlier one that is still sent."""
         held = listing.held
-        forms = recorded.forms or lineup.sent_forms(held, listing.sent or (), {})
+        forms = recorded.forms or sending.sent_forms(held, listing.sent or (), {})
         sent = {at: form for at, form in enumerate(forms) if form and held[at].kind == PROMPT}
         # A host may give one prompt as several messages with one id, such as its words and a file.
         prompts: dict[int, str] = {}
@@ -350,7 +349,7 @@ def as_sent(held: Sequence[Message], sent: Sequence[Message], *, known: Collecti
     items = Reader().read(held)
     digests = {at: item.digest for at, item in enumerate(items) if item.index in known}
     forms: list[Message | None] = [None] * len(held)
-    for item, form in zip(items, lineup.sent_forms(items, Reader().read(sent), digests), strict=True):
+    for item, form in zip(items, sending.sent_forms(items, Reader().read(sent), digests), strict=True):
         forms[item.index] = form.message if form else None
     return forms
 

@@ -1,1 +1,11 @@
-"""The write path. Read it in this order: items, recorder, earlier, comparison (with lineup), writer (with changes)."""
+"""The write path, by the rules of docs/recording.md. In the order in which a list passes through it:
+
+items        reads the list, and gives each message a digest
+recorder     opens the transaction, reads the token, and saves the turn
+earlier      finds the one earlier list to compare it with
+pairing      says which messages both lists hold, with `lineup`, a diff
+comparison   says what became of the others: hidden, deleted or abandoned
+sending      says in what form the model got each message
+writer       stores what is new, and with `changes` tells a shortened message from a replaced one
+view         works out what is hidden, and where the record has gaps
+"""

@@ -42,12 +42,17 @@ def after_change(got: Message, now: Message, *, in_request: bool = True) -> Mess
     is_replaced = False
     for old, new in _paired_parts(got, now):
         old_key, new_key = old and part_key(old), new and part_key(new)
-        if old is not None and (old_key is None or _is_shortened(old_key, new_key, in_request)):
+        if old is not None and (old_key is None or _is_part_shortened(old_key, new_key, in_request)):
             parts.append(old)
         else:
             parts += [new] if new else []
             is_replaced = True
     return replace(got, parts=tuple(parts)) if is_replaced else got
+
+
+def is_shortened(got: Message, held: Message) -> bool:
+    """Whether the host's own list holds no more than a shortened copy."""
+    return after_change(got, held, in_request=False) is got
 
 
 def seen_parts(stored: Message, sent: Message) -> int:
@@ -138,7 +143,7 @@ def _paired_parts(old: Message, new: Message) -> Iterator[tuple[Part | None, Par
         yield from ((None, new.parts[at]) for at in unpaired)
 
 
-def _is_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> bool:
+def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> bool:
     """An unchanged part counts too."""
     if new is None:
         return in_request or old.kind != "text"

@@ -12,7 +12,7 @@ from ..chat.messages import FORGOTTEN, SUMMARY, UNSEARCHED_ROLES, Id, Message
 from ..chat.scope import Scope
 from ..stores import codec
 from ..stores.chat import Chat
-from ..stores.turns import ALL_PARTS, DELETED, RecordedTurn, Slot, TurnRow
+from ..stores.turns import DELETED, RecordedTurn, Slot, TurnRow
 from .items import ANSWER, PROMPT, Item, kind_of
 
 _LOOKED_UP = 64
@@ -31,6 +31,8 @@ class Earlier:
     slots: Sequence[Slot]
     optional: frozenset[int] = frozenset()
     """Positions of hidden messages that the host may not have held. To lack one of them says nothing."""
+    is_named: bool = False
+    """The host has said that its list came from this one."""
     knows_summaries: bool = False
     """The new list's summaries are not new, though `slots` lacks them."""
     ends_exactly: bool = False
@@ -40,7 +42,7 @@ class Earlier:
 def named(chat: Chat, name: Id, items: Sequence[Item]) -> Earlier | None:
     """The list of the turn with this token, or the branch through the message with this id."""
     if row := chat.turn_named(name):
-        return _of_turn(chat, row, row.head, items)
+        return replace(_of_turn(chat, row, row.head, items), is_named=True)
     key = codec.to_column(str(name))
     seqs = [*chat.find([key]).values()] or chat.newest("host_ids", "host_id", [key], 1).get(key)
     if not seqs:
@@ -48,7 +50,7 @@ def named(chat: Chat, name: Id, items: Sequence[Item]) -> Earlier | None:
     # Tokens of format 1 were ids too. Such a one names a turn, and so a list from which the host may since have cut.
     earlier = _ending_at(chat, seqs[0], items)
     is_answer = bool(earlier.slots) and earlier.slots[-1].kind == ANSWER
-    return replace(earlier, ends_exactly=is_answer and seqs[0] != chat.head)
+    return replace(earlier, is_named=True, ends_exactly=is_answer and seqs[0] != chat.head)
 
 
 def last(chat: Chat, row: TurnRow | None, items: Sequence[Item]) -> Earlier:
@@ -84,12 +86,12 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
     return found
 
 
-def with_hidden(chat: Chat, earlier: Earlier, stop: int, count: int) -> Earlier | None:
-    """With the last `count` messages before position `stop` that the list did not hold, if there are any."""
+def with_hidden(chat: Chat, earlier: Earlier, stop: int, length: int) -> Earlier | None:
+    """With the last messages before position `stop` that it did not hold, enough for a new list of this length."""
     held = {slot.position for slot in earlier.slots if slot.seq}
     deleted = (seq for seq, version in earlier.turn.versions.items() if version == DELETED)
     held |= {chat.tree.depth(seq) - 1 for seq in deleted}
-    positions = sorted(islice((at for at in reversed(range(stop)) if at not in held), count))
+    positions = sorted(islice((at for at in reversed(range(stop)) if at not in held), 2 * length + _LOOKED_UP))
     if not positions:
         return None
     slots = list(merge(earlier.slots, _slots(chat, earlier.turn, positions), key=lambda slot: slot.position))
@@ -129,7 +131,7 @@ def _of_branch(chat: Chat, turn: RecordedTurn, items: Sequence[Item]) -> Earlier
     summaries = [item.summary_digest for item in items if item.message.role == SUMMARY]
     covered = chat.newest("summaries", "digest", summaries[-1:], _COPIES)
     is_known = any(chat.tree.leads_to(seq, head) for seqs in covered.values() for seq in seqs)
-    return Earlier(turn, slots, optional, is_known)
+    return Earlier(turn, slots, optional, knows_summaries=is_known)
 
 
 def _slots(chat: Chat, turn: RecordedTurn, positions: Iterable[int]) -> list[Slot]:
@@ -150,11 +152,8 @@ def _slots(chat: Chat, turn: RecordedTurn, positions: Iterable[int]) -> list[Slo
             digest=held,
             seq=seq,
             position=position,
-            is_pinned=False,
             is_sent=not turn.scope.hides(position),
             sent_digest=0 if sent == held else sent,
-            seen=ALL_PARTS,
-            rewrites=0,
         )
         slots.append(slot)
     return slots

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from .._util.encoding import plain_value
 from ..chat.identity import PartKey, digest, part_key, part_keys, text_digest
@@ -54,6 +54,23 @@ class Item:
     def summary_digest(self) -> int:
         """What a summary is known by in the store. Its id counts, since a summary may have no readable text."""
         return digest(SUMMARY, part_keys(self.message), self.host_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """What a host has told us at one moment."""
+
+    held: Sequence[Item]
+    sent: Sequence[Item] | None = None
+    """None if the model gets what is held."""
+    wrote: Sequence[Item] | None = None
+    """Set between requests, when nothing is sent: the model's own response."""
+    vouches: Literal["all", "earlier", "nothing"] = "nothing"
+    """For which of the messages that no request has held: "earlier" is those before the window that is sent."""
+    compacted: bool = False
+    """The host has hidden all that the list lacks."""
+    started: float = 0.0
+    """When the host called, which may be well before the write."""
 
 
 def kind_of(message: Message) -> str:

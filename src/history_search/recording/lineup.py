@@ -1,15 +1,14 @@
 """Lines two lists up, as a diff does: first the messages that are the same, then those that changed.
 
-The result, `places`, gives for each message of the new list its index in the old one, or None.
+Here and in its callers, `at` is an index in the new list and `place` one in the old. The result, `places`, gives each
+new message's place, or None. A stretch is what the two lists hold between two pairs.
 """
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple, Protocol, TypeAlias
 
-from ..chat.identity import part_keys
 from ..chat.messages import FORGOTTEN, SUMMARY, Message, ToolCall, ToolResult
 from . import changes
 from .items import ROLES, Item
@@ -29,7 +28,7 @@ _ONCE_GAIN = 1.5
 _ID_GAIN = 10
 """What a pair is worth if the old list has its words only once, or if it has the same id. Any other is worth 1."""
 
-_NEAR = 32
+NEAR = 32
 """At each end of a stretch, the messages that are tried for a repeated or a changed one."""
 
 
@@ -75,6 +74,10 @@ def keys(old: Sequence[Listed], new: Sequence[Listed]) -> tuple[list[Hashable], 
     return keys_of(old, old_names, new), keys_of(new, new_names, old)
 
 
+def is_by_id(key: Hashable) -> bool:
+    return not isinstance(key, int)
+
+
 class Costs(Protocol):
     """What a diff pays for each difference, in units of what it gains for a pair of equal messages."""
 
@@ -111,7 +114,8 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
         return pair.score - costs.after(range(pair.place + 1, len(old)), range(pair.at + 1, len(new))), -pair.place
 
     def extended(pair: _Pair, at: int, place: int) -> _Pair:
-        gain = _ID_GAIN if not isinstance(new[at], int) else _ONCE_GAIN if len(occurrences[new[at]]) == 1 else 1
+        gain = _ONCE_GAIN if len(occurrences[new[at]]) == 1 else 1
+        gain = _ID_GAIN if is_by_id(new[at]) else gain
         if (at, place) == (pair.at + 1, pair.place + 1):
             return _Pair(pair.score + gain, at, place, pair.run + 1, pair)
         cost = costs.between(range(pair.place + 1, place), range(pair.at + 1, at))
@@ -204,80 +208,9 @@ def versions(
     return pairs
 
 
-def near_ends(indexes: Sequence[int], count: int = _NEAR) -> list[int]:
+def near_ends(indexes: Sequence[int], count: int = NEAR) -> list[int]:
     """The first and the last few, so that a long hidden stretch costs no more than a short one."""
     return [*indexes[:count], *indexes[max(count, len(indexes) - count) :]]
-
-
-def sent_forms(held: Sequence[Item], sent: Sequence[Item], known: Mapping[int, int]) -> list[Item | None]:
-    """For each held message, the form in which it is sent, or None.
-
-    `known` has, by its index, the digest in which each message that was sent before was last sent.
-    """
-    held_ids = {item.host_id for item in held}
-    sent_digests = {item.digest for item in sent}
-    # A hook that builds a message anew gives it another id, which says nothing.
-    listed = [item if item.host_id in held_ids else replace(item, host_id="") for item in sent]
-    expected = list(held)
-    for at, digest in known.items():
-        if digest != held[at].digest and digest in sent_digests:
-            expected[at] = replace(held[at], digest=digest)
-    places = same(*keys(expected, listed), _RequestCosts())
-
-    forms: list[Item | None] = [None] * len(held)
-    for old, new in list(stretches(places, len(held))):
-        if not old or not new:
-            continue
-        near = near_ends(old, _NEAR + len(new))
-        ids = {at: held[at].host_id for at in near}
-        # At either end, what a request holds in a message's place may as well be a summary or a note of the hook's.
-        is_inside = old.start > 0 and old.stop < len(held)
-        pairs = versions(
-            {at: held[at].message for at in near},
-            {at: listed[at] for at in new},
-            ids,
-            by_place=is_inside,
-            arriving=set(near) - known.keys(),
-        )
-        for at, place in pairs.items():
-            places[at] = place
-        # A hook may join messages. Each whose parts are all there is sent as it is.
-        parts = {key for at in new for key in part_keys(sent[at].message)}
-        for at in near:
-            if held[at].kind != SUMMARY and parts.issuperset(part_keys(held[at].message) or [None]):
-                forms[at] = held[at]
-    for old, new in list(stretches(places, len(held))):
-        arriving = [at for at in near_ends(old, len(new)) if at not in known and forms[at] is None]
-        for at, place in _by_role(held, arriving, listed, new, from_end=len(old) > len(new)):
-            places[at] = place
-    for at, paired in enumerate(places):
-        if paired is not None:
-            own = forms[paired]
-            forms[paired] = sent[at] if own is None else replace(own, index=sent[at].index)
-    return forms
-
-
-def _by_role(
-    held: Sequence[Item], arriving: Sequence[int], sent: Sequence[Item], unknown: Sequence[int], *, from_end: bool
-) -> Iterator[tuple[int, int]]:
-    """A hook may rewrite an arriving message beyond recognition. What it sends there in the same role is that one."""
-    remaining = list(reversed(arriving) if from_end else arriving)
-    for at in reversed(unknown) if from_end else unknown:
-        roles = [held[place].message.role for place in remaining]
-        if sent[at].message.role in roles and sent[at].kind != SUMMARY:
-            found = roles.index(sent[at].message.role)
-            yield at, remaining[found]
-            del remaining[: found + 1]
-
-
-class _RequestCosts:
-    """A request may lack any of the held messages, but it nearly always has the newest."""
-
-    def between(self, old: range, new: range) -> float:
-        return 0.25 * (len(old) > len(new)) * (2 if old.start else 1) + 0.1 * bool(new)
-
-    def after(self, old: range, new: range) -> float:
-        return 0.6 * (len(old) > len(new)) + 0.1 * bool(new) + 0.001 * len(old) / (len(old) + 1)
 
 
 def call_ids(message: Message) -> set[str]:

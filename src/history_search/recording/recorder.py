@@ -18,10 +18,14 @@ from ..stores.chat import Chat
 from ..stores.turns import RecordedTurn, Slot, TurnRow
 from . import earlier, lineup
 from .comparison import Comparison
-from .items import PROMPT, Item
-from .writer import Listing, Writer
+from .earlier import Earlier
+from .items import PROMPT, Item, Listing
+from .writer import Writer
 
 logger = logging.getLogger("history_search")
+
+_PARTIAL_START = 8
+"""A list that is only the end of the host's continues the record if one of its first so many messages is known."""
 
 _ERASE_SECONDS = 0.2
 """How long a turn waits for readers that keep erased text in a SQLite file's bytes. Then it only warns."""
@@ -110,29 +114,28 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
         return Recorded(Turn(chat.key, with_mark(token, EMPTY), Scope()))
     if name == LAST_TURN and last_row and last_row.token:
         marks |= without_marks(codec.from_column(last_row.token))[1]
-    comparison, is_exact = _compare(chat, listing, name, last_row, missed=MISSED in marks)
-    if is_partial and (marks - {MISSED} or all(place is None for place in comparison.places[:8])):
+    missed = MISSED in marks
+    comparison = _compare(chat, listing, name, last_row, missed=missed)
+    if is_partial and (marks - {MISSED} or all(place is None for place in comparison.pairing.places[:_PARTIAL_START])):
         return Recorded(Turn(chat.key, None, Scope()))
 
-    began_empty = EMPTY in marks or EMPTIED in marks
-    if began_empty and not _is_refill(comparison):
+    if marks - {MISSED} and not _is_refill(chat, comparison):
         if EMPTIED in marks:
             links.delete_family(chat, keep_lock=True)
             last_row = None
-            comparison, _ = _compare(chat, listing, None, None, missed=False)
-        comparison.start_afresh()
+        comparison = Comparison(chat, Earlier(RecordedTurn(), []), listing, missed=missed)
+        comparison.is_fresh_start = True
     elif comparison.is_fresh_start and chat.last_seq:
         _warn_of_fresh_start(chat)
-    if MISSED in marks and (comparison.is_fresh_start or (comparison.new_summaries and not comparison.has_ids)):
-        comparison.gap = "outage"
-    if name == LAST_TURN and not listing.compacted and _has_skipped(comparison):  # No token could say so.
+    if _may_have_skipped(comparison, has_room_for_token=name != LAST_TURN):
         comparison.gap = "outage"
 
     base = comparison.earlier.turn
     # A cancelled or retried write may come after a later turn's. It must not take the chat back.
     follows_last = name is not None and base.row is not None and base.row == last_row
     is_late = last_row is not None and last_row.started > listing.started and not follows_last
-    writer = Writer(comparison, listing, may_erase=is_exact and base.slots is not None and not is_late)
+    is_exact = comparison.pairing.has_ids or (comparison.earlier.is_named and not missed)
+    writer = Writer(chat, comparison, may_erase=is_exact and base.slots is not None and not is_late)
     turn = writer.write()
     row = _save(chat, turn, base, last_row, listing, is_late=is_late, takes_token=writer.is_load)
 
@@ -151,33 +154,31 @@ def _keep_marks(chat: Chat, last_row: TurnRow, marks: set[str]) -> None:
     chat.add_turn(row._replace(token=token, started=last_row.started))
 
 
-def _compare(
-    chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | None, *, missed: bool
-) -> tuple[Comparison, bool]:
-    """The comparison with the list that this one came from, and whether a token or ids make it certain."""
+def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | None, *, missed: bool) -> Comparison:
+    """The comparison with the list that this one came from."""
     items = listing.held
-    compare = partial(Comparison, chat, items=items, missed=missed, compacted=listing.compacted)
+    compare = partial(Comparison, chat, listing=listing, missed=missed)
     # A token that the chat lacks is ignored: the chat may have been forgotten since.
-    if name not in (None, LAST_TURN) and (named := earlier.named(chat, name or "", items)):
-        comparison = compare(named, has_token=True)
-        return comparison, comparison.has_ids or not missed
-    comparison = compare(earlier.last(chat, last_row, items), has_token=name == LAST_TURN and chat.last_seq > 0)
-    if name == LAST_TURN and not any(item.host_id for item in items):
-        return comparison, not missed
+    if name is not None and name != LAST_TURN and (named := earlier.named(chat, name, items)):
+        return compare(named)
+    is_one_line = name == LAST_TURN and chat.last_seq > 0
+    last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
+    if not chat.last_seq or _has_only_grown(last) or (is_one_line and not any(item.host_id for item in items)):
+        return last
 
-    slots, has_hidden = comparison.earlier.slots, comparison.earlier.turn.scope.stop > 0
-    has_grown = bool(slots) and comparison.places[: len(slots)] == [*range(len(slots))]
-    if has_grown and (comparison.has_ids or not has_hidden or len(slots) >= lineup.SURE_RUN):
-        return comparison, comparison.has_ids or (name == LAST_TURN and not missed)
-    end = next((comparison.earlier.slots[place].seq for place in reversed(comparison.places) if place is not None), 0)
-    summaries = [items[at] for at in comparison.new_summaries]
-    others = earlier.others(chat, items, end, summaries) if chat.last_seq else []
-    tried = [each for other in others if _may_have_resumed(each := compare(other, has_token=False))]
-    if name == LAST_TURN:  # Only ids say more than that does: the app may have restored a saved history.
-        comparison = max([comparison, *(each for each in tried if each.has_ids)], key=_fit)
-        return comparison, comparison.has_ids or not missed
-    comparison = _best([comparison, *tried]) if tried else comparison
-    return comparison, comparison.has_ids
+    end = next((slot.seq for slot in reversed(last.pairing.old) if slot), 0)
+    summaries = [items[at] for at in last.pairing.new_summaries]
+    others = [each for each in map(compare, earlier.others(chat, items, end, summaries)) if _may_have_resumed(each)]
+    if is_one_line:  # Only ids say more than that does: the app may have restored a saved history.
+        return max([last, *(each for each in others if each.pairing.has_ids)], key=_fit)
+    return _best(chat, last, others) if others else last
+
+
+def _has_only_grown(comparison: Comparison) -> bool:
+    """Whether the list begins with all of the earlier one, and that is more than a coincidence."""
+    pairing, length = comparison.pairing, len(comparison.earlier.slots)
+    is_sure = pairing.has_ids or not comparison.earlier.turn.scope.stop or length >= lineup.SURE_RUN
+    return is_sure and length > 0 and pairing.places[:length] == [*range(length)]
 
 
 def _may_have_resumed(comparison: Comparison) -> bool:
@@ -186,17 +187,14 @@ def _may_have_resumed(comparison: Comparison) -> bool:
     return has_ids or ((balance > 0 or comparison.earlier.knows_summaries) and not comparison.deleted)
 
 
-def _best(comparisons: Sequence[Comparison]) -> Comparison:
-    """The one that knows most of the list. If several do, it keeps only the messages that all their branches share.
-
-    The first is with the last turn. A compaction just as the user goes back to another is less likely than one alone.
-    """
-    fits = [(*_fit(each), not at or not each.new_summaries) for at, each in enumerate(comparisons)]
-    best, *equals = [each for each, fit in zip(comparisons, fits, strict=True) if fit == max(fits)]
-    tree = best.chat.tree
+def _best(chat: Chat, last: Comparison, others: Sequence[Comparison]) -> Comparison:
+    """The one that knows most of the list. If several do, it keeps only the messages that all their branches share."""
+    # A compaction just as the user goes back to another turn is less likely than a compaction alone.
+    fits = {each: (_fit(each), each is last or not each.pairing.new_summaries) for each in [last, *others]}
+    best, *equals = [each for each, fit in fits.items() if fit == max(fits.values())]
     for other in equals:
-        head, other_head = (tree.ancestor(each.earlier.turn.head, each.depth) for each in (best, other))
-        shared = tree.shared_depth(head, other_head)
+        head, other_head = (chat.tree.ancestor(each.earlier.turn.head, each.depth) for each in (best, other))
+        shared = chat.tree.shared_depth(head, other_head)
         if shared < best.depth:
             best.depth, best.gap = shared, "untracked"
     return best
@@ -204,32 +202,38 @@ def _best(comparisons: Sequence[Comparison]) -> Comparison:
 
 def _fit(comparison: Comparison) -> tuple[bool, int, int]:
     """Whether ids connect the lists, how many messages are known as they are, and how few before those are not."""
-    same = sum(item.digest == slot.digest for item, slot in comparison.paired) + comparison.earlier.knows_summaries
-    known = [at for at, place in enumerate(comparison.places) if place is not None]
-    skipped = [at for at in range(max(known, default=0)) if comparison.places[at] is None]
-    return comparison.has_ids, same, len(known) - sum(comparison.items[at].kind != SUMMARY for at in skipped)
+    pairing = comparison.pairing
+    pairs = list(zip(pairing.listing.held, pairing.old, strict=True))[: max(pairing.known, default=-1) + 1]
+    same = sum(slot is not None and slot.digest == item.digest for item, slot in pairs)
+    unknown = sum(slot is None and item.kind != SUMMARY for item, slot in pairs)
+    return pairing.has_ids, same + comparison.earlier.knows_summaries, len(pairing.known) - unknown
 
 
-def _is_refill(comparison: Comparison) -> bool:
+def _is_refill(chat: Chat, comparison: Comparison) -> bool:
     """Whether a history was emptied only to be filled again: with a summary, or with its own start or end.
 
     A new chat may open with an old one's greeting and prompt, so other equal words don't count.
     """
-    items, places = comparison.items, comparison.places
-    if comparison.has_ids or any(item.message.role == SUMMARY for item in items):
+    items, places = comparison.pairing.listing.held, comparison.pairing.places
+    if comparison.pairing.has_ids or any(item.message.role == SUMMARY for item in items):
         return True
     known = [place for place in (places[:-1] if items[-1].kind == PROMPT else places) if place is not None]
-    earlier_list = comparison.earlier
-    is_last = earlier_list.turn.head == comparison.chat.head
-    return is_last and (known[:2] == [0, 1] or len(earlier_list.slots) - 1 in known)
+    is_last = comparison.earlier.turn.head == chat.head
+    return is_last and (known[:2] == [0, 1] or len(comparison.earlier.slots) - 1 in known)
 
 
-def _has_skipped(comparison: Comparison) -> bool:
-    """Whether the list seems to have gone on unseen: it shares nothing, or keeps unknown prompts before a summary."""
-    places = comparison.places
-    if summaries := comparison.new_summaries:
-        return any(place is None and at not in summaries for at, place in enumerate(places[: summaries[-1]]))
-    return bool(comparison.hidden) and not comparison.paired
+def _may_have_skipped(comparison: Comparison, *, has_room_for_token: bool) -> bool:
+    """Whether turns may have come and gone in an outage, though the earlier list seems to lack nothing."""
+    pairing = comparison.pairing
+    summaries = pairing.new_summaries
+    if pairing.missed and (comparison.is_fresh_start or (summaries and not pairing.has_ids)):
+        return True
+    if has_room_for_token or pairing.listing.compacted or comparison.is_fresh_start:
+        return False
+    # With no token to say so, the signs are unknown prompts before a new summary, or a list that shares nothing.
+    if summaries:
+        return any(slot is None and at not in summaries for at, slot in enumerate(pairing.old[: summaries[-1]]))
+    return bool(comparison.hidden) and not pairing.known
 
 
 def _save(

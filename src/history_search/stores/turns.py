@@ -33,18 +33,18 @@ class Slot(NamedTuple):
     host_id: str
     digest: int
     """Of the message as the host holds it."""
-    seq: int
+    seq: int = 0
     """The stored message, or 0 if there is none: it is a summary, or was never sent."""
-    position: int
+    position: int = 0
     """On the branch, from 0. With no stored message, that of the first one that may follow."""
-    is_pinned: bool
+    is_pinned: bool = False
     """The host keeps it while it drops later messages."""
-    is_sent: bool
-    sent_digest: int
+    is_sent: bool = False
+    sent_digest: int = 0
     """Of the form in which it was last sent, or 0 if that is the held one."""
-    seen: int
+    seen: int = ALL_PARTS
     """The stored message's parts that this form shows, as bits."""
-    rewrites: int
+    rewrites: int = 0
     """How often the host has replaced it."""
 
 

@@ -1,0 +1,235 @@
+"""Which messages of a list an earlier list held, as they are or in another form."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from math import inf
+
+from ..chat.identity import part_keys
+from ..chat.messages import SUMMARY, Message
+from ..stores.chat import Chat
+from ..stores.turns import NO_DIGEST, Slot, shared_length
+from . import changes, lineup
+from .earlier import Earlier, with_hidden
+from .items import ANSWER, CALL, PROMPT, RESULT, ROLES, Item, Listing
+
+
+def pair(chat: Chat, earlier: Earlier, listing: Listing, *, missed: bool) -> Pairing:
+    """A list may also hold messages that the earlier one had left out, as when a window slides back after an edit."""
+    first = Pairing(chat, earlier, listing, missed=missed)
+    known = first.known
+    end = known[-1] if known else len(listing.held) - 1
+    unknown = [at for at in range(end) if first.places[at] is None and listing.held[at].kind != SUMMARY]
+    if not unknown or (not known and (len(unknown) < 2 or missed or first.new_summaries)):
+        return first
+    last = first.old[end]
+    longer = with_hidden(chat, earlier, last.position if last else chat.tree.depth(earlier.turn.head), len(first.old))
+    if longer is None:
+        return first
+    second = Pairing(chat, longer, listing, missed=missed)
+    if known:
+        is_better = second.old[end] == last and len(second.known) > len(known)
+    else:  # All of it but the prompt must be there, in a row.
+        start = second.places[0] or 0
+        is_better = second.places[:end] == [*range(start, start + end)]
+    return second if is_better else first
+
+
+class Pairing:
+    """`missed`: writes have failed since the earlier list."""
+
+    def __init__(self, chat: Chat, earlier: Earlier, listing: Listing, *, missed: bool) -> None:
+        self.earlier, self.listing, self.missed = earlier, listing, missed
+        self._chat, self._items, self._slots = chat, listing.held, earlier.slots
+        old_ids, new_ids = [slot.host_id for slot in self._slots], [item.host_id for item in self._items]
+        has_summary_id = earlier.knows_summaries and any(item.host_id and item.kind == SUMMARY for item in self._items)
+        self.has_ids = has_summary_id or not set(old_ids).isdisjoint(filter(None, new_ids))
+        """Whether the two lists share an id."""
+        self.edited: int | None = None
+        """The place of the message of which the list's end is an edit, if an id or a mask says so."""
+
+        length = len(self._slots)
+        has_grown = (
+            shared_length([each.digest for each in self._slots], [each.digest for each in self._items]) == length
+        )
+        # The whole earlier list under new ids is the same list, unless that would show what it had hidden.
+        is_renamed = has_grown and not self.has_ids and any(map(all, zip(old_ids, new_ids, strict=False)))
+        is_renamed = is_renamed and (earlier.is_named or not earlier.turn.scope.stop)
+        self.ids_change = is_renamed or (earlier.turn.ids_change and not self.has_ids)
+        """The host gives its messages new ids in each list, so they say nothing."""
+
+        self.places: lineup.Places = [*range(length), *[None] * (len(self._items) - length)]
+        if not has_grown or not (is_renamed or old_ids == new_ids[:length]):
+            if self.ids_change:
+                self._slots = [slot._replace(host_id="") for slot in self._slots]
+            old, new = lineup.keys(self._slots, self._items)
+            self.places = lineup.same(old, new, _ListCosts(self, old, new))
+            self._pair_changed()
+            self._unpair_edits()
+
+    @cached_property
+    def old(self) -> list[Slot | None]:
+        """For each message of the list, its slot in the earlier one."""
+        slots = self.earlier.slots
+        return [None if place is None else slots[place] for place in self.places]
+
+    @cached_property
+    def known(self) -> list[int]:
+        return [at for at, place in enumerate(self.places) if place is not None]
+
+    @cached_property
+    def new_summaries(self) -> list[int]:
+        unknown = [at for at, place in enumerate(self.places) if place is None and not self.earlier.knows_summaries]
+        return [at for at in unknown if self._items[at].message.role == SUMMARY]
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether a message says where the list's end belongs. A pinned one does not: anything may follow it."""
+        places = (place for place in reversed(self.places) if place is not None)
+        return self.edited is not None or any(not self._slots[place].is_pinned for place in places)
+
+    @cached_property
+    def holds_whole_branch(self) -> bool:
+        return sum(bool(slot and slot.seq) for slot in self.old) == self._chat.tree.depth(self.earlier.turn.head)
+
+    def _pair_changed(self) -> None:
+        slots, items = self._slots, self._items
+        *middle, (old_end, new_end) = lineup.stretches(self.places, len(slots))
+        stretches = [(lineup.near_ends(old, lineup.NEAR + len(new)), new) for old, new in middle if old and new]
+        lacking = lineup.near_ends(old_end, lineup.NEAR + len(new_end)) if new_end else []
+        messages = self._messages([*lacking, *(place for old, _ in stretches for place in old)])
+        for old, new in stretches:
+            ids = {place: slots[place].host_id for place in old}
+            pairs = lineup.versions({place: messages[place] for place in old}, {at: items[at] for at in new}, ids)
+            for at, place in pairs.items():
+                self.places[at] = place
+
+        # After the last known message, a changed one must show that it is not simply a new one.
+        is_placed = self.is_placed
+        for at in new_end:
+            candidates = lacking[:1] if is_placed else reversed(lacking)
+            found = next((place for place in candidates if _is_version(slots[place], messages[place], items[at])), None)
+            if found is not None:
+                self.places[at], lacking, is_placed = found, lacking[lacking.index(found) + 1 :], True
+            elif items[at].kind != SUMMARY:
+                break
+
+    def _unpair_edits(self) -> None:
+        """A changed end is an edit, unless it was only shortened, or the chat has gone on from it."""
+        for at in reversed(range(len(self.places))):
+            place, item = self.places[at], self._items[at]
+            if place is None:
+                continue
+            slot = self._slots[place]
+            if slot.digest in (item.digest, NO_DIGEST) or not slot.seq or self.listing.compacted:
+                return
+            stored = self._messages([place])[place]
+            if part_keys(stored) == part_keys(item.message):  # The first release made digests in another way.
+                return
+            goes_on = at + 1 < len(self.places)
+            is_masked = changes.is_masked(stored, item.message)
+            if changes.is_shortened(stored, item.message):
+                if goes_on or (slot.kind == RESULT and changes.is_much_shorter(stored, item.message)):
+                    return
+            elif place + 1 == len(self._slots) and (goes_on or is_masked):
+                return
+            self.places[at] = None
+            if slot.host_id or is_masked:  # Words that are merely alike don't say where a list belongs.
+                self.edited = place
+
+    def _messages(self, places: Sequence[int]) -> dict[int, Message]:
+        """By their places. One that is not stored has only its role."""
+        slots = {place: self._slots[place] for place in places}
+        stored = self._chat.messages(slot.seq for slot in slots.values())
+        return {place: stored.get(slot.seq) or Message("", ROLES[slot.kind], []) for place, slot in slots.items()}
+
+
+def keeps_first_prompt(slots: Sequence[Slot], lacking: range) -> bool:
+    """Whether the list's first prompt has stayed without its answer, and later turns are gone: the host pins it."""
+    return lacking.start == 1 and slots[0].kind == PROMPT and any(slots[place].kind == PROMPT for place in lacking)
+
+
+def is_among_kept_prompts(items: Sequence[Item], at: int, summaries: Sequence[int]) -> bool:
+    """Whether only prompts stand between this index and a new summary. Hosts keep some on either side of one."""
+    near = (range(min(at, summary + 1), max(at, summary)) for summary in summaries)
+    return any(all(items[each].kind in (PROMPT, SUMMARY) for each in between) for between in near)
+
+
+def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
+    if slot.digest == item.digest:  # The same words, which did not fit there.
+        return False
+    if slot.digest == NO_DIGEST:
+        return slot.kind == item.kind
+    if stored.role != item.message.role or (slot.host_id and item.host_id and slot.host_id != item.host_id):
+        return False
+    if slot.kind == item.kind == RESULT and lineup.call_ids(stored) & lineup.call_ids(item.message):
+        return True
+    if changes.is_masked(stored, item.message):
+        return True
+    is_alike = item.kind in (PROMPT, ANSWER) and changes.likeness(stored, item.message) >= changes.ALIKE
+    return is_alike and changes.is_shortened(stored, item.message)
+
+
+class _ListCosts:
+    """Where the same words stand in several places, the fewest and most usual changes decide which is meant."""
+
+    EXPECTED = 0.2
+    """What a new summary stands for, or dropped calls and results."""
+    WINDOW = CUT = 1.5
+    DELETION = 1.9
+    NOTHING_SHARED = 2.6
+
+    def __init__(self, pairing: Pairing, old: Sequence[Hashable], new: Sequence[Hashable]) -> None:
+        self._earlier, self._slots, self._items = pairing.earlier, pairing.earlier.slots, pairing.listing.held
+        self._missed, self._compacted = pairing.missed, pairing.listing.compacted
+        self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
+        summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
+        self._summaries = [at for at in summaries if new[at] not in old and not self._earlier.knows_summaries]
+
+    def between(self, old: range, new: range) -> float:
+        if self._takes_new_prompt_for_old(old, new):
+            return inf
+        unknown = len(new) - sum(at in new for at in self._summaries)
+        doubt = 2 if self._missed else 1  # After an outage, equal words are more likely to be a coincidence.
+        changed = doubt * min(unknown, 3)
+        if len(old) <= unknown:
+            return changed
+        is_start = not old.start or self._slots[old.start - 1].is_pinned or keeps_first_prompt(self._slots, old)
+        is_summarised = unknown < len(new) or is_among_kept_prompts(self._items, new.start, self._summaries)
+        if self._compacted or is_summarised or (self._summaries and is_start) or not any(map(self._is_said, old)):
+            return changed + self.EXPECTED
+        return changed + (self.WINDOW if is_start else doubt * self.DELETION)
+
+    def after(self, old: range, new: range) -> float:
+        if not new.start:
+            return self.WINDOW if self._summaries else self.NOTHING_SHARED
+        if not old:
+            return 0
+        is_pinned = self._slots[old.start - 1].is_pinned
+        if new.start in self._summaries or (self._summaries and is_pinned):
+            return self.EXPECTED
+        cost = self.CUT
+        if new and self._items[new.start].kind in (ANSWER, CALL):  # That would answer a request that we never saw.
+            cost += 1.05
+        if (self._missed or self._earlier.ends_exactly) and not is_pinned:
+            cost += self.CUT
+        return cost
+
+    def _is_said(self, place: int) -> bool:
+        """Whether it is a prompt or an answer that the earlier list surely held."""
+        slot = self._slots[place]
+        return slot.kind in (PROMPT, ANSWER) and slot.position not in self._earlier.optional
+
+    def _takes_new_prompt_for_old(self, old: range, new: range) -> bool:
+        """Whether a pair after these would take the request's new prompt for an earlier one, by its words alone.
+
+        It is the earlier one only where it stood, or if that was last and no other prompt stood in its place.
+        """
+        if new.stop < len(self._items) - 1 or not self._ends_with_new_prompt:
+            return False
+        is_in_place = len(old) == len(new) and not any(at in new for at in self._summaries)
+        if new and self._items[new[-1]].kind == ANSWER:
+            return not (is_in_place and old.start)
+        is_edit = bool(old) and old.start > 0 and not new and self._slots[old.start].kind == PROMPT
+        return not is_in_place and (old.stop < len(self._slots) - 1 or is_edit)
