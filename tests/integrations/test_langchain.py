@@ -348,3 +348,31 @@ def test_recalled_text_stays_when_our_keys_do_not(host, sqlite, kind):
     chat = chat_about_a_port(host)
     recalled = chat.say(QUESTION).requests[0].items[-1]
     assert "5433" in recalled.text and recalled in chat.say("Thanks").requests[0].items
+
+
+class Plain(ScriptedModel):
+    def bind_tools(self, tools, **options):
+        return RunnableLambda(lambda messages: self._generate(messages).generations[0].message)
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize(
+    "model", [Plain(), ScriptedModel().with_fallbacks([ScriptedModel()])], ids=["plain", "fallbacks"]
+)
+def test_a_model_that_binds_tools_as_a_runnable(sqlite, mode, model):
+    host = LangChain(sqlite, mode)
+    host.agent = host.agent_with(host.compaction(), HistorySearchMiddleware(sqlite, recall=True), model=model)
+    chat = chat_about_a_port(host)
+    assert chat.say(QUESTION, answer="Filed under zephyr").requests[0].items[-1].text.count("5433") == 1
+    assert "zephyr" in stored(sqlite, chat.id)
+
+
+def test_a_result_that_a_hook_masks_in_place_after_the_model_got_it(host, ours, sqlite):
+    @before_model
+    def mask(state, runtime):
+        for message in state["messages"][:-1]:
+            message.content = message.text.replace("hunter2", "[REDACTED]")
+
+    chat = chat_with(host, mask, ours)
+    chat.say("Who?", lookup("first", "The walrus says hunter2"), lookup("second"))
+    assert "walrus" in stored(sqlite, chat.id) and "hunter2" not in stored(sqlite, chat.id)

@@ -407,7 +407,7 @@ class GraphHistorySearch(_ThreadSearch):
 
     def _request(self, call: ModelCall, messages: Sequence[MessageLikeRepresentation] | None) -> list[BaseMessage]:
         request = call.with_prompts_copied(call.held if messages is None else convert_to_messages(messages))
-        call.sent = call.run.translate(request)  # It stands if the runnable calls no chat model of LangChain's.
+        call.sent = call.run.translate(request, keep=False)  # It stands if the runnable calls no chat model.
         return self._instructed(request)
 
     def _instructed(self, request: Any) -> list[BaseMessage]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -103,9 +103,20 @@ class Run:
     """Whether the app has said that a compaction took what the state has lost since."""
     wrote: Sequence[Message] = ()
     """The response to that call, while it waits to be recorded: output hooks may yet mask or refuse it."""
+    _translated: dict[int, tuple[BaseMessage, object, list[Message]]] = field(default_factory=dict)
+    """By the object's identity: the message, what it said then, and its translation."""
 
-    def translate(self, messages: Sequence[BaseMessage]) -> list[Message]:
-        return translate(messages, is_checkpointed=self.is_checkpointed)
+    def translate(self, messages: Sequence[BaseMessage], *, keep: bool = True) -> list[Message]:
+        """Each message is read once in a run, unless a hook changes it in place. A request's copies are not kept."""
+        translated = []
+        for message in messages:
+            _, said, translation = self._translated.get(id(message), (None, None, []))
+            if said != _written(message):
+                translation = translate([message], is_checkpointed=self.is_checkpointed)
+                if keep:
+                    self._translated[id(message)] = message, deepcopy(_written(message)), translation
+            translated += translation
+        return translated
 
     def list_with_response(self, held: Sequence[BaseMessage], sent: Sequence[Message] = ()) -> list[Message]:
         """The list with which to record the waiting response. Empty if `sent` does that, or if a guard removed it."""
@@ -162,6 +173,7 @@ class ModelCall(BaseCallbackHandler):
         self._recorded: list[Message] | None = None
         self._edits: Sequence[Mapping[str, Any]] = ()
         self._outputs: list[tuple[object, object]] | None = None
+        self._chain_id: object = None
         self._copies: dict[str | None, BaseMessage] = {}
 
     @contextmanager
@@ -178,18 +190,32 @@ class ModelCall(BaseCallbackHandler):
         if self._take(messages[0], details):
             self._add_recalled(self.record(), messages[0])
 
+    def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:
+        if self._stands_for_model(inputs, details):
+            self.on_chat_model_start(serialized, [inputs])
+
+    def _stands_for_model(self, inputs: object, details: Mapping[str, Any]) -> bool:
+        """A model's `bind_tools` may return a plain runnable, which reports as a chain."""
+        if self.sent is not None or not isinstance(inputs, list) or not self._has_instructions(inputs):
+            return False
+        self._chain_id = details["run_id"]
+        return True
+
+    def _has_instructions(self, messages: Sequence[Any]) -> bool:
+        instructions = self.run.integration.search.instructions
+        return any(instructions in each.text for each in messages if is_system_prompt(each))
+
     def _take(self, messages: Sequence[BaseMessage], details: Mapping[str, Any]) -> bool:
         """Keep this input if it is the likeliest so far to be the agent's request, and say whether to record it now."""
         self._outputs = self._outputs or []
         options = details.get("invocation_params") or {}
         has_tool = TOOL_NAME in str(options)  # Some models don't report their tools.
-        instructions = self.run.integration.search.instructions
-        has_instructions = any(instructions in each.text for each in messages if is_system_prompt(each))
+        has_instructions = self._has_instructions(messages)
         certainty = 2 * has_tool + has_instructions
         if certainty < self._certainty or (not certainty and self.sent is None):
             return False
         self._certainty = certainty
-        self.sent = self.run.translate(messages)  # At once, since a hook may change them in place afterwards.
+        self.sent = self.run.translate(messages, keep=False)  # At once: a hook may change them in place afterwards.
         if isinstance(management := options.get("context_management"), dict):
             self._edits = management.get("edits", ())
         # In doubt it waits for the response, as a likelier one may follow. Recall cannot wait.
@@ -248,6 +274,10 @@ class ModelCall(BaseCallbackHandler):
         messages = [each.message for each in response.generations[0] if isinstance(each, ChatGeneration)]
         self._outputs = [*(self._outputs or ()), *deepcopy([_written(message) for message in messages])]
 
+    def on_chain_end(self, outputs: Any, **details: Any) -> None:
+        if details["run_id"] == self._chain_id:
+            self._outputs = [*(self._outputs or ()), deepcopy(_written(outputs))]
+
     def finish(self, response: Sequence[BaseMessage]) -> list[Message]:
         """Read the response, mend it, and return what of it the model wrote just so.
 
@@ -285,6 +315,10 @@ class AsyncModelCall(ModelCall):
     ) -> None:
         if self._take(messages[0], details):
             self._add_recalled(await self.arecord(), messages[0])
+
+    async def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:  # type: ignore[override]
+        if self._stands_for_model(inputs, details):
+            await self.on_chat_model_start(serialized, [inputs])
 
 
 def _written(message: BaseMessage) -> tuple[object, object]:
