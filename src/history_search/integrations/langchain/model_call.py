@@ -326,7 +326,7 @@ def _written(message: BaseMessage) -> tuple[object, object]:
 
 
 def _without_arguments(part: Part, call_ids: set[str | None]) -> Part:
-    return replace(part, arguments={}) if isinstance(part, ToolCall) and part.call_id in call_ids else part
+    return replace(part, arguments="[cleared]") if isinstance(part, ToolCall) and part.call_id in call_ids else part
 
 
 _watcher: ContextVar[ModelCall | None] = ContextVar("history_search_model_call", default=None)
