@@ -588,6 +588,13 @@ def test_a_compaction_takes_in_a_prompt_with_recalled_text_and_not_the_text(host
     assert {"role": "user", "content": QUESTION} in body["input"] and "10.0.0.5" not in str(body)
 
 
+def test_a_later_request_that_equals_the_recalled_one_is_recorded(sqlite):
+    chat = OpenAIAgents(sqlite, hides="nothing", hook_at="input_filter", recall=True).chat()
+    chat.hook = lambda items: [item for item in items if "role" in item or "lookup" not in item["call_id"]]
+    turn = chat.say("Who paid?", lookup("INV7731", id="lookup_1"), search("INV7731"))
+    assert turn.requests[0].items == turn.requests[1].items and "INV7731" in quoted(turn.replies[0])
+
+
 def test_recall_reads_the_apps_own_source(host):
     class Source:
         def branch(self, chat_id, head_id):

@@ -136,8 +136,8 @@ class Recorder:
         run.is_first_request, run.response = False, response.to_input_items()
         # Before a search all is read, as the app may have deleted items far behind the window.
         is_searching = any(item.get("name") == TOOL_NAME for item in run.response)
-        sent = run.request_as_typed()
-        if not run.recorded or run.recorded != repr(sent):
+        sent, recorded, run.recorded = run.request_as_typed(), run.recorded, ""
+        if not recorded or recorded != repr(sent):
             await self._record(partial(self.chat.arequest, sent=sent), context, is_whole=is_searching)
 
         # The server has compacted, so a search in this very response must find what is now hidden.
