@@ -107,6 +107,8 @@ class Oracle:
         self._ever_allowed = set()
         self._known = set()
         self._last_recorded = set()
+        self._placed_with = {}
+        """For what the library first saw after an outage, the branch as it was then."""
 
     def now(self):
         return next(self._clock)
@@ -253,6 +255,8 @@ class Oracle:
             branch.opening |= {item.text for item in items[: first_answer + 1]}
         for anchor in (anchors := self._anchors(items)):
             self.place.setdefault(anchor, self.now())
+        if branch.missed_lists:
+            self._placed_with |= dict.fromkeys(anchors - self._known, branch.copy())
         self._known |= anchors
         self._last_recorded = set(branch.allowed)
         branch.last_list = branch.recorded_list = items
@@ -310,6 +314,9 @@ class Oracle:
         branch = self.branch
         if branch.missed_lists:
             branch.may_hide_gap |= dict.fromkeys(branch.gaps, NO_OUTAGE)
+            for anchor in self._anchors(items) & set(self._placed_with):  # This list follows that one, right or wrong.
+                branch.may_show |= self._placed_with[anchor].may_show
+                branch.may_miss |= self._placed_with[anchor].may_miss
         knows_its_line = self.kind.has_ids or self.kind.erases_emptied  # In a session, the last turn serves.
         if knows_its_line and not (branch.has_jumped or branch.missed_lists):
             return
