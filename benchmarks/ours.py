@@ -15,7 +15,7 @@ class Ours:
         store.compact("chat", through_id=messages[-1].id)
         self._search = HistorySearch(store, **options)
         self.recall = self._search.tool("chat").recall
-        self.reply_sizes = []
+        self.replies = []
 
     @classmethod
     def of(cls, messages, **options):
@@ -34,5 +34,5 @@ class Ours:
     def _result(self, query):
         result = self._search.search("chat", query)
         assert result.status != "unavailable"
-        self.reply_sizes.append(len(result.text))
+        self.replies.append(result.text)
         return result

@@ -3,6 +3,8 @@
 A set is a .jsonl(.gz) file with one chat a line:
 {"messages": [{"role", "text", "time"}], "questions": [{"query", "evidence": [positions], "answer"}]}.
 Every message is put behind a summary, and each question is searched as it stands, with default settings.
+"Evidence in the reply" counts an evidence message among a reply's first 20 handles: hits, neighbours and leads.
+"Answer in the reply" counts the answer's own text, so that a lead which says nothing cannot pass for progress.
 Tune on the 1st, 3rd, 5th… question of each file only. The tables give the figure on the others first.
 """
 
@@ -32,11 +34,21 @@ VALUES = {
     "amounts": r"(?<=\$)\d+(?:,\d{3})*(?:\.\d\d)?|(?<=\"amount\": )\d+|(?<=\"total\": )[\d.]+",
 }
 VALUES_OF_A_KIND = 300
+HANDLES = 20
 SIGNAL_SETS = ["beam", "locomo", "longmemeval", "russian-word-forms", "xquad-ru"]
 
 
+def normal(text):
+    return " ".join(text.lower().split())
+
+
+def quoted_positions(reply):
+    """Of the messages whose handles it shows, in their order."""
+    return list(dict.fromkeys(int(number) - 1 for number in re.findall(r"\bread:(\d+)", reply)))
+
+
 def measure(chats, searchers):
-    """By measure, (is held out, outcome) for each question; and "characters" of our replies."""
+    """By measure, (is held out, outcome) for each question. Those of the whole reply are for ours alone."""
     outcomes = defaultdict(list)
     for chat, searcher in zip(chats, searchers, strict=True):
         for question in chat["questions"]:
@@ -46,11 +58,17 @@ def measure(chats, searchers):
             outcomes["hit@5"].append((question["held_out"], any(found)))
             answer = str(question.get("answer") or "").lower()
             holders = [at for at in question["evidence"] if answer in chat["messages"][at]["text"].lower()]
-            if holders and answer not in question["query"].lower():
+            has_literal_answer = holders and answer not in question["query"].lower()
+            if has_literal_answer:
                 shown = any(position in holders and answer in snippet.lower() for position, snippet in hits)
                 outcomes["answer shown"].append((question["held_out"], shown))
-        if isinstance(searcher, Ours):
-            outcomes["characters"] += searcher.reply_sizes
+            if isinstance(searcher, Ours):
+                reply = searcher.replies[-1]
+                is_quoted = not set(quoted_positions(reply)[:HANDLES]).isdisjoint(question["evidence"])
+                outcomes["evidence in the reply"].append((question["held_out"], is_quoted))
+                outcomes["characters"].append(len(reply))
+                if has_literal_answer:
+                    outcomes["answer in the reply"].append((question["held_out"], normal(answer) in normal(reply)))
     return outcomes
 
 
@@ -69,12 +87,13 @@ def compare(sets):
             if systems["history-search"][title]
         ]
         report.print_table(f"{title}: held-out half (whole set)", ["set", *SYSTEMS], rows)
-    sizes = {name: report.mean(systems["history-search"]["characters"]) for name, systems in scores.items()}
-    report.print_table(
-        "Characters in a reply, on average",
-        ["set", "characters"],
-        [[name, f"{size:,.0f}"] for name, size in sizes.items()],
-    )
+    titles = ["evidence in the reply", "answer in the reply"]
+    ours = {name: systems["history-search"] for name, systems in scores.items()}
+    rows = [
+        [name, *(report.halves(outcomes[title]) for title in titles), f"{report.mean(outcomes['characters']):,.0f}"]
+        for name, outcomes in ours.items()
+    ]
+    report.print_table("Our whole reply: held-out half (whole set)", ["set", *titles, "characters"], rows)
     return scores
 
 
@@ -99,9 +118,6 @@ def over_runs(runs):
 
 def answers_in_replies(by_run, questions):
     """(is held out, whether the reply holds the answer) for each question, and the replies' average length."""
-
-    def normal(text):
-        return " ".join(text.lower().split())
 
     replies = [by_run[question["run"]].reply(question["query"]) for question in questions]
     outcomes = [
@@ -146,15 +162,18 @@ def ablate(sets):
     variants = {"nothing": every, **{field.name: replace(every, **{field.name: 0}) for field in fields(every)}}
     rows = {variant: [variant.replace("_", " ")] for variant in variants}
     for read in sets.values():
-        chats = data.held_out_half(read())
+        chats = read()
         searchers = [Ours.of(chat["messages"]) for chat in chats]
         for variant, signals in variants.items():
             relevance.SIGNALS = signals
             outcomes = measure(chats, searchers)
-            shares = [report.share(report.held_out(outcomes[title])) for title in ("hit@5", "hit@1")]
+            titles = ("hit@5", "hit@1", "evidence in the reply")
+            shares = [report.share([outcome for _, outcome in outcomes[title]]) for title in titles]
             rows[variant].append(" / ".join(shares))
     relevance.SIGNALS = every
-    report.print_table("hit@5 / hit@1 with one signal off, on the held-out halves", ["off", *sets], rows.values())
+    report.print_table(
+        "hit@5 / hit@1 / evidence in the reply with one signal off, on whole sets", ["off", *sets], rows.values()
+    )
 
 
 def draw(path, scores):

@@ -28,6 +28,7 @@ MAX_FILE_BYTES = 4 * 2**30
 def max_reply_chars(max_results: int, snippet_chars: int) -> int:
     """No reply is longer, whatever the chat or query.
 
-    A hit and its two neighbours have three snippets and three headings. Notes take less than 3,500 characters.
+    For each hit, its snippet, neighbours and leads come to less than three snippets and three of the longest headings.
+    Notes take less than 3,500 characters.
     """
     return max(3_500 + max_results * 3 * (snippet_chars + 300), 12_500)

@@ -20,7 +20,7 @@ from typing import NamedTuple, TypeAlias
 from .._util.cancellation import check_cancelled
 from .._util.fast_bytes import find, translate
 from . import alphabet
-from .query.terms import Term, Views
+from .query.terms import Needle, Span, Term, Views
 
 BLOCK_BYTES = 512 * 1024
 """Small enough to stay in the processor's cache while every word of a query is looked for."""
@@ -192,10 +192,9 @@ class Scan:
     fingerprints: bytearray = field(default_factory=bytearray)
     traits: bytearray = field(default_factory=bytearray)
     length: int = 0
+    holders: dict[Term, int] = field(default_factory=dict)
+    """How many documents hold each term."""
     _headers: list[Headers] = field(default_factory=list)
-
-    def holders(self, term: Term) -> int:
-        return len(self.positions) - self.qualities[term].count(0)
 
     def headers(self) -> Iterator[tuple[Header, int]]:
         """With how many documents have each. One may come several times."""
@@ -210,10 +209,11 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term] = ()) -> Scan:
     """Look for the terms, and for the pieces of those not found yet. A date is also held by what was sent then."""
     result = Scan({term: bytearray() for whole in terms for term in (whole, *whole.pieces)})
     unfound = {term for term in terms if term.pieces}
+    needles = {term: _in_fewer_passes(term.needles) for term in result.qualities}
     for block in blocks:
         views = Views({None: block.text})
         for term in terms:
-            qualities = holding(views, block.ends, term, block.camel_starts)
+            qualities = holding(views, block.ends, needles[term], block.camel_starts)
             if term.days:
                 qualities = bytearray(map(max, qualities, block.headers.each(partial(_sent_then, term))))
             result.qualities[term] += qualities
@@ -221,13 +221,37 @@ def scan(blocks: Iterable[Block], terms: Sequence[Term] = ()) -> Scan:
                 unfound.remove(term)
             if term in unfound:
                 for piece in term.pieces:
-                    result.qualities[piece] += holding(views, block.ends, piece, block.camel_starts)
+                    result.qualities[piece] += holding(views, block.ends, needles[piece], block.camel_starts)
         result.positions.extend(block.positions)
         result.fingerprints += block.fingerprints
         result.traits += block.traits
         result.length += len(block.text)
         result._headers.append(block.headers)
+    result.holders = {term: len(held) - held.count(0) for term, held in result.qualities.items()}
     return result
+
+
+def _in_fewer_passes(needles: Sequence[Needle]) -> list[Needle]:
+    """A needle that starts with the next one's text is found on that one's pass: «заявк», and «заяв» for «заявок»."""
+    joined: list[Needle] = []
+    for needle in needles:
+        longer = joined[-1] if joined else None
+        is_alike = longer == needle._replace(text=longer.text, confirm=None) if longer else False
+        if longer and is_alike and longer.text.startswith(needle.text):
+            joined[-1] = _either(longer, needle)
+        else:
+            joined.append(needle)
+    return joined
+
+
+def _either(longer: Needle, shorter: Needle) -> Needle:
+    """For a scan, which asks only whether there is a match, and not where it ends."""
+    text, table, confirm = longer.text, longer.table, shorter.confirm
+
+    def confirm_either(views: Views, at: int) -> Span | None:
+        return (at, at) if not confirm or views[table].startswith(text, at) else confirm(views, at)
+
+    return shorter._replace(confirm=confirm_either)
 
 
 def _sent_then(term: Term, header: Header) -> int:
@@ -235,11 +259,13 @@ def _sent_then(term: Term, header: Header) -> int:
     return FULL_QUALITY if day and any(period.matches(day) for period in term.days) else 0
 
 
-def holding(views: Views, ends: Sequence[int], term: Term, camel_starts: bytes | None = None) -> bytearray:
-    """How well each stretch of a text holds the term. The stretches stop at `ends`, and may cut words."""
+def holding(
+    views: Views, ends: Sequence[int], needles: Iterable[Needle], camel_starts: bytes | None = None
+) -> bytearray:
+    """How well each stretch of a text holds a term. The stretches stop at `ends`, and may cut words."""
     check_cancelled()
     qualities = bytearray(len(ends))
-    for needle in term.needles:
+    for needle in needles:
         if camel_starts is not None and needle.camel_start not in camel_starts:
             continue
         text, confirm, view = needle.text, needle.confirm, views[needle.table]
@@ -262,4 +288,4 @@ def terms_in(text: str, terms: Iterable[Term]) -> list[Term]:
     """Those that one text holds anywhere."""
     prepared = prepare_one(text)
     views = Views({None: prepared})
-    return [term for term in terms if any(holding(views, [len(prepared)], term))]
+    return [term for term in terms if any(holding(views, [len(prepared)], term.needles))]

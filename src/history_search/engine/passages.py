@@ -87,7 +87,7 @@ def _cell_qualities(prepared: bytes, terms: Sequence[Term], cell: int) -> list[b
     """For each term, how well each cell of the document holds it."""
     ends = [*range(cell, len(prepared), cell), len(prepared)]
     views = Views({None: prepared})
-    return [holding(views, ends, term) for term in terms]
+    return [holding(views, ends, term.needles) for term in terms]
 
 
 def _likeliest_places(qualities: Sequence[bytearray], weights: Sequence[float]) -> list[int]:

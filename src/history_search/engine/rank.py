@@ -168,12 +168,14 @@ class Ranking:
     def _by_rough_score(self, among: bytes | bytearray | None = None) -> Iterator[int]:
         """The matches, or those for which `among` is not 0. Of equals, the newest first."""
         scores = self._rough if among is None else _where(among, self._rough)
-        for score in range(255, 0, -1):
-            number = scores.rfind(score)
-            while number >= 0:
-                if number in self._matches:
-                    yield number
-                number = scores.rfind(score, 0, number)
+        return chain.from_iterable(self._matches_with(score, scores) for score in range(255, 0, -1) if score in scores)
+
+    def _matches_with(self, value: int, array: bytes) -> Iterator[int]:
+        """Those whose byte has this value, newest first."""
+        number = len(array)
+        while (number := array.rfind(value, 0, number)) >= 0:
+            if number in self._matches:
+                yield number
 
     def _likeliest(self, scorer: Scorer) -> set[int]:
         """Those that may earn a slot on the first page: by relevance, by their count of words, or by a rare word."""
@@ -184,9 +186,9 @@ class Ranking:
         likeliest = set(nlargest(size, dict.fromkeys([*heaviest, *following]), key=scorer.rough))
 
         for count in range(len(self.weights), 0, -1):
-            has_that_many = self._counts.translate(_table([0] * count + [1]))
-            if with_most := self._matches.intersection(_numbers(has_that_many) if 1 in has_that_many else ()):
-                likeliest.update(islice(self._by_rough_score(has_that_many), 2 * self._size), [max(with_most)])
+            if newest := list(islice(self._matches_with(count, self._counts), 1)):
+                has_most = self._counts.translate(_table([0] * count + [1]))
+                likeliest.update(newest, islice(self._by_rough_score(has_most), 2 * self._size))
                 break
         for term in self._rare_terms():
             likeliest.update(islice(self._by_rough_score(self.scan.qualities[term]), 1))
@@ -210,7 +212,7 @@ class Ranking:
         """Those that the first page must cover, the rarest first."""
         most = max(_RARE * len(self.scan.positions), self._size)
         least = _WEIGHTY * sum(self.weights.values()) if len(self.weights) > _CHOSEN_WORDS else 0
-        holders = {term: self.scan.holders(term) for term in self.weights if term.label and self.weights[term] >= least}
+        holders = {term: self.scan.holders[term] for term in self.weights if term.label and self.weights[term] >= least}
         return sorted((term for term, count in holders.items() if count <= most), key=holders.__getitem__)
 
     # Which page each is on.
@@ -262,10 +264,10 @@ def _found_and_missing(found: Scan, query: Query) -> tuple[list[Term], list[str]
     """The terms that count, where a term's pieces stand in for it if need be; and the words to report as missing."""
     terms, missing = [], []
     for term in query.terms:
-        if found.holders(term):
+        if found.holders[term]:
             terms.append(term)
             continue
-        pieces = [piece for piece in term.pieces if found.holders(piece)]
+        pieces = [piece for piece in term.pieces if found.holders[piece]]
         terms += pieces
         if term.label and not (pieces and term.is_phrase):
             missing.append(term.label)

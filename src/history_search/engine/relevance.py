@@ -84,7 +84,7 @@ def _rarity(holders: int, documents: int) -> float:
 
 
 def weight(term: Term, found: Scan) -> float:
-    qualities, holders = found.qualities[term], found.holders(term)
+    qualities, holders = found.qualities[term], found.holders[term]
     # In each run of documents that hold the term, all but the first take it up.
     runs = (qualities.translate(ONE_IF_HELD) + b"\0").count(b"\1\0")
     taken_up = holders - runs

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
+from functools import lru_cache
 
 from ..chat.header import utc_day
 from ..chat.history import Searched, searched, without_tools
@@ -97,5 +98,9 @@ def stored_history(store: Store, turn: Turn, skip_tools: Collection[str] = ()) -
 
 def _day(created_at: str) -> date | None:
     if created_at.endswith("+00:00"):  # As nearly all are, and then there is nothing to convert.
-        return date.fromisoformat(created_at[:10])
+        return _date(created_at[:10])
     return utc_day(datetime.fromisoformat(created_at))
+
+
+_date = lru_cache(maxsize=64)(date.fromisoformat)
+"""One object for a day, since hashing a new date for each message's header is slow."""
