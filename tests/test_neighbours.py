@@ -87,7 +87,7 @@ def test_ok_is_an_answer_to_a_question():
 
 def test_a_neighbour_that_repeats_the_hit_is_left_out():
     said = "the otter is fed at nine and at five, and never at night"
-    assert handles(reply("otter", f"Is it true that {said}?", ("assistant", said), max_results=1)) in ([1], [2])
+    assert handles(reply("otter sort:oldest", f"Is it true that {said}?", ("assistant", said), max_results=1)) == [1]
 
 
 def test_hits_with_the_same_passage_quote_it_once():
@@ -109,3 +109,9 @@ def test_further_matches_are_leads_that_later_pages_show_as_hits(language, title
         for number, words in re.findall(r"read:(\d+)\n> (.*)", leads):
             assert f"otter n{number and int(number) // 3}x" in words and len(words) <= 80
     assert title not in search.tool("c")("otter page:6") + search.tool("c")("from:user")
+
+
+def test_a_result_that_echoes_its_call_and_adds_a_value_is_shown():
+    asked = "count the open invoices of the northern warehouse"
+    chat = ("assistant", f"{asked}?"), ("tool", [ToolResult("sql", f"{asked}? 17")])
+    assert "? 17" in reply("northern invoices sort:oldest", *chat, max_results=1)

@@ -17,7 +17,9 @@ from .results import Matches, Quote
 LEADS_PER_HIT = 2
 """At most. A reply that lists more than its first twenty handles gains next to nothing."""
 _SURE_LEADS = 8
-"""So many get their room before the neighbours do. The others get what the neighbours leave."""
+"""In a full reply, so many get their room before the neighbours do. The others get what is left."""
+_LEADS_SHARE = 0.7
+"""But no more than this of what the hits leave, which is little if `snippet_chars` is small."""
 _LEAD_CHARS = 80
 """A clause: enough to tell whether the message is worth reading."""
 _LEAD_HEADING_CHARS = 25
@@ -68,7 +70,7 @@ class _Offer(NamedTuple):
 
 
 class Quoter:
-    """Spends the room of one reply. No message and no passage is quoted twice."""
+    """Spends the room of one reply. No passage is quoted twice, and no message in two places."""
 
     def __init__(self, hidden: HiddenMessages, weights: Weights, snippet_chars: int) -> None:
         self._hidden, self._weights, self._snippet_chars = hidden, weights, snippet_chars
@@ -92,7 +94,8 @@ class Quoter:
         if matches.is_listing:
             return replace(matches, hits=hits)
         sure_leads = min(len(further), _SURE_LEADS * len(positions) // _FULL_REPLY_HITS)
-        neighbours = self._neighbours(snippets, messages, sure_leads * (self._lead_chars + _LEAD_HEADING_CHARS))
+        reserved = min(sure_leads * (self._lead_chars + _LEAD_HEADING_CHARS), int(_LEADS_SHARE * self._room))
+        neighbours = self._neighbours(snippets, messages, reserved)
         return replace(matches, hits=hits, neighbours=neighbours, leads=list(self._leads(further, messages)))
 
     def _neighbours(
@@ -113,9 +116,8 @@ class Quoter:
                 passage = engine.snippet(text, _beyond(hits[hit], self._weights), size)
             if self._is_new(passage):
                 chosen[hit][position - hit] = self._take(position, passage, _HEADING_CHARS)
-        return {
-            hit + 1: [beside[place] for place in (0, -1, 1, 2) if place in beside] for hit, beside in chosen.items()
-        }
+        places = (0, -1, 1, 2)
+        return {hit + 1: [beside[place] for place in places if place in beside] for hit, beside in chosen.items()}
 
     def _offers(self, hits: Mapping[int, Snippet], messages: Mapping[int, tuple[Message, str]]) -> Iterator[_Offer]:
         for rank, (hit, shown) in enumerate(hits.items()):
@@ -161,14 +163,10 @@ class Quoter:
                     yield self._take(position, words, _LEAD_HEADING_CHARS)
 
     def _is_new(self, passage: Snippet) -> bool:
-        """Whether it neither repeats a quote, nor is little more than one."""
         text = passage.text.strip("…")
-        for quoted in self._passages:
-            if text == quoted or (len(text) >= _REPEAT_CHARS and text in quoted):
-                return False
-            if len(quoted) >= max(_REPEAT_CHARS, len(text) - _REPEAT_CHARS) and quoted in text:
-                return False
-        return bool(text)
+        if len(text) < _REPEAT_CHARS:
+            return bool(text) and text not in self._passages
+        return not any(text in quoted for quoted in self._passages)
 
     def _take(self, position: int, passage: Snippet, heading_chars: int) -> Quote:
         self._positions.add(position)
