@@ -107,9 +107,9 @@ def likeness(old: Message, new: Message) -> float:
     if not old_words or not new_words or old_words[0] != new_words[0]:
         return 0.0
     shared, counts = len(set(old_words) & set(new_words)), (len(set(old_words)), len(set(new_words)))
-    if 2 * shared >= max(counts) or len(shared_start(old_text, new_text)) >= _LEAST_KEPT:
+    if 2 * shared > max(counts) or len(shared_start(old_text, new_text)) >= _LEAST_KEPT:
         return ALIKE + 0.3 * shared / max(counts)
-    return ALIKE * shared / max(counts)
+    return 0.9 * ALIKE * shared / max(counts)
 
 
 def _holds(sent: PartKey, stored: PartKey) -> bool:

@@ -97,17 +97,19 @@ class Comparison:
             self.gap = self.gap or "untracked"
 
     def _abandon(self, old: range, lacking: Sequence[Slot], said: list[str]) -> None:
+        last = self._slots[old.start - 1] if old.start else None
         edited = self.pairing.edited
         if edited is not None:
             self.hidden += self._held(range(old.start, edited))
             lacking = self._slots[edited:]
         self.depth = min(self.depth, *(slot.position for slot in lacking))
-        if old.start and edited is None:
-            # What was hidden after a pinned message stays, unless that is a prompt which is answered again.
-            last = self._slots[old.start - 1]
-            is_answered_again = last.kind == PROMPT and not said and all(item.kind != SUMMARY for item in self._items)
-            if not last.is_pinned or is_answered_again:
-                self.depth = min(self.depth, last.position + bool(last.seq))
+        if last is None:
+            return
+        # What was hidden after a pinned message stays, unless the list may be the chat's start, taken up again.
+        is_start = edited is None and all(item.kind != SUMMARY for item in self._items)
+        is_taken_up = not said if last.kind == PROMPT else not self.earlier.is_named
+        if not last.is_pinned or (is_start and is_taken_up):
+            self.depth = min(self.depth, last.position + bool(last.seq))
 
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
@@ -123,8 +125,10 @@ class Comparison:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
         if self.earlier.ends_exactly:
             return True
-        if self._missed:  # A window may have begun meanwhile, which keeps the first prompt.
-            return self._is_window(old) or keeps_first_prompt(self._slots, old)
+        if self._missed:
+            # A window may have begun meanwhile, which keeps the first prompt. Another summary would be a new one.
+            has_old_summary = any(slot and slot.kind == SUMMARY for slot in self.pairing.old)
+            return (self._is_window(old) or keeps_first_prompt(self._slots, old)) and not has_old_summary
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
         has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop
         return self._is_window(old) and not is_edit and not has_only_grown

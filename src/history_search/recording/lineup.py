@@ -174,7 +174,8 @@ def versions(
 ) -> dict[int, int]:
     """In one stretch, pair each new message with the old one that it is a version of. All go by their indexes.
 
-    If both sides have equally many, the place decides, if it may. Otherwise the calls' ids do, or else the text.
+    If both sides have equally many, the place decides: without `by_place`, only if there is some likeness. Otherwise
+    the calls' ids do, or else the text.
     Any likeness will do for the old ones in `arriving`, since a mistake there replaces nothing that is stored.
     """
 
@@ -196,8 +197,10 @@ def versions(
         score = changes.likeness(old[place], new[at].message)
         return score if score >= changes.ALIKE or place in arriving else 0.0
 
-    if by_place and len(old) == len(new) and all(map(may_pair, new, old)):
-        return dict(zip(new, old, strict=True))
+    if len(old) == len(new) and all(map(may_pair, new, old)):
+        pairs = dict(zip(new, old, strict=True))
+        if by_place or all(changes.likeness(old[place], new[at].message) for at, place in pairs.items()):
+            return pairs
     pairs = {}
     remaining = list(old)
     for at in reversed(list(new)):

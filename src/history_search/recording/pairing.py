@@ -12,7 +12,7 @@ from ..stores.chat import Chat
 from ..stores.turns import NO_DIGEST, Slot, shared_length
 from . import changes, lineup
 from .earlier import Earlier, with_hidden
-from .items import ANSWER, CALL, PROMPT, RESULT, ROLES, Item, Listing
+from .items import ANSWER, PROMPT, RESULT, ROLES, Item, Listing
 
 
 def pair(chat: Chat, earlier: Earlier, listing: Listing, *, missed: bool) -> Pairing:
@@ -210,7 +210,9 @@ class _ListCosts:
         if new.start in self._summaries or (self._summaries and is_pinned):
             return self.EXPECTED
         cost = self.CUT
-        if new and self._items[new.start].kind in (ANSWER, CALL):  # That would answer a request that we never saw.
+        kind = self._items[new.start].kind if new else PROMPT
+        may_be_changed = len(old) == 1 and self._slots[old.start].kind == kind
+        if kind != PROMPT and not may_be_changed:  # That would follow a request that we never saw.
             cost += 1.05
         if (self._missed or self._earlier.ends_exactly) and not is_pinned:
             cost += self.CUT
