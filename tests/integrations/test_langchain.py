@@ -22,7 +22,7 @@ from history_search import INSTRUCTIONS, HistorySearch, InvalidInput, make_chat_
 from history_search.integrations.langchain import HistorySearchMiddleware, HistorySearchState
 
 from .checks import NOT_COMPACTED, QUESTION, chat_about_a_port, chat_with, compact, found, quoted, stored, talk
-from .hosts.langchain import LangChain, ScriptedModel, old_history, send
+from .hosts.langchain import CACHED_PROMPT, LangChain, ScriptedModel, old_history, send
 from .hosts.langgraph import LangGraph
 from .script import APP_PROMPT, NAME, Call, ModelDown, Turn, lookup, search
 
@@ -376,3 +376,9 @@ def test_a_result_that_a_hook_masks_in_place_after_the_model_got_it(host, ours, 
     chat = chat_with(host, mask, ours)
     chat.say("Who?", lookup("first", "The walrus says hunter2"), lookup("second"))
     assert "walrus" in stored(sqlite, chat.id) and "hunter2" not in stored(sqlite, chat.id)
+
+
+@pytest.mark.parametrize("kind", [LangChain, LangGraph])
+def test_the_apps_system_block_keeps_its_cache_marker(sqlite, kind):
+    [request] = kind(sqlite).chat().say("Hi").requests
+    assert request.raw[0].content == [CACHED_PROMPT, {"type": "text", "text": INSTRUCTIONS}]
