@@ -341,10 +341,15 @@ class _Run:
 
     async def _record_all_but_the_prompt(self, sent: Sequence[Message]) -> None:
         *earlier, _ = held = self._held()
-        if earlier and earlier[-1]["role"] == "assistant" and not _metadata(earlier[-1]).get("pinned"):
+        await self._observe(held)
+        # If more is hidden than in the last request, say so. But what is pinned would look like a list that was cut.
+        if (
+            earlier
+            and sent != earlier
+            and earlier[-1]["role"] == "assistant"
+            and not _metadata(earlier[-1]).get("pinned")
+        ):
             await self._request(earlier, sent)
-        else:  # Without the prompt, it would look like a list that was cut back to what a window keeps.
-            await self._observe(held)
 
 
 def _has_session(agent: Agent) -> bool:
