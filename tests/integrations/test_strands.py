@@ -15,7 +15,7 @@ from strands.storage import InMemoryStorage
 from strands.types.exceptions import ContextWindowOverflowException
 from strands.vended_plugins.context_offloader import ContextOffloader
 
-from history_search import InvalidInput, make_chat_id, open_store
+from history_search import InvalidInput, StoreUnavailable, make_chat_id, open_store
 from history_search.integrations.strands import HistorySearchPlugin
 from history_search.testing import NAME, REPLY_TAG, Call, Turn, lookup, quoted, search
 
@@ -196,6 +196,15 @@ def test_an_old_session_is_loaded_from_its_records(store, tmp_path, when):
     assert chat.found(*words, "tangerine") == words
     assert UNRECORDED not in "".join(chat.turn.replies)
     assert sum("1 of 1 matching" in reply for reply in chat.turn.replies) == len(words)
+
+
+def test_loading_into_a_store_that_is_down_raises(tmp_path, path):
+    in_files(None, tmp_path).say("Hello")
+    Path(path).write_bytes(b"SQLite format 3\0" + b"damaged" * 200)
+    chat = in_files(path, tmp_path)
+    records = FileSessionManager("s1", str(tmp_path)).list_messages("s1", "default")
+    with pytest.raises(StoreUnavailable, match="not loaded"):
+        chat.host.plugins[0].load_session(chat.new_agent(), records)
 
 
 @pytest.fixture

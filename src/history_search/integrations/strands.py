@@ -9,7 +9,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, cast
 
-from .. import HistorySearchError, InvalidInput, Message as OurMessage, make_chat_id
+from .. import HistorySearchError, InvalidInput, Message as OurMessage, StoreUnavailable, make_chat_id
 from ..host import TOOL_NAME, Id, Integration, Redact, Searchable, as_sent, calling_chat, name_taken, needs_extra
 
 with needs_extra("strands"):
@@ -79,12 +79,16 @@ class HistorySearchPlugin(Plugin):
     def load_session(self, agent: Agent, records: Iterable[SessionMessage]) -> None:
         """Make a session's part from before the plugin searchable. This vouches for all of it, after `redact=`.
 
-        `records` is what its session manager's `list_messages` gives.
+        `records` is what its session manager's `list_messages` gives. A store that is down raises.
         """
+        if self._integration.reads_own_source:
+            raise InvalidInput("load_session needs a store to write to, but the search reads your own source")
         messages: list[Any] = [{**record.to_message(), "created_at": record.created_at} for record in records]
         chat = _Run(self._integration, agent).chat
         chat.token = None  # Without one, the token that the session holds leads to the loaded branch too.
         chat.request(_by_block(messages), [], vouched=True)
+        if messages and not chat.is_recorded:
+            raise StoreUnavailable(f"chat {chat.id!r} was not loaded: the log says why")
 
 
 class _Hooks:
