@@ -19,7 +19,7 @@ from history_search import InvalidInput, StoreUnavailable, make_chat_id, open_st
 from history_search.integrations.strands import HistorySearchPlugin
 from history_search.testing import NAME, REPLY_TAG, Call, Turn, lookup, quoted, search
 
-from .checks import NOT_COMPACTED, QUESTION, UNRECORDED, stored
+from .checks import NOT_COMPACTED, QUESTION, UNAVAILABLE, UNRECORDED, stored
 from .hosts.strands import Scripted, Strands, StrandsWithConversationManager, follow_the_script
 from .script import ModelDown
 
@@ -198,13 +198,15 @@ def test_an_old_session_is_loaded_from_its_records(store, tmp_path, when):
     assert sum("1 of 1 matching" in reply for reply in chat.turn.replies) == len(words)
 
 
-def test_loading_into_a_store_that_is_down_raises(tmp_path, path):
+def test_a_store_that_is_down_fails_a_load_but_not_a_run(tmp_path, path):
     in_files(None, tmp_path).say("Hello")
     Path(path).write_bytes(b"SQLite format 3\0" + b"damaged" * 200)
     chat = in_files(path, tmp_path)
     records = FileSessionManager("s1", str(tmp_path)).list_messages("s1", "default")
     with pytest.raises(StoreUnavailable, match="not loaded"):
         chat.host.plugins[0].load_session(chat.new_agent(), records)
+    chat.user = "ann"
+    assert UNAVAILABLE in chat.say("Go on", search("Hello")).replies[0]
 
 
 @pytest.fixture

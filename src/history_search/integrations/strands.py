@@ -371,7 +371,7 @@ def _first_user(integration: Integration, agent: Agent, restored_users: Sequence
     """The user in the chat's id, which must not change when a guest signs in."""
     if not _has_session(agent):
         raise InvalidInput("the chat id is missing: give the agent a session_manager, or the plugin chat_id=")
-    kept, store = agent.state.get(_STATE) or {}, integration.search.store
+    kept = agent.state.get(_STATE) or {}
     noted: Id | None = kept.get("user_id")
     if kept.get("chat_id") == _session_chat_id(agent, noted):
         return noted
@@ -379,7 +379,8 @@ def _first_user(integration: Integration, agent: Agent, restored_users: Sequence
     user_id: Id | None = agent.state.get("user_id")
     for restored in restored_users:
         with suppress(HistorySearchError):
-            if store and restored != user_id and store.branch(_session_chat_id(agent, restored)).messages:
+            store = integration.search.store if restored != user_id else None
+            if store and store.branch(_session_chat_id(agent, restored)).messages:
                 return restored
     return user_id
 
