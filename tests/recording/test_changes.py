@@ -2,7 +2,7 @@
 
 import pytest
 
-from history_search import Attachment, HistorySearch, Message, Text, ToolResult
+from history_search import Attachment, HistorySearch, Message, Text, ToolCall, ToolResult
 
 from .support import PAST, bot, call, result, summary, user, words
 
@@ -15,6 +15,22 @@ def test_a_cleared_result_stays_as_the_hidden_original(chat, stub):
     assert chat.finds("QX-4471") and not chat.finds("apple")
     chat.send(*start[:2], result("1", stub), bot("banana"), user("cherry"), bot("damson"), user("elder"))
     assert chat.finds("QX-4471") and chat.stored == 7
+
+
+@pytest.mark.parametrize("arguments", [{}, {"q": ""}, "[cleared]"])
+def test_a_calls_arguments_that_were_cleared_stay_searchable(chat, arguments):
+    chat.send(user("apple"), call("1", "INV7731"), result("1", "ok"))
+    cleared = Message("", "assistant", [ToolCall("look", arguments, call_id="1")])
+    chat.send(user("apple"), cleared, result("1", "ok"), bot("banana"))
+    assert chat.finds("INV7731")
+
+
+def test_a_masked_result_does_not_come_back_raw_when_the_host_restores_it(chat):
+    raw = (user("apple"), call("1"), result("1", "card 4111 ok"), bot("banana"), user("cherry"))
+    head = chat.send(*raw, sent=(*raw[:2], result("1", "card ok"), *raw[3:]))
+    head = chat.send(*raw[:2], result("1", "[cleared]"), *raw[3:], after=head)
+    chat.send(*raw, sent=raw[4:], after=head)
+    assert chat.finds("card") and not chat.finds("4111")
 
 
 def test_one_of_two_results_in_a_message_is_hidden(chat):

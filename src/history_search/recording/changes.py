@@ -155,7 +155,8 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
     end = len(shared_start(old.content[start:][::-1], new.content[start:][::-1]))
     cut, note = old.content[start : len(old.content) - end], new.content[start : len(new.content) - end]
     is_long_stretch = len(cut) >= _LONG_STRETCH and not _keeps_most(cut, note)
-    if not note.strip() and new.content:
+    is_emptied = old.kind != "text" and not re.search(r"\w", _value(new))
+    if not note.strip() and not is_emptied:
         return in_request and is_long_stretch
     if old.kind == "text":
         # With next to nothing kept, only a great difference in length tells a note from a new text.

@@ -170,13 +170,13 @@ def versions(
     old_ids: Mapping[int, str],
     *,
     by_place: bool = True,
-    arriving: Collection[int] = (),
+    unsure: Collection[int] = (),
 ) -> dict[int, int]:
     """In one stretch, pair each new message with the old one that it is a version of. All go by their indexes.
 
     If both sides have equally many, the place decides: without `by_place`, only if there is some likeness. Otherwise
     the calls' ids do, or else the text.
-    Any likeness will do for the old ones in `arriving`, since a mistake there replaces nothing that is stored.
+    For the old ones in `unsure`, even a slight likeness is enough.
     """
 
     def may_pair(at: int, place: int) -> bool:
@@ -195,7 +195,7 @@ def versions(
         if call_ids(new[at].message) & call_ids(old[place]):
             return 1.0
         score = changes.likeness(old[place], new[at].message)
-        return score if score >= changes.ALIKE or place in arriving else 0.0
+        return score if score >= changes.ALIKE or place in unsure else 0.0
 
     if len(old) == len(new) and all(map(may_pair, new, old)):
         pairs = dict(zip(new, old, strict=True))

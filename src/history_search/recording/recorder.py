@@ -163,7 +163,7 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
         return compare(named)
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
-    if not chat.last_seq or _has_only_grown(last) or (is_one_line and not any(item.host_id for item in items)):
+    if not chat.last_seq or _begins_alike(last) or (is_one_line and not any(item.host_id for item in items)):
         return last
 
     end = next((slot.seq for slot in reversed(last.pairing.old) if slot), 0)
@@ -174,9 +174,10 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
     return _best(chat, last, others) if others else last
 
 
-def _has_only_grown(comparison: Comparison) -> bool:
-    """Whether the list begins with all of the earlier one, and that is more than a coincidence."""
-    pairing, length = comparison.pairing, len(comparison.earlier.slots)
+def _begins_alike(comparison: Comparison) -> bool:
+    """Whether the list is the earlier one, grown or cut at its end, and that is more than a coincidence."""
+    pairing = comparison.pairing
+    length = min(len(comparison.earlier.slots), len(pairing.places) - 1)
     is_sure = pairing.has_ids or not comparison.earlier.turn.scope.stop or length >= lineup.SURE_RUN
     return is_sure and length > 0 and pairing.places[:length] == [*range(length)]
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from ..chat.identity import part_keys
+from ..chat.identity import digest, part_keys
 from ..chat.messages import FORGOTTEN, SUMMARY, Message
 from ..errors import InvalidInput
 from ..stores import codec
@@ -131,7 +131,7 @@ class Writer:
         """All that the steps below need, in a few statements."""
         if self._head < self._chat.last_seq:  # Another branch may have these messages.
             self._alike = self._chat.newest("messages", "digest", (self._items[at].digest for at in pending), _COPIES)
-        self._alike = {digest: [seq for seq in seqs if seq > self._head] for digest, seqs in self._alike.items()}
+        self._alike = {key: [seq for seq in seqs if seq > self._head] for key, seqs in self._alike.items()}
         later = {seq for seqs in self._alike.values() for seq in seqs}
         self._rows = self._chat.rows(later.union(slot.seq for at in pending if (slot := self._old[at])))
         self._host_ids = self._chat.host_ids(later)
@@ -162,7 +162,8 @@ class Writer:
     def _changed(self, at: int, slot: Slot) -> Slot:
         """A stored message that the host holds, or sends, in another form than before."""
         item, form = self._items[at], self.forms[at]
-        stored = codec.from_row(self._rows[slot.seq])
+        row = self._rows[slot.seq]
+        stored = codec.from_row(row)
         is_between_requests = self._listing.wrote is not None
         new = slot._replace(
             host_id=item.host_id or slot.host_id,
@@ -174,7 +175,7 @@ class Writer:
             return new
         shown = (form or item).message
         # The hooks may still give the very form that is stored, whatever the host holds now.
-        is_new = item.digest != slot.digest and part_keys(shown) != part_keys(stored)
+        is_new = item.digest not in (slot.digest, row.digest) and part_keys(shown) != part_keys(stored)
         held = changes.after_change(stored, item.message, in_request=False) if is_new else stored
         version, is_erased = stored, held is not stored
         if is_erased:
@@ -182,7 +183,10 @@ class Writer:
             if new.rewrites > _MAX_REWRITES and slot.kind == PROMPT:
                 self._replace(slot, DELETED, erase=True)
                 return new._replace(kind=SUMMARY, seq=0, is_pinned=True)
-            is_vouched = at in self._vouched and not slot.sent_digest
+            # Nobody vouches for a new version of a message that a hook has had to change.
+            is_vouched = (
+                at in self._vouched and not slot.sent_digest and row.digest == digest(stored.role, part_keys(stored))
+            )
             if form is None and not is_vouched:
                 self._replace(slot, DELETED, erase=True)
                 return new._replace(seq=0, is_sent=False, seen=ALL_PARTS)
