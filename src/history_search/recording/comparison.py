@@ -106,7 +106,8 @@ class Comparison:
         if last is None:
             return
         # What was hidden after a pinned message stays, unless the list may be the chat's start, taken up again.
-        is_start = edited is None and all(item.kind != SUMMARY for item in self._items)
+        is_start = edited is None and all(slot.kind != SUMMARY for slot in self._slots[: old.start])
+        is_start = is_start and not any(item.kind == SUMMARY for item in self._items)
         is_taken_up = not said if last.kind == PROMPT else not self.earlier.is_named
         if not last.is_pinned or (is_start and is_taken_up):
             self.depth = min(self.depth, last.position + bool(last.seq))
