@@ -2,8 +2,7 @@
 
 TYPE_CHECKING = False  # Even `typing` is more than a UI that only wants `labels` should load.
 if TYPE_CHECKING:
-    from .chat.ids import make_chat_id
-    from .chat.messages import Attachment, Branch, Message, Reasoning, Text, ToolCall, ToolResult
+    from .chat.messages import Attachment, Branch, Message, Reasoning, Text, ToolCall, ToolResult, make_chat_id
     from .client import HistorySearch
     from .errors import ErasureIncomplete, HistorySearchError, InvalidInput, NotFound, StoreUnavailable
     from .labels import ENGLISH_HISTORY_SEARCH_TITLES, HISTORY_SEARCH_TITLES
@@ -47,10 +46,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "chat.ids": ("make_chat_id",),
     "errors": ("ErasureIncomplete", "HistorySearchError", "InvalidInput", "NotFound", "StoreUnavailable"),
     "labels": ("ENGLISH_HISTORY_SEARCH_TITLES", "HISTORY_SEARCH_TITLES"),
-    "chat.messages": ("Attachment", "Branch", "Message", "Reasoning", "Text", "ToolCall", "ToolResult"),
+    "chat.messages": ("Attachment", "Branch", "Message", "Reasoning", "Text", "ToolCall", "ToolResult", "make_chat_id"),
     "retrieval.results": ("Hit", "SearchResult", "Status"),
     "retrieval.explain": ("ExplainedMessage", "Explanation"),
     "client": ("HistorySearch",),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self, cast
 from ._util.cache import Cache
 from ._util.threads import finish_in_thread, run_in_thread
 from .chat.messages import Id, id_text
-from .chat.turn import Turn
+from .chat.scope import Turn
 from .errors import InvalidInput
 from .limits import MAX_RESULTS, MAX_SNIPPET_CHARS
 from .retrieval.rerank import Rerank

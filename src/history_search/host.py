@@ -15,12 +15,9 @@ from functools import partial
 from typing import Any, Literal, TypeAlias
 
 from ._util.threads import finish_in_thread, run_in_thread
-from .chat.identity import part_key
-from .chat.ids import make_chat_id
-from .chat.messages import SUMMARY, Id, Message, Part, Text, id_text
-from .chat.own import is_own_tool
-from .chat.scope import GAP_REASONS, Scope
-from .chat.turn import EMPTIED, EMPTY, LAST_TURN, Turn, with_mark
+from .chat.identity import is_own_tool, part_key
+from .chat.messages import SUMMARY, Id, Message, Part, Text, id_text, make_chat_id
+from .chat.scope import EMPTIED, EMPTY, GAP_REASONS, LAST_TURN, Scope, Turn, with_mark
 from .client import HistorySearch
 from .errors import HistorySearchError, InvalidInput
 from .labels import TOOL_NAME

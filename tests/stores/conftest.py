@@ -1,7 +1,7 @@
 import pytest
 
 from history_search import open_store
-from history_search.stores.backends import postgres, postgres_transaction, sqlite
+from history_search.stores import postgres, sqlite
 from tests.stores.support import partition
 
 
@@ -29,5 +29,5 @@ def other_store():
 @pytest.fixture
 def short_waits(monkeypatch):
     """Every timeout at a tenth of its length."""
-    for module in (sqlite, postgres, postgres_transaction):
+    for module in (sqlite, postgres):
         monkeypatch.setattr(module, "WAIT_SECONDS", 1.0)

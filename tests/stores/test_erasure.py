@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import pytest
 
 from history_search import ErasureIncomplete, HistorySearch, Message, open_store
-from history_search.stores.backends import sqlite
+from history_search.stores import sqlite
 from tests.stores.support import Child, found, hide, path, said
 
 FORGETTINGS = {

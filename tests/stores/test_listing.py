@@ -4,8 +4,8 @@ import pytest
 
 from history_search import HistorySearch, InvalidInput, Message, make_chat_id
 from history_search.chat.scope import Scope
-from history_search.stores.backends.postgres_transaction import PostgresTransaction
-from history_search.stores.backends.sqlite_transaction import SQLiteTransaction
+from history_search.stores.postgres import PostgresTransaction
+from history_search.stores.sqlite import SQLiteTransaction
 from tests.stores.support import assistant, said, user
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from history_search import HistorySearch, Message, open_store
-from history_search.stores.backends.postgres_transaction import PostgresTransaction
+from history_search.stores.postgres import PostgresTransaction
 from history_search.stores.schema import TABLES
 from tests.postgres_server import execute
 from tests.stores.support import assistant, found, partition, said, user

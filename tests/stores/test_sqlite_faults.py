@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from history_search import HistorySearch, Message, StoreUnavailable, open_store
-from history_search.stores.backends import sqlite
+from history_search.stores import sqlite
 from tests.stores.support import Child, found, hide, path, said, user
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 from urllib.parse import unquote
 
-from .cancellation import check_cancelled
+from .threads import check_cancelled
 
 _Edit: TypeAlias = tuple[int, int, str]
 """The start and stop of an escape, and what it stands for."""

@@ -1,4 +1,4 @@
-"""Async callers of sync code. asyncio is imported late: it would be a third of the start-up time."""
+"""Async callers of sync code, and their cancellation. asyncio is imported late: it is a third of the start-up time."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from functools import cache, partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 from ..errors import InvalidInput
-from .cancellation import cancelled, check_cancelled
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -111,3 +110,18 @@ def _is_on_a_loop() -> bool:
     except RuntimeError:
         return False
     return True
+
+
+cancelled: ContextVar[threading.Event | None] = ContextVar("history_search_cancelled", default=None)
+"""On a worker thread: an event that is set when nobody waits for the result any more."""
+
+
+class Cancelled(BaseException):
+    """Like asyncio's own, not an `Exception`, so that no handler takes it for a failure of the store."""
+
+
+def check_cancelled() -> None:
+    """Call this in long loops: once for each block or message, not for each word. It takes about 50 ns."""
+    event = cancelled.get()
+    if event is not None and event.is_set():
+        raise Cancelled

@@ -3,8 +3,8 @@
 from datetime import UTC, date, datetime
 from typing import TypeAlias
 
+from .identity import is_own_tool
 from .messages import UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
-from .own import is_own_tool
 
 Header: TypeAlias = tuple[str, str | None, tuple[str, ...], date | None]
 """A message's role and author, the tools whose calls or results it holds, and its day in UTC.

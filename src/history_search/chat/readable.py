@@ -5,11 +5,11 @@ import re
 from typing import Any, TypeAlias
 
 from .._util import escapes
-from .._util.cancellation import check_cancelled
 from .._util.encoding import to_json
+from .._util.threads import check_cancelled
 from ..errors import InvalidInput
+from .identity import drop_replies, is_own_tool
 from .messages import UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
-from .own import drop_replies, is_own_tool
 
 Document: TypeAlias = tuple[str, bool]
 """All that is searched in one message, and whether those are the user's own words."""

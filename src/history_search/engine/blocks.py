@@ -17,8 +17,8 @@ from math import exp2, log2
 from sys import getsizeof
 from typing import NamedTuple, TypeAlias
 
-from .._util.cancellation import check_cancelled
 from .._util.fast_bytes import find, translate
+from .._util.threads import check_cancelled
 from . import alphabet
 from .query.terms import Needle, Span, Term, Views
 

@@ -13,7 +13,7 @@ from itertools import chain, compress, filterfalse, islice
 from math import ceil, log
 from typing import Literal, TypeAlias
 
-from .._util.cancellation import check_cancelled
+from .._util.threads import check_cancelled
 from .blocks import ASKS, FULL_QUALITY, Header, Scan, scan, terms_in
 from .query.parser import Query
 from .query.terms import Term

@@ -9,8 +9,8 @@ from functools import lru_cache
 from itertools import chain, filterfalse
 from string import ascii_lowercase
 
-from .._util.cancellation import check_cancelled
 from .._util.fast_bytes import translate
+from .._util.threads import check_cancelled
 from . import alphabet
 from .blocks import Block
 

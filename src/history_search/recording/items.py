@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from .._util.encoding import plain_value
-from ..chat.identity import PartKey, digest, part_key, part_keys, text_digest
+from ..chat.identity import OPEN, PartKey, digest, drop_replies, part_key, part_keys, text_digest
 from ..chat.messages import SUMMARY, UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
-from ..chat.own import OPEN, drop_replies
 from ..errors import InvalidInput
 from ..formats import as_tracked
 from ..stores.codec import MAX_HOST_ID_CHARS

@@ -9,8 +9,7 @@ from functools import cache, partial
 
 from .._util.tracing import span
 from ..chat.messages import SUMMARY, Id, Message
-from ..chat.scope import Scope
-from ..chat.turn import EMPTIED, EMPTY, LAST_TURN, MISSED, Turn, with_mark, without_marks
+from ..chat.scope import EMPTIED, EMPTY, LAST_TURN, MISSED, Scope, Turn, with_mark, without_marks
 from ..errors import HistorySearchError, StoreUnavailable
 from ..formats.compaction import last_cut
 from ..stores import Store, codec, links, turns

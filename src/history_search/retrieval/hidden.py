@@ -6,7 +6,7 @@ from itertools import islice
 from math import ceil
 
 from .. import engine
-from .._util.cancellation import check_cancelled
+from .._util.threads import check_cancelled
 from ..chat.header import header_of
 from ..chat.history import History
 from ..chat.messages import Message

@@ -8,8 +8,7 @@ from math import hypot, isfinite, sqrt
 from typing import SupportsFloat, TypeAlias
 
 from .. import engine
-from .._util.cancellation import cancelled, check_cancelled
-from .._util.threads import resolve
+from .._util.threads import cancelled, check_cancelled, resolve
 from ..errors import HistorySearchError
 from .hidden import HiddenMessages, printable
 

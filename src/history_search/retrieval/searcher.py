@@ -10,7 +10,7 @@ from .. import engine
 from .._util.cache import Cache
 from .._util.failures import without_chat_text
 from ..chat.history import History
-from ..chat.turn import Turn
+from ..chat.scope import Turn
 from ..engine import near
 from ..stores import Store
 from ..stores.reading import stored_history

@@ -12,8 +12,7 @@ from .._util.threads import resolve
 from ..chat.history import BranchHistory
 from ..chat.identity import part_keys
 from ..chat.messages import SUMMARY, Branch, Message
-from ..chat.scope import Scope, seen_in
-from ..chat.turn import Turn
+from ..chat.scope import Scope, Turn, seen_in
 from ..errors import InvalidInput
 
 

@@ -10,9 +10,8 @@ from urllib.parse import parse_qsl, unquote
 
 from ..errors import InvalidInput
 from . import schema
-from .backends.base import Database
-from .backends.memory import MemoryDatabase
-from .backends.sqlite import SQLiteDatabase, is_sqlite_file
+from .database import Database
+from .sqlite import MemoryDatabase, SQLiteDatabase, is_sqlite_file
 from .store import Store
 
 if TYPE_CHECKING:
@@ -166,8 +165,7 @@ def _file(path: str) -> Opener:
 
 def _postgres(target: str | ConnectionPool[Any]) -> Opener:
     try:
-        from .backends.postgres import PostgresDatabase
-        from .backends.postgres_address import checked
+        from .postgres import PostgresDatabase, checked
     except ImportError as error:
         raise InvalidInput(
             f'PostgreSQL needs the "postgres" extra ({error.name or "psycopg"} is missing): '

@@ -15,8 +15,8 @@ from ..chat.messages import FORGOTTEN, Message
 from ..chat.scope import Gap, Scope
 from ..errors import InvalidInput, NotFound, StoreUnavailable
 from . import codec, turns
-from .backends.base import Row, Transaction
 from .codec import MessageRow
+from .database import Row, Transaction
 from .schema import TABLES
 from .tree import ROOT, Tree
 from .turns import DELETED, RecordedTurn, TurnRow

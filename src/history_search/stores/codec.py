@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from .._util.encoding import from_bytes, to_bytes, to_json
-from ..chat.identity import digest, part_keys
+from ..chat.identity import digest, part_keys, without_own_reply
 from ..chat.messages import FORGOTTEN, Attachment, Id, Message, Part, Reasoning, Text, ToolCall, ToolResult, id_text
-from ..chat.own import without_own_reply
 from ..errors import InvalidInput, StoreUnavailable
 from ..limits import MAX_ID_BYTES, MAX_MESSAGE_BYTES
 

@@ -11,7 +11,7 @@ from operator import attrgetter, itemgetter
 
 from ..errors import StoreUnavailable
 from . import codec
-from .backends.base import MAX_PARAMETERS, Row, Transaction, placeholders, prefix_range
+from .database import MAX_PARAMETERS, Row, Transaction, placeholders, prefix_range
 from .tree import ROOT
 
 # A view is one text, "HEAD STOP KEPT", because a subquery gives one column, and a join would search the index twice.

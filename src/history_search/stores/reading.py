@@ -9,11 +9,10 @@ from ..chat.header import utc_day
 from ..chat.history import Searched, searched, without_tools
 from ..chat.messages import FORGOTTEN, UNSEARCHED_ROLES, Message
 from ..chat.readable import plain_document
-from ..chat.scope import Gap, Scope
-from ..chat.turn import LAST_TURN, MISSED, Turn, without_marks
+from ..chat.scope import LAST_TURN, MISSED, Gap, Scope, Turn, without_marks
 from . import codec
-from .backends.base import Row
 from .chat import Chat
+from .database import Row
 from .store import Store
 from .turns import RecordedTurn
 

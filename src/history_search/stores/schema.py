@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from ..errors import InvalidInput, StoreUnavailable
-from .backends.base import Database, Transaction
+from .database import Database, Transaction
 
 FORMAT = 2
 

@@ -12,13 +12,12 @@ from typing import Any, Self
 
 from .._util.cache import erase_everywhere
 from .._util.threads import threaded
-from ..chat.ids import user_prefixes
-from ..chat.messages import Branch, Id, Message, id_text
+from ..chat.messages import Branch, Id, Message, id_text, user_prefixes
 from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound
 from . import codec, exchange, links, listing
-from .backends.base import WAIT_SECONDS, Database, prefix_range
 from .chat import Chat
+from .database import WAIT_SECONDS, Database, prefix_range
 from .listing import ChatInfo
 from .schema import Schema
 from .tree import ROOT

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..chat.header import in_utc, utc_day
+from ..chat.identity import CLOSE, OPEN
 from ..chat.messages import Attachment, Message, ToolCall, ToolResult
-from ..chat.own import CLOSE, OPEN
 from ..chat.readable import searched_parts
 from ..limits import MAX_RECALL_CHARS
 from ..retrieval.hidden import printable

@@ -12,9 +12,9 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from .._util.failures import without_chat_text
 from .._util.threads import resolve, run_in_thread
 from .._util.tracing import span
+from ..chat.identity import drop_replies
 from ..chat.messages import Id
-from ..chat.own import drop_replies
-from ..chat.turn import Turn
+from ..chat.scope import Turn
 from ..errors import InvalidInput
 from ..labels import TOOL_NAME
 from ..retrieval.results import Findings, Matches, SearchResult, Status

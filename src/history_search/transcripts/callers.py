@@ -12,7 +12,7 @@ from contextlib import suppress
 from heapq import nlargest
 from pathlib import Path
 
-from ..chat.own import is_own_tool
+from ..chat.identity import is_own_tool
 from ..errors import NotFound
 from ..formats.fields import Fields, fields, string
 from .claude_code_content import blocks

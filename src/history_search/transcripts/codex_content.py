@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from json.encoder import encode_basestring
 
+from ..chat.identity import is_own_tool
 from ..chat.messages import Id, Message, Part, Text, ToolCall, ToolResult
-from ..chat.own import is_own_tool
 from ..formats.blocks import read_content
 from ..formats.entry import joined_text, parts_of
 from ..formats.fields import Fields, fields, listed, readable, string
