@@ -82,7 +82,7 @@ def _part_text(part: Part, tidy: bool) -> str:
 
 def readable(text: str, *, tidy: bool = True) -> str:
     """`tidy` is for a quote: it also drops JSON's quotes and spells out escaped letters, which a scan reads past."""
-    if "<" in text:
+    if "_" in text:  # Of the characters of our tags, the quickest to rule out.
         text = drop_replies(text)
     if tidy or "\\" in text:
         text = _decode_json(text, _MAX_STRING_NESTING)

@@ -60,15 +60,15 @@ _Entry: TypeAlias = tuple[int, bytes, int, int, Header]
 class Headers(NamedTuple):
     """Those of a block's documents. Few are distinct, so each is kept once, and a question is put to it once."""
 
-    counts: Counter[Header]
+    counts: dict[Header, int]
     codes: Sequence[int]
     """For each document, the place of its header in `counts`."""
 
     @classmethod
     def of(cls, headers: Sequence[Header]) -> Headers:
-        counts = Counter(headers)
-        codes = {header: code for code, header in enumerate(counts)}
-        return cls(counts, array("I", map(codes.__getitem__, headers)))
+        distinct: dict[Header, int] = {}
+        codes = array("I", [distinct.setdefault(header, len(distinct)) for header in headers])
+        return cls(dict(zip(distinct, Counter(codes).values(), strict=True)), codes)
 
     def each(self, value: Callable[[Header], int]) -> bytes:
         """A byte for each document."""
