@@ -1,10 +1,9 @@
 """Amazon Bedrock's Converse blocks, and what Strands Agents adds to them and to their message."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from ..chat.messages import Attachment, Text, ToolCall, ToolResult
-from .blocks import UNTAGGED, joined, read_content, reads
+from ..chat.messages import Attachment, ToolCall, ToolResult
+from .blocks import UNTAGGED, content_and_files, read_content, reads
 from .entry import (
     TYPE_OF_EXTENSION,
     Compaction,
@@ -86,18 +85,12 @@ def _read_file(kind: str, file: Fields) -> Attachment:
 
 
 def _read_result(result: Fields) -> list[Piece]:
-    values: list[Any] = []
-    files: list[Piece] = []
+    items: list[object] = []
     for block in map(fields, listed(result.get("content"))):
-        if "json" in block:
-            values.append(without_opaque(block["json"]))
-            continue
-        for piece in _read_block(block):
-            if isinstance(piece, Text):
-                values.append(piece.text)
-            else:
-                files.append(piece)
-    content = values[0] if len(values) == 1 else joined(values)
+        items += [without_opaque(block["json"])] if "json" in block else _read_block(block)
+    content, files = content_and_files(items)
+    if isinstance(content, list) and len(content) == 1:
+        content = content[0]
     failed = result.get("status") == "error"
     return [ToolResult("", content, call_id=call_id(result, "toolUseId"), is_error=failed), *files]
 

@@ -150,18 +150,11 @@ def read_result(
     are_blocks = list(map(is_block, content)) if isinstance(content, (list, tuple)) else [False]
     if are_blocks and not any(are_blocks):
         return [ToolResult(name, "" if content is None else without_opaque(content), call_id=key, is_error=is_error)]
-    values: list[Any] = []
-    files: list[Piece] = []
+    items: list[Any] = []
     for item, is_a_block in zip(content, are_blocks, strict=True):
-        if not is_a_block:
-            values.append(readable(item))
-            continue
-        for piece in read_content([item]):
-            if isinstance(piece, Text):
-                values.append(piece.text)
-            elif isinstance(piece, Attachment):
-                files.append(piece)
-    return [ToolResult(name, joined(values), call_id=key, is_error=is_error), *files]
+        items += read_content([item]) if is_a_block else [readable(item)]
+    content, files = content_and_files(items)
+    return [ToolResult(name, content, call_id=key, is_error=is_error), *files]
 
 
 def _is_bare_text(item: object) -> bool:
@@ -170,9 +163,18 @@ def _is_bare_text(item: object) -> bool:
     return item.get("type") in ("text", "input_text") and isinstance(item.get("text"), str)
 
 
-def joined(values: list[Any]) -> str | list[Any]:
-    """A result's items as one text, if all of them are text."""
-    return "\n".join(values) if all(isinstance(value, str) for value in values) else values
+def content_and_files(items: Iterable[object]) -> tuple[str | list[Any], list[Piece]]:
+    """Sort out the pieces and the data in a result. Its content is one text, unless it has data."""
+    values: list[Any] = []
+    files: list[Piece] = []
+    for item in items:
+        if isinstance(item, Text):
+            values.append(item.text)
+        elif isinstance(item, Piece):
+            files.append(item)
+        else:
+            values.append(item)
+    return ("\n".join(values) if all(isinstance(value, str) for value in values) else values), files
 
 
 # Anthropic's blocks

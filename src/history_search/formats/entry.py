@@ -72,8 +72,8 @@ def make_entry(source: Fields, pieces: list[Piece], role: str = "") -> Entry:
         entry.live_id = "" if entry.id is None else entry.id
         entry.author = None if entry.role == "tool" else string(source, "name", "author") or None
         entry.created_at = time_of(source) or time_of(fields(source.get("metadata")))
-    if entry.role == "user" and _are_results(pieces):
-        entry.role = "tool"
+    if entry.role == "user" and ToolResult in map(type, pieces) and Text not in map(type, pieces):
+        entry.role = "tool"  # Anthropic's, Gemini's and Bedrock's results come in the user's role.
     elif entry.role == "assistant" and len(pieces) > 2 and any(map(_is_citation, pieces)):
         entry.pieces = with_texts_joined(pieces)  # Providers split an answer wherever a citation begins or ends.
     return entry
@@ -81,17 +81,6 @@ def make_entry(source: Fields, pieces: list[Piece], role: str = "") -> Entry:
 
 def time_of(source: Fields) -> datetime | None:
     return moment(first(source, *_TIME_KEYS)) if source else None
-
-
-def _are_results(pieces: list[Piece]) -> bool:
-    """Whether there is a tool's result among them, and no words."""
-    has_result = False
-    for piece in pieces:
-        if type(piece) is Text:
-            return False
-        if type(piece) is ToolResult:
-            has_result = True
-    return has_result
 
 
 def _is_citation(piece: Piece) -> bool:

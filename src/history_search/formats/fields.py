@@ -2,9 +2,11 @@
 we don't read. A field of the wrong type reads as absent.
 """
 
+import json
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -56,6 +58,14 @@ def _snake_key(key: str) -> str:
 
 def listed(value: object) -> Sequence[Any]:
     return value if isinstance(value, (list, tuple)) else ()
+
+
+def from_json(value: object) -> object:
+    """JSON text as data. Any other value stays as it is."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def string(source: Fields, *keys: str) -> str:
@@ -148,11 +158,9 @@ def without_opaque(value: Any, depth: int = 0) -> Any:
 
 
 def _is_opaque(owner: dict[Any, Any], key: object) -> bool:
-    if key in _ENCRYPTED_KEYS:
-        return True
-    if key not in _PAYLOAD_KEYS or not isinstance(owner[key], str):
-        return False
-    return _describes_bytes(owner) and _BASE64.fullmatch(owner[key]) is not None
+    if key in _PAYLOAD_KEYS and isinstance(owner[key], str):
+        return _describes_bytes(owner) and _BASE64.fullmatch(owner[key]) is not None
+    return key in _ENCRYPTED_KEYS
 
 
 def _describes_bytes(owner: dict[Any, Any]) -> bool:

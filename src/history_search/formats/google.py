@@ -34,7 +34,10 @@ def is_content(source: Fields) -> bool:
         return not any("type" in part or "part_kind" in part for part in map(fields, _parts(source)))
     if "parts" in source:
         return source.keys() <= {"role", "parts"}
-    return "role" not in source and "type" not in source and _is_part(snake_case(source))
+    if "role" in source or "type" in source:
+        return False
+    keys = _content_keys(snake_case(source))  # Of a bare part.
+    return len(keys) == 1 and keys <= _CONTENT_KEYS
 
 
 def read_contents(contents: Iterable[Fields]) -> list[Entry]:
@@ -68,11 +71,6 @@ def _parts(source: Fields) -> list[object]:
     if isinstance(parts, list | tuple):
         return list(parts)
     return [parts] if parts else []
-
-
-def _is_part(part: Fields) -> bool:
-    keys = _content_keys(part)
-    return len(keys) == 1 and keys <= _CONTENT_KEYS
 
 
 def _content_keys(part: Fields) -> set[str]:

@@ -3,12 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from ..chat.messages import SUMMARY, Attachment, Text, ToolCall, ToolResult
 from . import openai
-from .blocks import ignore, is_block, read_content, reader_of, reads
+from .blocks import content_and_files, ignore, is_block, read_content, reader_of, reads
 from .entry import (
     Compaction,
     Entry,
@@ -21,7 +20,7 @@ from .entry import (
     time_of,
     with_text,
 )
-from .fields import Fields, call_id, fields, first, keyword, listed, readable, string, without_opaque
+from .fields import Fields, call_id, fields, first, from_json, keyword, listed, readable, string, without_opaque
 
 _ROLES = {
     "human": "user",
@@ -185,7 +184,7 @@ def _read_server_tool(kind: str, block: Fields) -> list[Piece]:
             return [call("code_interpreter", {"code": block.get("code")}), result(block.get("outputs"))]
         case "mcp_call":
             output = block.get("output") or block.get("error") or None
-            return [call("remote_mcp", _parsed(block.get("arguments") or None)), result(output)]
+            return [call("remote_mcp", from_json(block.get("arguments") or None)), result(output)]
         case "mcp_list_tools":
             return [call("mcp_list_tools", {}), result(block.get("tools") or None)]
         case "tool_search_call" if block.get("execution") == "server":
@@ -202,29 +201,16 @@ def _read_server_tool(kind: str, block: Fields) -> list[Piece]:
 
 
 def _streamed_input(block: Fields) -> object:
-    return block.get("input") or _parsed(block.get("partial_json")) or {}
-
-
-def _parsed(value: object) -> object:
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
+    return block.get("input") or from_json(block.get("partial_json")) or {}
 
 
 # Tool messages
 
 
 def _read_tool_message(message: Fields) -> list[Piece]:
-    lines: list[str] = []
-    files: list[Piece] = []
-    for piece in _read_result_items(_blocks(message)):
-        if isinstance(piece, Text):
-            lines.append(piece.text)
-        else:
-            files.append(piece)
+    text, files = content_and_files(_read_result_items(_blocks(message)))
     key, failed = call_id(message, "tool_call_id"), message.get("status") == "error"
-    return [ToolResult(string(message, "name"), "\n".join(lines), call_id=key, is_error=failed), *files]
+    return [ToolResult(string(message, "name"), text, call_id=key, is_error=failed), *files]
 
 
 _PAYLOAD_KEYS = frozenset({"base64", "url", "file_id", "file_uri", "source_type", "source", "data", "text"})

@@ -5,12 +5,23 @@ Each part becomes a message of its own, because the framework merges requests an
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from ..chat.messages import Attachment, Part, Text, ToolCall, ToolResult
 from .entry import PROVIDER, UNKNOWN_TYPE, Compaction, Entry, Piece, citations, read_file, source_note, thoughts
-from .fields import Fields, call_id, fields, first, keyword, listed, moment, string, warn_of_part, without_opaque
+from .fields import (
+    Fields,
+    call_id,
+    fields,
+    first,
+    from_json,
+    keyword,
+    listed,
+    moment,
+    string,
+    warn_of_part,
+    without_opaque,
+)
 
 _DEFAULT_MEDIA_TYPES = {
     "image-url": "image/*",
@@ -60,7 +71,7 @@ def _with_texts_joined(message: Fields) -> list[object]:
 
 def _read_part(item: object, *, is_response: bool) -> Iterator[tuple[str, list[Piece]]]:
     part = fields(item)
-    content = part.get("content")
+    content, key = part.get("content"), call_id(part, "tool_call_id")
     match kind := keyword(part, "part_kind"):
         case "system-prompt":
             yield from _apart("system", _read_content(content))
@@ -75,12 +86,12 @@ def _read_part(item: object, *, is_response: bool) -> Iterator[tuple[str, list[P
         case "thinking":
             yield "assistant", thoughts(string(part, "content"))
         case "tool-call" | "builtin-tool-call":
-            yield "assistant", [ToolCall(string(part, "tool_name"), _arguments(part), call_id=_call_id(part))]
+            yield "assistant", [ToolCall(string(part, "tool_name"), _arguments(part), call_id=key)]
         case "tool-return" | "builtin-tool-return":
-            yield from _apart("tool", _read_return(item))
+            yield from _apart("tool", _read_return(item, key))
         case "retry-prompt" | "retry-feedback":
             name = string(part, "tool_name")
-            key = _call_id(part) if name else None
+            key = key if name else None
             yield "tool", [ToolResult(name or "validation", _as_text(content), call_id=key, is_error=True)]
         case "capability":
             yield from _apart("tool", _read_capability_data(part))
@@ -131,22 +142,14 @@ def _read_citations(part: Fields) -> list[Attachment]:
     return citations(notes)
 
 
-def _call_id(part: Fields) -> str | None:
-    return call_id(part, "tool_call_id")
-
-
 def _arguments(part: Fields) -> object:
     """As the framework's `args_as_dict` gives them."""
     arguments = part.get("args") or {}
-    if not isinstance(arguments, str):
-        return arguments
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(arguments), dict):
-            return parsed
-    return {"INVALID_JSON": arguments}
+    data = from_json(arguments)
+    return {"INVALID_JSON": arguments} if isinstance(arguments, str) and not isinstance(data, dict) else data
 
 
-def _read_return(item: Any) -> list[Part]:
+def _read_return(item: Any, key: str | None) -> list[Part]:
     """The text that the model got, then the files that the tool returned beside it."""
     part = fields(item)
     content = part.get("content")
@@ -162,7 +165,7 @@ def _read_return(item: Any) -> list[Part]:
     else:
         text = _rendered(item)
     failed = part.get("outcome", "success") != "success"
-    return [ToolResult(string(part, "tool_name"), text, call_id=_call_id(part), is_error=failed), *_read_content(files)]
+    return [ToolResult(string(part, "tool_name"), text, call_id=key, is_error=failed), *_read_content(files)]
 
 
 def _is_file(value: object) -> bool:
@@ -177,10 +180,8 @@ def _rendered(part: Any) -> str:
         text: str = part.model_response_str(wrap_if_error=False)
     except ValueError:  # It cannot be serialised, so no model got it.
         return ""
-    with suppress(ValueError, RecursionError):
-        if (cleaned := without_opaque(value := json.loads(text))) != value:
-            return _as_text(cleaned)
-    return text
+    value = from_json(text)
+    return text if without_opaque(value) == value else _as_text(value)
 
 
 def _as_text(value: object) -> str:

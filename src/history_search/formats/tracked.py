@@ -215,10 +215,6 @@ def _parsed(arguments: object) -> object:
     return data if end == len(text) else arguments
 
 
-def respelled(part: Part) -> Part:
-    return replace(part, arguments=_parsed(part.arguments)) if isinstance(part, ToolCall) else part
-
-
 # A saved list: every message keeps its place, under a unique id
 
 

@@ -3,7 +3,6 @@
 A finder raises `cannot_tell(…)` if the call is its agent's and the ids do not single out one file.
 """
 
-import json
 import os
 import re
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from ..chat.identity import is_own_tool
 from ..errors import NotFound
-from ..formats.fields import Fields, fields, string
+from ..formats.fields import Fields, fields, from_json, string
 from .claude_code_content import blocks
 from .codex import base_of, rollouts_in_home
 from .lines import parse_line
@@ -143,19 +142,16 @@ def _version(path: Path) -> tuple[int, int]:
 
 
 def find_codex_rollout(meta: Fields) -> Path | None:
-    turn = meta.get("x-codex-turn-metadata")
-    if isinstance(turn, str):
-        with suppress(ValueError, RecursionError):
-            turn = json.loads(turn)
-    thread = _checked_id(meta, "threadId") or _checked_id(fields(turn), "thread_id")
+    turn = fields(from_json(meta.get("x-codex-turn-metadata")))
+    thread = _checked_id(meta, "threadId") or _checked_id(turn, "thread_id")
     if not thread:
         return None
-    call = _checked_id(meta, "itemId") or _checked_id(fields(turn), "turn_id")
+    call = _checked_id(meta, "itemId") or _checked_id(turn, "turn_id")
     home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
 
     files: dict[str, Path] = {}
     for _ in _attempts():
-        files = {rollout.id: rollout.path for rollout in rollouts_in_home(home, thread) if rollout.thread == thread}
+        files = rollouts_in_home(home, thread)
         holders = [path for path in files.values() if call and call.encode() in _tail(path)]
         if len(holders) == 1:
             return holders[0]

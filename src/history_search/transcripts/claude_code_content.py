@@ -47,7 +47,14 @@ _TAGS = re.compile(r"<command-message>[^<]*|</?(?:command|local-command|bash)-[a
 _SENDERS = ("channel", "peer")
 """A message that a server pushed or another session sent. It is marked as the host's own, and is not the user's."""
 
-_REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
+_REMINDER = re.compile(
+    r"""<system-reminder> (?P<begins_line> (?<![^\n]<system-reminder>) )?
+        (?: [^<]++ | <(?!/?system-reminder>) )*+
+        </system-reminder> (?(begins_line) | (?![^\n]) )
+    """,
+    re.VERBOSE,
+)
+"""It begins or ends a line. Tags in the middle of one, or never closed, are the text's own, as in source code."""
 
 
 def read_record(record: Fields, side_file: SideFile, *, after_prompt: bool) -> Content:
@@ -158,19 +165,7 @@ def blocks(content: object) -> list[Fields]:
 
 
 def _without_reminders(text: str) -> str:
-    """A reminder begins or ends a line. Tags in the middle of one are the text's own, as in source code."""
-    if "<" not in text:  # Much quicker to look for.
-        return text
-    kept, done, end = [], 0, 0
-    while (start := text.find(_REMINDER, end)) >= 0 and (end := text.find(_REMINDER_END, start)) >= 0:
-        start = text.rfind(_REMINDER, start, end)  # An opening tag that is never closed is the text's own too.
-        end += len(_REMINDER_END)
-        begins_line = start == 0 or text[start - 1] == "\n"
-        ends_line = end == len(text) or text[end] == "\n"
-        if begins_line or ends_line:
-            kept.append(text[done:start])
-            done = end
-    return "".join([*kept, text[done:]]) if kept else text
+    return _REMINDER.sub("", text) if "<" in text else text  # One character is much quicker to look for.
 
 
 _NAME = re.compile(r"\w[\w.-]{0,200}")

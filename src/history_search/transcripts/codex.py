@@ -231,23 +231,20 @@ _HEADER_LINES = 5
 """`session_meta` is the first record, unless blank or damaged lines precede it."""
 
 
-class Rollout(NamedTuple):
-    thread: str
-    id: str
-    path: Path
-
-
-def rollouts_in_home(home: Path, thread: str = "") -> Iterator[Rollout]:
+def rollouts_in_home(home: Path, thread: str = "") -> dict[str, Path]:
     pattern = f"**/rollout-*{thread}*" if thread else "**/rollout-*"
-    return _rollouts(path for folder in _FOLDERS for path in (home / folder).glob(pattern))
+    return _rollouts((path for folder in _FOLDERS for path in (home / folder).glob(pattern)), thread)
 
 
-def _rollouts(paths: Iterable[Path]) -> Iterator[Rollout]:
+def _rollouts(paths: Iterable[Path], thread: str = "") -> dict[str, Path]:
+    """Those of one thread or of all, by their own ids."""
+    found = {}
     for path in paths:
         name = _NAME.fullmatch(path.name)
         is_being_compressed = path.suffix == ".zst" and path.with_suffix("").exists()
-        if name and not is_being_compressed:
-            yield Rollout(thread=name[1], id=name[2] or name[1], path=path)
+        if name and thread in ("", name[1]) and not is_being_compressed:
+            found[name[2] or name[1]] = path
+    return found
 
 
 def base_of(path: Path) -> Fields:
@@ -302,5 +299,4 @@ def _bases(path: Path, end: Fields) -> Iterator[tuple[Path, Fields]]:
 def _nearby(path: Path) -> dict[str, Path]:
     """The rollouts in the same Codex home (HOME/sessions/YYYY/MM/DD) and beside this one, by id."""
     home = next((above.parent for above in path.parents[:4] if above.name in _FOLDERS), None)
-    in_home = rollouts_in_home(home) if home else ()
-    return {rollout.id: rollout.path for rollout in (*in_home, *_rollouts(path.parent.glob("rollout-*")))}
+    return (rollouts_in_home(home) if home else {}) | _rollouts(path.parent.glob("rollout-*"))

@@ -67,9 +67,7 @@ def _user_parts(item: Fields) -> Iterator[Part]:
 
 def kept_in_view(hidden: list[Message], replacement: object) -> dict[Id, list[int] | None]:
     """What stays in view of the messages before a compaction, given the new context that it lists, if any."""
-    if isinstance(replacement, list):
-        return dict(_repeated(hidden, replacement))
-    return dict(_newest_prompts(hidden))
+    return dict(_repeated(hidden, replacement) if isinstance(replacement, list) else _newest_prompts(hidden))
 
 
 def _repeated(hidden: list[Message], replacement: list[object]) -> Iterator[tuple[Id, list[int] | None]]:
@@ -178,21 +176,13 @@ def unseen(step: Step, shown: Collection[str], *, with_call: bool) -> Iterator[P
 
 
 def _is_in(text: str, shown: Collection[str]) -> bool:
-    if not text or _stands_in(text, shown):
-        return True
-    escaped = _escaped(text)
-    return escaped != text and _stands_in(escaped, shown)
+    """Plain or escaped, and whole: 10.0.0.5 has not been shown by 10.0.0.50."""
+    return not text or _stands_in(text, shown) or _stands_in(_escaped(text), shown)
 
 
 def _stands_in(text: str, shown: Collection[str]) -> bool:
-    """Whole: 10.0.0.5 has not been shown by 10.0.0.50."""
-    for other in shown:
-        start = other.find(text)
-        if start < 0:
-            continue
-        end = start + len(text)
-        neighbours = other[start - 1 : start] + other[end : end + 1]
-        if not _VALUE_CHARACTER.search(neighbours):
+    for before, found, after in (other.partition(text) for other in shown):
+        if found and not _VALUE_CHARACTER.search(before[-1:] + after[:1]):
             return True
     return False
 
