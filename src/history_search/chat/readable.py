@@ -25,8 +25,8 @@ _DATA_URI = re.compile(
 _BLOB_CHARS = 256
 # That many base64 characters or more, the last two of which may be padding.
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{254,}+={0,2}(?<=[A-Za-z0-9+/=]{256})")
-# Strides from space to space; where it gets near the end, no run is long enough to be a blob.
-_STRIDE = re.compile(r"(?:.{0,255} )*+", re.DOTALL)
+# Strides from space to space, which rules out a blob many times faster than looking for one.
+_SHORT_RUNS = re.compile(r"(?:.{0,255} )*+.{0,255}", re.DOTALL)
 
 _JSON_START = re.compile(
     r"""\s*+ (?: (?:\[\s*+)*+ \{ \s*+ "                             # {"id" or [{"id"
@@ -37,7 +37,7 @@ _JSON_START = re.compile(
 )
 # "note": "text" or "tags": ["a", "b"], anywhere in a line of a log.
 _MEMBER = re.compile(r'(?<!\\)"((?:[^"\\\n]++|\\.)*+)"(\s*+:\s*+)("(?:[^"\\\n]++|\\.)*+"|\[[^\[\]]*+\])')
-_ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++')  # \n\u0416
+_STRAY_BACKSLASH = re.compile(r"\\(?![/bfnrt]|u[0-9a-fA-F]{4})")
 _MAX_STRING_NESTING = 8
 """JSON in a string in JSON. Each level doubles the backslashes, so no real text goes deeper."""
 
@@ -91,15 +91,9 @@ def readable(text: str, *, tidy: bool = True) -> str:
     # One character is much quicker to rule out than five.
     if ("/" in text or ";" in text) and ":" in text and "data:" in text:
         text = _DATA_URI.sub(_OMITTED, text)
-    if len(text) >= _BLOB_CHARS and _has_long_run(text):
+    if len(text) >= _BLOB_CHARS and not _SHORT_RUNS.fullmatch(text):
         text = _BASE64.sub(_OMITTED, text)
     return escapes.decode_letters(text) if tidy else text
-
-
-def _has_long_run(text: str) -> bool:
-    stride = _STRIDE.match(text)
-    assert stride
-    return len(text) - stride.end() >= _BLOB_CHARS
 
 
 def _as_text(value: Any) -> str:
@@ -134,16 +128,10 @@ def _unquote(text: str, depth: int) -> str:
     if "\\" not in text:
         return text.replace('"', "")
     check_cancelled()
-    try:  # All the pieces between quotes at once, as the strings of one list.
-        pieces = json.loads('["' + text.replace('"', '","') + '"]', strict=False)
-    except ValueError:
-        pieces = [_unescape(piece) if "\\" in piece else piece for piece in text.split('"')]
+    strings = '["' + text.replace('"', '","') + '"]'  # All the pieces between quotes, to decode them at once.
+    try:
+        pieces = json.loads(strings, strict=False)
+    except ValueError:  # Clipped in the middle of an escape, or not quite JSON.
+        pieces = json.loads(_STRAY_BACKSLASH.sub(r"\\u005c", strings), strict=False)
     check_cancelled()
     return "".join([_decode_json(piece, depth - 1) if '"' in piece else piece for piece in pieces])
-
-
-def _unescape(body: str) -> str:
-    try:
-        return str(json.loads(f'"{body}"', strict=False))
-    except ValueError:  # Clipped in the middle of an escape, or not quite JSON.
-        return _ESCAPES.sub(lambda run: str(json.loads(f'"{run[0]}"')), body)

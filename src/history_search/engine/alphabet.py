@@ -12,7 +12,7 @@ import codecs
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
@@ -27,6 +27,7 @@ _ESCAPES = range(len(_CHARACTERS), 256)  # 41 of them, and three cover 16 bits.
 _ENCODING = codecs.charmap_build(_CHARACTERS.ljust(256, "\ufffe"))
 _DECODING = _CHARACTERS + "".join(map(chr, _ESCAPES))
 _ESCAPED = re.compile(f"[{chr(_ESCAPES.start)}-\xff]{{3}}")
+_FOREIGN = re.compile(f"[^{re.escape(_CHARACTERS)}]")
 
 LOOK_ALIKES = dict(zip("авекмнорстух", "abekmhopctyx", strict=True))
 """Russian letters, and the Latin ones that they look like, at least as capitals."""
@@ -150,12 +151,12 @@ def spelling(text: str, start: int, stop: int) -> str:
 
 
 def _decoded_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
-    if text.isascii() or _has_only_own_characters(text):
+    if text.isascii() or not _FOREIGN.search(text):
         return {offset: offset for offset in offsets}
     found = {}
     pending = sorted(set(offsets), reverse=True)
     start = encoded_start = 0
-    for piece in _pieces(text):
+    for piece in _PIECE.findall(text):
         if not pending:
             break
         encoded_stop = encoded_start + len(_encode(piece))
@@ -168,15 +169,6 @@ def _decoded_offsets(text: str, offsets: Iterable[int]) -> dict[int, int]:
                 found[offset] = original[bisect_right(encoded, offset) - 1]
         start, encoded_start = start + len(piece), encoded_stop
     return dict.fromkeys(pending, len(text)) | found
-
-
-def _has_only_own_characters(text: str) -> bool:
-    """Whether each takes one byte."""
-    try:
-        codecs.charmap_encode(text, "strict", _ENCODING)
-    except UnicodeEncodeError:
-        return False
-    return True
 
 
 def _is_in(ranges: tuple[int, ...], char: str) -> bool:
@@ -218,23 +210,15 @@ def _spell_run(text: str) -> bytes:
     with suppress(UnicodeEncodeError):
         return codecs.charmap_encode(text, "strict", _spellings)[0]
     new = [char for char in set(text) if ord(char) >= _KNOWN_CHARACTERS or _spellings[ord(char)] is None]
-    if any(ord(char) >= _KNOWN_CHARACTERS or _is_joining(char) for char in new):
+    if any(ord(char) >= _KNOWN_CHARACTERS or _JOINERS.fullmatch(char) for char in new):
         return _spell_clusters(text)
     for char in new:
         _spellings[ord(char)] = _spell_cluster(char)
     return _spell_run(text)
 
 
-def _is_joining(char: str) -> bool:
-    return _CLUSTER.fullmatch(f" {char}") is not None
-
-
 def _spell_clusters(text: str) -> bytes:
-    return b"".join([b"".join(map(_spell_cluster, _CLUSTER.findall(piece))) for piece in _pieces(text)])
-
-
-def _pieces(text: str) -> Iterator[str]:
-    return (piece[0] for piece in _PIECE.finditer(text))
+    return b"".join([b"".join(map(_spell_cluster, _CLUSTER.findall(piece))) for piece in _PIECE.findall(text)])
 
 
 @lru_cache(maxsize=20_000)

@@ -15,6 +15,8 @@ from .._util.encoding import shared_start
 from . import alphabet, word_lists
 
 UNSPACED_FUNCTION_WORDS = re.compile("|".join(word_lists.UNSPACED_FUNCTION_WORDS.split()))
+_LATIN_FUNCTION_WORDS = {language: set(words.split()) for language, words in word_lists.LATIN_FUNCTION_WORDS.items()}
+_ALGORITHMS = frozenset(snowballstemmer.algorithms())
 
 _MIN_START = 3
 """A stem shorter than this would start too many other words."""
@@ -78,7 +80,7 @@ class Language:
 
     def is_function_word(self, word: str) -> bool:
         if _script(word) == "LATIN":
-            return _lower(word, self.latin) in _latin_function_words(self.latin)
+            return _lower(word, self.latin) in _LATIN_FUNCTION_WORDS[self.latin]
         return alphabet.fold(word) in _other_function_words()
 
     def split_at_apostrophes(self, word: str) -> list[str]:
@@ -124,10 +126,10 @@ def detect(query: str) -> Language:
     """English, unless two words show another language, as its function words or by a letter of its own."""
     words = set(re.findall(r"[^\W\d_]+|¿", _NAME_PARTICLES.sub("", query)))
     lower = {word.lower() for word in words}
-    english_words = _latin_function_words("english")
+    english_words = _LATIN_FUNCTION_WORDS["english"]
 
     def evidence(language: str) -> int:
-        found = lower & _latin_function_words(language)
+        found = lower & _LATIN_FUNCTION_WORDS[language]
         if language == "english":
             return max(len(found), 1)
         telling = [word for word in words if _has_telling_letter(word, language)]
@@ -137,7 +139,7 @@ def detect(query: str) -> Language:
             return len({word for word in telling if not word[0].isupper()})
         return len(found | {word.lower() for word in telling})
 
-    return Language(max(word_lists.LATIN_FUNCTION_WORDS, key=evidence))  # English is the first, so it wins a tie.
+    return Language(max(_LATIN_FUNCTION_WORDS, key=evidence))  # English is the first, so it wins a tie.
 
 
 def _has_telling_letter(word: str, language: str) -> bool:
@@ -233,7 +235,7 @@ def _irregular_russian(word: str) -> list[str]:
 
 def _stemmer(algorithm: str) -> Callable[[str], str]:
     """A stemmer must not be shared between threads, and takes under a microsecond to make."""
-    return snowballstemmer.stemmer(algorithm).stemWord if algorithm in _algorithms() else str
+    return snowballstemmer.stemmer(algorithm).stemWord if algorithm in _ALGORITHMS else str
 
 
 def _start(word: str, stem: str) -> str:
@@ -248,16 +250,6 @@ def _lower(word: str, language: str) -> str:
 
 def _script(word: str) -> str:
     return unicodedata.name(word[-1:] or " ", "").partition(" ")[0].replace("COMBINING", "CYRILLIC")
-
-
-@cache
-def _algorithms() -> frozenset[str]:
-    return frozenset(snowballstemmer.algorithms())
-
-
-@cache
-def _latin_function_words(language: str) -> frozenset[str]:
-    return frozenset(word_lists.LATIN_FUNCTION_WORDS[language].split())
 
 
 @cache

@@ -28,8 +28,8 @@ _ONLY_LETTERS = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
 _MAX_WORD_BYTES = 3 * MAX_WORD_CHARS
 _NAME = re.compile(rb"(?:\.|--?)?[^ ._@-](?:[^ ]*[^ ._@-])?")  # .env.local or --dry-run, without a full stop after it.
 _PLAIN_NUMBER = re.compile(rb"[0-9_-]+(?:\.[0-9]+)?")  # 84.20 and 2026-03-14, but not 3.12.4.
-_PIECE_BYTES = 4 * 1024
-"""The words of this much text stay in the processor's cache until they are looked up."""
+_PIECE = re.compile(rb".{1,4096}[^ ]*", re.DOTALL)
+"""Ends between words. The words of this much text stay in the processor's cache until they are looked up."""
 _OBJECT_BYTES = 400
 
 _RESPELLINGS = [
@@ -97,7 +97,7 @@ class _Reader:
     def new_words(self, block: Block) -> NewWords:
         # Splitting is many times faster than a regular expression, which is left only the chunks not met before.
         chunks: set[bytes] = set()
-        for piece in _pieces(translate(block.text, _CHUNKS)):
+        for piece in _PIECE.findall(translate(block.text, _CHUNKS)):
             check_cancelled()
             chunks.update(piece.split())
         chunks = chunks - self._chunks
@@ -114,15 +114,6 @@ class _Reader:
         groups = list(filter(bytes.isascii, words)), list(filterfalse(bytes.isascii, words))
         heard = " ".join(sounds(alphabet.decode(b" ".join(group))) for group in groups if group)
         return NewWords(block.identity, b" ".join(chain(*groups)), heard, stems(heard), b" ".join(codes))
-
-
-def _pieces(text: bytes) -> Iterator[bytes]:
-    """Cut between words."""
-    start = 0
-    while start < len(text):
-        stop = text.find(b" ", start + _PIECE_BYTES) + 1 or len(text)
-        yield text[start:stop]
-        start = stop
 
 
 def sounds(words: str) -> str:

@@ -167,20 +167,16 @@ def _may_hold_one(text: str) -> bool:
 
 @cache
 def _readers() -> list[re.Pattern[str]]:
-    dates = [(pattern, _YEAR_WORD) for pattern in (*_date_patterns("date", "month"), _range_pattern())]
+    dates = [(pattern, _YEAR_WORD) for pattern in (*_patterns("date", "month", **_DATE_GROUPS), _range_pattern())]
     times = [(_TIME_BEFORE + pattern, _ZONE + _TIME_AFTER) for pattern in _patterns("time", **_TIME_GROUPS)]
     return [re.compile(f"{_ALONE_BEFORE}(?P<value>{value}){tail}{_ALONE_AFTER}") for value, tail in dates + times]
-
-
-def _date_patterns(*kinds: str) -> list[str]:
-    return [pattern for kind in kinds for pattern in _patterns(kind, **_DATE_GROUPS)]
 
 
 @cache
 def _range_ends() -> list[str]:
     """One end may be a day alone, which takes its month from the other. "To 5 pm" is no day."""
     day = rf"(?:the )?{_DATE_GROUPS['day']}{_ORDINAL}(?![:.]?[0-9]| ?[ap]\.?m\b){_DATE_GROUPS['any_year']}"
-    return [*_date_patterns("date", "month"), day]
+    return [*_patterns("date", "month", **_DATE_GROUPS), day]
 
 
 def _range_pattern() -> str:
@@ -262,7 +258,7 @@ def _month_needles(wanted_year: int, wanted_month: int) -> list[Needle]:
     year, month = str(wanted_year or _YEAR), f"{wanted_month:02}"
     names = _MONTHS[wanted_month - 1]
     beside_a_number = r"(?:(?<=[0-9] )|(?<=in )|(?=[a-zа-я]+\.?,? [0-9]))"
-    pattern = _any_of(
+    patterns = _patterns(
         "month",
         year=year,
         month2=month,
@@ -273,7 +269,7 @@ def _month_needles(wanted_year: int, wanted_month: int) -> list[Needle]:
     anchors = [f" {name[:3]}" for name in names]
     if wanted_year:
         anchors += [f"{year} {month}", f"{month} {year}"]
-    confirm = matching_around(pattern, 0)
+    confirm = matching_around(either(*patterns), 0)
     return [Needle(loose(alphabet.fold(anchor)), confirm) for anchor in dict.fromkeys(anchors)]
 
 
@@ -292,7 +288,7 @@ def _date_needles(wanted: Day, *, short_years: bool = True) -> list[Needle]:
     fields["any_year"] = _any_year(fields["year"])
     if short_years:
         fields["year2"] = f"{year % 100:02}" if year else "[0-9]{2}"
-    pattern = either(*_patterns("date", **fields), *_patterns("short date", **fields))
+    pattern = either(*_patterns("date", "short date", **fields))
     first_letters = "".join(name[0] for name in names)  # Ruling out the rest first is several times faster.
     confirm = matching_around(f"(?<![0-9])(?=[0-9{first_letters}]){pattern}", _REACH, hint=b"%d" % day)
     anchors = [f"{month} {day:02}", f"{month} {day}", f"{day} {month:02}", f"{day} {month}", f"{month:02}{day:02}"]
@@ -319,7 +315,7 @@ def _time(label: str, reading: re.Match[str]) -> Term:
     if minute == "00" and seconds in (None, "00"):
         fields["minutes12"] = f"(?:{fields['minutes12']})?"
         anchors += [f"{hour12}{space}{letter}" for space in ("", " ") for letter in "ap"]
-    confirm = matching_around(_any_of("time", **fields), len("0"))
+    confirm = matching_around(either(*_patterns("time", **fields)), len("0"))
     return Term(label, tuple(Needle(anchor.encode(), confirm) for anchor in dict.fromkeys(anchors)))
 
 
@@ -336,12 +332,8 @@ def _padded(number: int) -> str:
     return f"0?{number}" if number < 10 else str(number)
 
 
-def _patterns(kind: str, **fields: str) -> list[str]:
-    """Of the notations of a kind, those that need no other fields."""
-    templates = map(Template, NOTATIONS[kind].values())
+def _patterns(*kinds: str, **fields: str) -> list[str]:
+    """Of the notations of these kinds, those that need no other fields."""
+    templates = (Template(notation) for kind in kinds for notation in NOTATIONS[kind].values())
     known = _PARTS | fields
     return [template.substitute(known) for template in templates if set(template.get_identifiers()) <= known.keys()]
-
-
-def _any_of(kind: str, **fields: str) -> str:
-    return either(*_patterns(kind, **fields))

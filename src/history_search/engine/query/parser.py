@@ -12,7 +12,7 @@ from ..._util import escapes
 from ...limits import MAX_QUERY_CHARS, MAX_QUERY_WORDS
 from .. import alphabet, languages
 from . import dates, numbers, values, words
-from .terms import Term
+from .terms import Needle, Term
 
 _MAX_TERMS_AND_PIECES = 4 * MAX_QUERY_WORDS
 """Each piece is a pass over the chat too."""
@@ -77,12 +77,6 @@ class Query:
 
 
 @dataclass(frozen=True, slots=True)
-class _Word:
-    term: Term
-    is_function_word: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class _Reader:
     """Reads each token in the light of the whole query."""
 
@@ -90,34 +84,32 @@ class _Reader:
     is_shouted: bool
     is_about_money: bool
 
-    def words(self, text: str) -> Iterator[_Word]:
-        known: dict[str, list[_Word]] = {}
+    def terms(self, text: str) -> Iterator[Term]:
         for part in dates.split(text, self._word):
             if isinstance(part, Term):
-                yield _Word(part)
-                continue
-            for token in _tokens(part):
-                if token not in known:
-                    known[token] = list(self._words_of_token(token))
-                yield from known[token]
+                yield part
+            else:
+                for token in _tokens(part):
+                    yield from self._terms_of_token(token)
 
-    def _words_of_token(self, token: str) -> Iterator[_Word]:
+    def _terms_of_token(self, token: str) -> Iterator[Term]:
         if alphabet.is_emoji(token[0]):
-            yield _Word(words.emoji(token))
+            yield words.emoji(token)
         elif all(map(alphabet.is_unspaced, token)):
-            yield _Word(*words.unspaced(token))
+            yield words.unspaced(token)
         elif token.startswith("-"):
             may_be_word = re.fullmatch("-[a-zA-Z]{4,}", token)  # A flag, such as -name, or a word after a dash.
-            yield _Word(replace(values.flag(token), pieces=(self._word(token[1:]),) if may_be_word else ()))
+            yield replace(values.flag(token), pieces=(self._word(token[1:]),) if may_be_word else ())
         elif value := self._value(token):
-            yield _Word(value, self.language.is_function_word(token))
+            yield replace(value, is_function_word=self.language.is_function_word(token))
         elif re.search("[ (%]", token):  # Not one number after all, as in 2024-05 14; or encoded words.
             for part in filter(alphabet.bare, re.split(r"[^\w.,-]+", unquote(token))):
-                yield from self._words_of_token(part.strip("-"))
+                yield from self._terms_of_token(part.strip("-"))
         else:
             for part in re.split(r"[-/\\:+,]", token):
                 for text in filter(alphabet.bare, self.language.split_at_apostrophes(part)):
-                    yield _Word(self._value(text) or self._word(text), self._is_function_word(text, token))
+                    term = self._value(text) or self._word(text)
+                    yield replace(term, is_function_word=self._is_function_word(text, token))
 
     def _is_function_word(self, text: str, token: str) -> bool:
         # US and IT are names, unless the whole query is in capitals.
@@ -145,7 +137,7 @@ class _Reader:
             return words.name(token) if _CODE.fullmatch(token) else None
         if _ABBREVIATED.fullmatch(token):
             return replace(term, pieces=tuple(numbers.number(part) or self._word(part) for part in token.split(".")))
-        return replace(term, needles=(*term.needles, *dates.short_date_needles(token)))
+        return _with_needles(term, *dates.short_date_needles(token))
 
 
 def parse(text: str, phrases: Sequence[str] = ()) -> Query:
@@ -157,7 +149,7 @@ def parse(text: str, phrases: Sequence[str] = ()) -> Query:
     text = _clean(typed)
     language = languages.detect(text)
     reader = _Reader(language, is_shouted=text.isupper(), is_about_money=numbers.MONEY.search(typed) is not None)
-    distinct = _distinct(_joined_neighbours(list(reader.words(text))))
+    distinct = _distinct(_joined_neighbours(list(reader.terms(text))))
     terms = _within_limits(distinct)
     was_cut = was_cut or len(terms) < len(distinct)
     terms = [_best_spelling_first(term, len(distinct)) for term in terms]
@@ -169,12 +161,10 @@ def parse(text: str, phrases: Sequence[str] = ()) -> Query:
     return Query(tuple(terms), was_cut, len(alphabet.encode(text)) / max(len(text), 1), typed)
 
 
-def _distinct(found: list[_Word]) -> list[Term]:
+def _distinct(found: list[Term]) -> list[Term]:
     """Function words count only if there are no others, and two forms of one word are one word."""
-    counted = [word for word in found if not word.is_function_word] or found
     distinct: dict[object, Term] = {}
-    for word in counted:
-        term = word.term
+    for term in [term for term in found if not term.is_function_word] or found:
         distinct.setdefault(term.days or term.stem or alphabet.fold(term.label), term)
     return list(distinct.values())
 
@@ -199,33 +189,32 @@ def _best_spelling_first(term: Term, terms_in_query: int) -> Term:
 
 def _phrase(text: str, reader: _Reader) -> Term:
     label = f'"{text}"'
-    found = [word.term for word in islice(reader.words(_clean(text)), 2)]
+    found = list(islice(reader.terms(_clean(text)), 2))
     # One value in quotes keeps its own edges: "report.pdf" is not in old_report.pdf.
     if len(found) == 1 and not found[0].exact:
         return Term(label, found[0].needles)
     return Term(label, words.phrase(escapes.decode(text)))
 
 
-def _joined_neighbours(found: list[_Word]) -> list[_Word]:
+def _joined_neighbours(found: list[Term]) -> list[Term]:
     """For "512 MB" and "LH 0456", lets each word be found in a text that has them as one."""
     result = found[:1]
     for word in found[1:]:
         previous = result[-1]
-        first, second = previous.term.label, word.term.label
+        first, second = previous.label, word.label
         pair = f"{first}\n{second}"
         can_join = _NUMBER_THEN_WORD.fullmatch(pair) or _WORD_THEN_NUMBER.fullmatch(pair)
         may_be_code = first.isupper() or not previous.is_function_word  # A 320, but not "in 2026".
         if can_join and may_be_code and len(result) <= MAX_QUERY_WORDS:
-            word = _with_glued_needle(word, first, second, finds_first=False)
+            word = _with_needles(word, values.glued_needle(first, second, finds_first=False))
             if len(first) == 1 and first.isalpha():  # One letter is not found as the start of a word.
-                result[-1] = _with_glued_needle(previous, first, second, finds_first=True)
+                result[-1] = _with_needles(previous, values.glued_needle(first, second, finds_first=True))
         result.append(word)
     return result
 
 
-def _with_glued_needle(word: _Word, first: str, second: str, *, finds_first: bool) -> _Word:
-    needle = values.glued_needle(first, second, finds_first=finds_first)
-    return replace(word, term=replace(word.term, needles=(*word.term.needles, needle)))
+def _with_needles(term: Term, *needles: Needle) -> Term:
+    return replace(term, needles=(*term.needles, *needles))
 
 
 def _clean(text: str) -> str:
@@ -256,17 +245,11 @@ def _in_one_script(word: str) -> str:
     latin, cyrillic = re.findall("[a-z]", word.lower()), re.findall("[а-яё]", word.lower())
     if not latin or not cyrillic:
         return word
-    to_latin = alphabet.LOOK_ALIKES
-    to_cyrillic = {value: key for key, value in to_latin.items()}
-    can_be_latin = all(letter in to_latin for letter in cyrillic)
-    can_be_cyrillic = all(letter in to_cyrillic for letter in latin)
-    if can_be_cyrillic and not (can_be_latin and len(latin) > len(cyrillic)):
-        change = to_cyrillic
-    elif can_be_latin:
-        change = to_latin
-    else:
-        return word
-    return word.translate(str.maketrans(change | {old.upper(): new.upper() for old, new in change.items()}))
+    for strays in sorted((latin, cyrillic), key=len):
+        if all(letter in alphabet.TWINS for letter in strays):
+            old, new = "".join(strays), "".join(alphabet.TWINS[letter] for letter in strays)
+            return word.translate(str.maketrans(old + old.upper(), new + new.upper()))
+    return word
 
 
 @lru_cache(maxsize=4_096)

@@ -140,6 +140,7 @@ class Term:
     """What is looked for in its place when no document holds it."""
     is_phrase: bool = False
     """Several words of an unspaced script, so it is not missing if its pieces are found."""
+    is_function_word: bool = False
     days: tuple[Period, ...] = ()
     """For a date, a month or a range, what it may mean: 03/04/2026 has two readings."""
 

@@ -10,7 +10,7 @@ from ...limits import MAX_QUERY_WORDS
 from .. import alphabet, languages
 from ..blocks import CAMEL_LETTERS
 from . import numbers, values
-from .terms import Confirm, Needle, Span, Term, Views, loose, matching_around, matching_at, word_span
+from .terms import Needle, Span, Term, Views, loose, matching_around, matching_at, word_span
 
 OTHER_FORM = 0.85
 """The quality of a match that is the same word with another ending: nearly as good, but the typed form wins a tie."""
@@ -26,9 +26,10 @@ _LONGEST_FORM = 200
 
 # Where a part of a name starts: load|Invoice, HTTP|Server.
 _CAMEL_BOUNDARY = re.compile(r"(?<=[a-zа-яё0-9])(?=[A-ZА-ЯЁ])|(?<=[A-ZА-ЯЁ])(?=[A-ZА-ЯЁ][a-zа-яё]{2})")
-_CAMEL_PART = (
+_CAMEL_PART = matching_at(
     "(?:(?<=[a-zа-яё])|(?<=[A-ZА-ЯЁ0-9])(?=.[a-zа-яё]))"  # After load, or after HTTP or utf8 if small letters follow.
-    "(?:[A-ZА-ЯЁ]{2,}(?![a-zа-яё])|.[a-zа-яё]*+)"  # URL or Invoice.
+    "(?:[A-ZА-ЯЁ]{2,}(?![a-zа-яё])|.[a-zа-яё]*+)",  # URL or Invoice.
+    table=None,
 )
 _THAI_LETTER = r"[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e47-\u0e4e]*"  # A consonant with its vowels: เสี้
 
@@ -143,11 +144,8 @@ def emoji(text: str) -> Term:
     return Term(text, tuple(map(Needle, spellings)))
 
 
-def unspaced(text: str) -> tuple[Term, bool]:
-    """The term for a run of an unspaced script, and whether the run is only function words.
-
-    If the chat doesn't hold it whole, its pairs of letters stand in for its words.
-    """
+def unspaced(text: str) -> Term:
+    """A run of an unspaced script. If the chat doesn't hold it whole, its pairs of letters stand in for its words."""
     phrases = languages.UNSPACED_FUNCTION_WORDS.sub(" ", text).split()
     pairs = {}
     for run in phrases:
@@ -155,7 +153,7 @@ def unspaced(text: str) -> tuple[Term, bool]:
         for first, second in zip(letters, letters[1:] or [""], strict=False):
             pairs[first + second] = _unspaced_run(first + second)
     pieces = tuple(term for pair, term in pairs.items() if pair != text)[: 3 * MAX_QUERY_WORDS]
-    return _unspaced_run(text, pieces), not phrases
+    return replace(_unspaced_run(text), pieces=pieces, is_function_word=not phrases)
 
 
 def compounds(text: str, language: languages.Language) -> list[Term]:
@@ -169,15 +167,16 @@ def compounds(text: str, language: languages.Language) -> list[Term]:
 
 def _needle(text: bytes) -> Needle:
     """For text as the WORDS view has it. It also finds a word with look-alikes in it: «cчет» with a Latin c."""
-    in_own_script = _script_check(text)
-    if in_own_script is None:
+    if len(text.strip()) > _SAME_BY_CHANCE or loose(text).strip(_IN_BOTH_SCRIPTS):
         return Needle(loose(text))
+    scripts = [script for script in (_LATIN_LETTER, _RUSSIAN_LETTER) if script.search(text)]
 
     def confirm(views: Views, at: int) -> Span | None:
+        """It could be a word of the other script, so a true match has at least one letter of its own."""
         start, stop = word_span(views, at, text)
-        return (start, stop) if in_own_script.search(views[None], start, stop) else None
+        return (start, stop) if scripts[0].search(views[None], start, stop) else None
 
-    return Needle(loose(text), confirm)
+    return Needle(loose(text), confirm if len(scripts) == 1 else None)
 
 
 def _after_proclitics(starts: list[bytes], proclitics: list[bytes]) -> list[Needle]:
@@ -195,22 +194,14 @@ def _after_proclitics(starts: list[bytes], proclitics: list[bytes]) -> list[Need
     return [Needle(loose(bare), confirm), *(_needle(b" " + start) for start in typed)]
 
 
-def _script_check(text: bytes) -> re.Pattern[bytes] | None:
-    """If the text could be a word of the other script, the letters of which a true match has at least one."""
-    if len(text.strip()) > _SAME_BY_CHANCE or loose(text).strip(_IN_BOTH_SCRIPTS):
-        return None
-    scripts = [script for script in (_LATIN_LETTER, _RUSSIAN_LETTER) if script.search(text)]
-    return scripts[0] if len(scripts) == 1 else None
-
-
 def _shortest_starts(starts: set[bytes], typed: bytes) -> list[bytes]:
     """Without those that another one covers, and with the typed word's own first."""
     needed = [start for start in starts if not start.startswith(tuple(starts - {start}))]
     return sorted(needed, key=lambda start: (not typed.startswith(start), start))
 
 
-def _unspaced_run(text: str, pieces: tuple[Term, ...] = ()) -> Term:
-    return Term(text, (Needle(loose(alphabet.encode(text))),), pieces=pieces, is_phrase=True)
+def _unspaced_run(text: str) -> Term:
+    return Term(text, (Needle(loose(alphabet.encode(text))),), is_phrase=True)
 
 
 def _inside_names(parts: list[bytes]) -> list[Needle]:
@@ -222,14 +213,9 @@ def _inside_names(parts: list[bytes]) -> list[Needle]:
     if len(title) <= _ACRONYM_LETTERS:
         spellings.append(title.translate(alphabet.UPPER))
     return [
-        Needle(spelling, _camel_part(), table=None, quality=_PART_OF_NAME, camel_start=spelling[:CAMEL_LETTERS])
+        Needle(spelling, _CAMEL_PART, table=None, quality=_PART_OF_NAME, camel_start=spelling[:CAMEL_LETTERS])
         for spelling in spellings
     ]
-
-
-@cache
-def _camel_part() -> Confirm:
-    return matching_at(_CAMEL_PART, table=None)
 
 
 def _whole_words(bases: list[bytes], whole: set[bytes]) -> list[Needle]:
