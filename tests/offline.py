@@ -14,4 +14,5 @@ ENVIRONMENT = {
     "AGENT_FRAMEWORK_USER_AGENT_DISABLED": "true",
     "ENABLE_INSTRUMENTATION": "false",
     "NO_GCE_CHECK": "true",
+    "AGNO_TELEMETRY": "false",
 }

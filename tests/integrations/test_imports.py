@@ -10,6 +10,7 @@ FRAMEWORKS = {
     "google_adk": ["google.adk"],
     "strands": ["strands"],
     "agent_framework": ["agent_framework"],
+    "agno": ["agno"],
 }
 
 

@@ -32,7 +32,7 @@ logger = logging.getLogger("history_search")
 MASK_PREFIX = "history_search_masked_"
 """Release 1.1 noted only masks, under this and another digest. Such entries still hold, if they are among the notes."""
 
-_START, _LAST_SEARCH, _RECALLED = "start", "last_search", "recalled:"
+START, _LAST_SEARCH, _RECALLED = "start", "last_search", "recalled:"
 """The other notes: the chat's first digest, the view of the last response that searched, each prompt's quotes."""
 
 _DIGEST_CHARS = 12
@@ -105,9 +105,9 @@ class InPlaceChat:
         texts = {key for key, note in self._notes.items() if len(key) == _DIGEST_CHARS and isinstance(note, str)}
         for key in texts.difference(digests):  # What the host erased, we erase.
             del self._notes[key]
-        goes_on = _START in self._notes and len(originals) > 1 and any(key in self._notes for key in digests)
-        self.has_gap = goes_on and self._notes[_START] != digests[0]
-        self._note(_START, digests[0] if digests and not self.has_gap else "")
+        goes_on = START in self._notes and len(originals) > 1 and any(key in self._notes for key in digests)
+        self.has_gap = goes_on and self._notes[START] != digests[0]
+        self._note(START, digests[0] if digests and not self.has_gap else "")
 
     def request(self, held: Sequence[Message], sent: Sequence[Message], *, vouched: bool = False) -> dict[int, str]:
         """Call it at the last point before the model. The arguments and the result are those of `Chat.request`."""
