@@ -240,6 +240,15 @@ def test_a_forked_session_has_the_past_and_then_its_own_way():
     assert found(agent, "oak", "north", session_id=fork) == {"oak"}
 
 
+def test_words_that_were_said_twice_outlive_the_deletion_of_their_first_run():
+    agent = agent_with(pre_hooks=[lambda run_input: None], add_history_to_context=False)
+    say(agent, "Good morning")
+    first = say(agent, "The password is walrus", answer="Past the lighthouse").output
+    say(agent, "The password is walrus")
+    agent.db.delete_run(first.run_id)
+    assert found(agent, "walrus", "lighthouse") == {"walrus"}
+
+
 @pytest.mark.parametrize("has_hook", [False, True])
 def test_an_older_session_is_searched_only_if_no_hook_can_have_kept_it_from_the_model(has_hook):
     agent = plain(pre_hooks=[lambda session: None] if has_hook else None, add_history_to_context=False)

@@ -20,7 +20,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 from .. import InvalidInput, Message, make_chat_id
 from ..formats import as_tracked
 from ..host import SUMMARY, TOOL_NAME, Id, Integration, Redact, name_taken, needs_extra
-from ._in_place import START, InPlace, InPlaceChat, SessionHistory, in_place
+from ._in_place import START, InPlace, InPlaceChat, SessionHistory, digest, in_place
 
 with needs_extra("agno"):
     from agno.agent import Agent
@@ -339,8 +339,10 @@ class _Run:
 
     def note_response(self) -> None:
         self.chat.response(_read([self._response] if self._response else [])[1])
-        added = {key: note for key, note in self._notes.items() if self._earlier_notes.get(key) != note}
-        added[START] = self._notes[START]  # It must outlive the first run, to tell that this is gone.
+        # Any other run may be deleted, so this one repeats what it needs: the notes on its own parts and on the start.
+        said = _read(_said(self.output, self._messages))[1]
+        own = {START, *(digest(part) for message in said for part in message.parts)}
+        added = {key: note for key, note in self._notes.items() if key in own or self._earlier_notes.get(key) != note}
         self.output.metadata = {**(self.output.metadata or {}), _NOTES: added}
 
     def with_additions(
