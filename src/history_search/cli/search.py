@@ -16,8 +16,8 @@ from ..limits import MAX_RESULTS, MAX_SNIPPET_CHARS
 from .terminal import ERROR, as_typed, complain, echo_json, echo_lines, json_line, printable
 
 if TYPE_CHECKING:
+    from ..client import HistorySearch
     from ..retrieval.results import Hit, SearchResult
-    from ..retrieval.sources import Source
 
 _EXIT_CODES = {"found": 0, "no_match": 1, "not_compacted": 1}
 """By status, spelled out so that `--help` loads no search code."""
@@ -66,97 +66,74 @@ class _OneBranch:
         return self.only
 
 
+def _query_options(command: _Command) -> _Command:
+    """What `search` and `explain` both take."""
+    address = click.argument("address", metavar="SOURCE")
+    words = click.argument("words", metavar="QUERY", nargs=-1, type=as_typed, required=True)
+    chat = click.option("--chat", metavar="ID", help="The chat to search, if SOURCE holds several.")
+    return address(words(chat(scope_options(reply_options(command)))))
+
+
 @click.command(short_help="Print what the model would get for a query.")
-@click.argument("address", metavar="SOURCE")
-@click.argument("words", metavar="QUERY", nargs=-1, type=as_typed, required=True)
-@click.option("--chat", metavar="ID", help="The chat to search, if SOURCE holds several.")
-@scope_options
+@_query_options
 @click.option("--json", "as_json", is_flag=True, help="Print the status and the hits as JSON.")
-@reply_options
-@click.option("--lang", type=click.Choice(["en", "ru"]), default="en", help="The reply's language.")
-@click.pass_context
-def search(
-    context: click.Context,
-    address: str,
-    words: tuple[str, ...],
-    chat: str | None,
-    keep_last: int | None,
-    everything: bool,
-    as_json: bool,
-    max_results: int,
-    snippet_chars: int,
-    lang: str,
-) -> None:
+@click.option("--lang", "language", type=click.Choice(["en", "ru"]), default="en", help="The reply's language.")
+def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Print what the model would get for QUERY: words, filters such as from:user, or a handle such as read:12.
 
     SOURCE is a chat file, a SQLite file or a postgresql:// address. Nothing is written.
     The exit code is 0 if something was found, 1 if not, and 2 on an error.
     """
-    from ..client import HistorySearch
-
     query = " ".join(words)
-    source, chat = _open(context, address, chat, tail_length(keep_last, everything))
-    searcher = HistorySearch(source, max_results=max_results, snippet_chars=snippet_chars, language=lang, cache_bytes=0)
+    searcher, chat = _open(**options, cache_bytes=0)
     result = searcher.search(chat, query)
     if as_json:
         echo_json(_result_json(result))
     elif result.status in _EXIT_CODES:
         _echo_reply(result.text, query)
-    _exit_with(context, result.status)
+    _exit_with(result.status)
 
 
 @click.command(short_help="Show why a query finds what it does, and not the rest.")
-@click.argument("address", metavar="SOURCE")
-@click.argument("words", metavar="QUERY", nargs=-1, type=as_typed, required=True)
-@click.option("--chat", metavar="ID", help="The chat to search, if SOURCE holds several.")
-@scope_options
+@_query_options
 @click.option("--json", "as_json", is_flag=True, help="Print the explanation as JSON.")
-@reply_options
-@click.pass_context
-def explain(
-    context: click.Context,
-    address: str,
-    words: tuple[str, ...],
-    chat: str | None,
-    keep_last: int | None,
-    everything: bool,
-    as_json: bool,
-    max_results: int,
-    snippet_chars: int,
-) -> None:
+def explain(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show how QUERY was read, and each stored message that matches it: hidden, visible or abandoned.
 
     This prints text that the model must not see. SOURCE and the exit code are as for `search`.
     """
-    from ..client import HistorySearch
-
-    source, chat = _open(context, address, chat, tail_length(keep_last, everything))
-    searcher = HistorySearch(source, max_results=max_results, snippet_chars=snippet_chars)
+    searcher, chat = _open(**options)
     explanation = searcher.explain(chat, " ".join(words))
     if as_json:
         matches = [asdict(match) | {"message_id": str(match.message_id)} for match in explanation.matches]
         echo_json(asdict(explanation) | {"result": _result_json(explanation.result), "matches": matches})
     elif explanation.result.status in _EXIT_CODES:
         echo_lines(str(explanation).split("\n"))
-    _exit_with(context, explanation.result.status)
+    _exit_with(explanation.result.status)
 
 
-def _open(context: click.Context, address: str, chat: str | None, tail: int | None) -> tuple[Source, str]:
-    """The source, open until the command ends, and the chat's id."""
+def _open(
+    address: str, chat: str | None, keep_last: int | None, everything: bool, **settings: Any
+) -> tuple[HistorySearch, str]:
+    """A search of the source, which is open until the command ends, and the chat's id."""
+    from ..client import HistorySearch
     from ..files import open_source
 
+    tail = tail_length(keep_last, everything)
     source, chat = open_source(address, chat)
     if close := getattr(source, "close", None):
-        context.call_on_close(close)
-    return source if tail is None else _OneBranch(keeping(source.branch(chat), tail)), chat
+        click.get_current_context().call_on_close(close)
+    if tail is not None:
+        source = _OneBranch(keeping(source.branch(chat), tail))
+    return HistorySearch(source, **settings), chat
 
 
-def _exit_with(context: click.Context, status: str) -> None:
+def _exit_with(status: str) -> None:
     if status == "not_compacted":
         complain("nothing is hidden in this chat; --keep-last N hides all but its last N messages, --all searches all")
     elif status == "empty_query":
         complain("the query is empty; give a word or a number to look for")
-    context.exit(_EXIT_CODES.get(status, ERROR))  # Why a store is unavailable has been logged.
+    click.get_current_context().exit(_EXIT_CODES.get(status, ERROR))  # Why a store is unavailable has been logged.
 
 
 def _result_json(result: SearchResult) -> dict[str, object]:
