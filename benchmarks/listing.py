@@ -13,6 +13,8 @@ from pathlib import Path
 
 from benchmarks.report import print_table
 from history_search import make_chat_id, open_store
+from history_search.chat.scope import Scope
+from history_search.stores.turns import RecordedTurn, to_row
 from tests.postgres_server import PostgresServer, execute
 
 ROUNDS = 5
@@ -22,21 +24,19 @@ PAGE = 100
 def fill(store, count):
     """Listing reads no message, so only the other tables are written, and directly: that takes seconds."""
     rng = random.Random(0)
-    tables = {"chats": [], "forks": [], "views": []}
+    tables = {"chats": [], "forks": [], "turns": []}
     for number in range(count):
         chat, length = make_chat_id(f"user-{rng.randrange(count // 5)}", f"thread-{number}"), rng.randint(20, 400)
         tables["chats"].append((chat, length, length, "epoch", time.time() - rng.random() * 1e7))
         heads = sorted(rng.sample(range(5, length - 2), rng.randint(1, 5))) if rng.random() < 0.5 else []
         for index, head in enumerate(heads, 1):
-            tables["views"].append((chat, index, head, head - 2, rng.choice(["[]", "[0]"])))
+            turn = RecordedTurn(head, Scope(head - 2, rng.choice([{}, {0: None}])))
+            tables["turns"].append((chat, *to_row(turn, None, index)))
         if rng.random() < 0.2:
             tables["forks"].append((chat, length, heads[-1] - 1 if heads and rng.random() < 0.5 else length - 2))
     with store._database.transaction(write=True) as transaction:
         for table, rows in tables.items():
-            for start in range(0, len(rows), 150):
-                batch = rows[start : start + 150]
-                values = ", ".join(f"({', '.join('?' * len(row))})" for row in batch)
-                transaction.run(f"INSERT INTO history_search_{table} VALUES {values}", [v for r in batch for v in r])
+            transaction.insert(f"history_search_{table}", rows)
 
 
 def measure(store, count):

@@ -223,8 +223,8 @@ def test_migrate(run, counts):
     before = counts("old.db")
     assert run("forget", "old.db", "--idle-since", "2999-01-01", "--dry-run").exit_code == 0
     assert version() == (1,)
-    for _ in range(2):
-        assert "format 2" in run("migrate", "old.db").stdout
+    for state in ("now", "already"):
+        assert f"{state} in format 2" in run("migrate", "old.db").stdout
         assert (version(), counts("old.db")) == ((2,), before)
 
 

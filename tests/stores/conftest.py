@@ -1,13 +1,13 @@
 import pytest
 
 from history_search import open_store
-from history_search.stores import postgres, sqlite
+from history_search.stores import postgres, sqlite, store as store_module
 from tests.stores.support import partition
 
 
-@pytest.fixture(params=["memory", "sqlite", "postgres", "partitioned"])
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
 def address(request, tmp_path):
-    """Here the contract is also checked on tables that are hash-partitioned by chat."""
+    """With `on`, a test may ask for other stores: "partitioned" has its tables hash-partitioned by chat."""
     if request.param in ("memory", "sqlite"):
         return "memory:" if request.param == "memory" else str(tmp_path / "chats.db")
     address = request.getfixturevalue("postgres_address")
@@ -22,12 +22,12 @@ def shared_address(request, tmp_path):
 
 @pytest.fixture
 def other_store():
-    with open_store("memory:") as store:
-        yield store
+    with open_store("memory:") as opened:
+        yield opened
 
 
 @pytest.fixture
 def short_waits(monkeypatch):
     """Every timeout at a tenth of its length."""
-    for module in (sqlite, postgres):
+    for module in (sqlite, postgres, store_module):
         monkeypatch.setattr(module, "WAIT_SECONDS", 1.0)

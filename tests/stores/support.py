@@ -5,10 +5,27 @@ import time
 import traceback
 from pathlib import Path
 
+import pytest
+
 from history_search import HistorySearch, Message, open_store
 from tests.postgres_server import execute
 
 DOCS = Path(__file__).parents[2] / "docs" / "storage.md"
+
+
+def on(*stores):
+    """Run a test on these stores. "memory" runs SQLite's statements, and so stands for it where no file matters."""
+    return pytest.mark.parametrize("address", stores, indirect=True)
+
+
+everywhere = on("memory", "sqlite", "postgres", "partitioned")
+
+
+def restore_dump(address, file):
+    """Load a dump of the public schema into the address's own: a new database for each test would be slow."""
+    schema = address.rpartition("%3D")[2]
+    execute(address, file.read_text("utf-8").replace(" public.", f" {schema}."))
+    return address
 
 
 def said(*words):

@@ -22,7 +22,7 @@ from history_search import (
     ToolCall,
     ToolResult,
 )
-from tests.stores.support import assistant, exported, found, hide, path, said, user
+from tests.stores.support import assistant, everywhere, exported, found, hide, path, said, user
 
 ODD = [
     "nul\0inside",
@@ -50,6 +50,7 @@ def with_text_everywhere(text):
     return [Message(f"a{text}", text, parts, author=text), Message(f"{text}b", "user", text)]
 
 
+@everywhere
 def test_any_text_round_trips_in_every_field_and_id(store, other_store):
     for text in ODD:
         chat_id, messages = f"{text}c", with_text_everywhere(text)
@@ -175,6 +176,7 @@ def test_a_long_append_is_whole(store):
     assert store.branch("c").messages == messages
 
 
+@everywhere
 def test_branches(store):
     store.append("c", said("a", "b", "c"))
     store.append("c", said("b2", "c2"), parent_id="a")
@@ -221,6 +223,7 @@ def test_a_tracked_view_is_stored(store):
     assert sorted(found(store, "first walrus penguin fifth")) == sorted(ids[1:3])
 
 
+@everywhere
 def test_a_forgotten_message_leaves_a_marker_and_never_returns(store):
     secret = Message("b", "user", "walrus", author="Walrus", created_at=datetime.now(UTC))
     store.append("c", [*said("a"), secret, *said("b~", "penguin")])
@@ -246,6 +249,7 @@ def test_a_hosts_id_forgets_every_recorded_version(store, host_id):
     assert "penguin" in str(exported(store))
 
 
+@everywhere
 def test_forgetting_a_recorded_message_reaches_its_copies_on_other_branches(store):
     search = HistorySearch(store)
     whole = [user("hello"), assistant("hi"), user("Where is it?"), assistant("the walrus is in room 12")]
@@ -275,6 +279,7 @@ def test_a_chat_begun_again_shares_nothing_with_the_forgotten_one(store):
     assert found(search, "walrus", "other") == ["walrus"]
 
 
+@everywhere
 def test_idle_chats_are_forgotten(store):
     for chat_id in ("idle", "searched", "woken"):
         hide(store, "walrus", chat_id=chat_id)
@@ -304,6 +309,7 @@ def test_a_store_is_a_source_too(store):
     assert HistorySearch(Wrapped()).search("c", "walrus") == HistorySearch(store).search("c", "walrus")
 
 
+@everywhere
 def test_many_threads_write_and_search_at_once(store):
     hide(store, "walrus")
     search = HistorySearch(store)

@@ -6,7 +6,7 @@ import pytest
 
 from history_search import Branch, HistorySearch, InvalidInput, Message, NotFound, Text
 from history_search.stores.exchange import branch_records
-from tests.stores.support import assistant, exported, found, hide, path, said, user
+from tests.stores.support import assistant, everywhere, exported, found, hide, on, path, said, user
 
 
 def grow_a_tree(store):
@@ -61,6 +61,7 @@ def test_several_chats_come_in_together_but_not_under_one_id(store):
     assert store.chat_ids() == ["one", "two"]
 
 
+@everywhere
 def test_a_recorded_chat_goes_on_being_tracked_after_an_import(store, other_store):
     chat = [user("the walrus is in room 12"), assistant("noted"), user("password swordfish"), assistant("kept")]
     later = [user("Summary: a zoo"), user("and the penguin?")]
@@ -79,6 +80,7 @@ def test_a_recorded_chat_goes_on_being_tracked_after_an_import(store, other_stor
     assert "swordfish" not in str(exported(store))
 
 
+@on("memory", "postgres")
 def test_whatever_is_damaged_an_import_is_whole_or_refused(store, other_store):
     grow_a_tree(other_store)
     records = [*exported(other_store), {"summary": "5", "through": "b"}]
@@ -102,6 +104,7 @@ def test_whatever_is_damaged_an_import_is_whole_or_refused(store, other_store):
     assert refused > 100
 
 
+@on("memory")
 def test_a_refusal_names_its_cause(store, other_store):
     hide(other_store, "a", "b", "c")
     header, a, b, c, view = exported(other_store)

@@ -1,6 +1,7 @@
 """Format 1 is a promise. The files in format_1/ were written by release 1.0.0, and must never be written anew."""
 
 import json
+import re
 import shutil
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
@@ -9,8 +10,7 @@ from uuid import UUID
 import pytest
 
 from history_search import Attachment, Branch, HistorySearch, Message, Reasoning, Text, ToolCall, ToolResult, open_store
-from tests.postgres_server import execute
-from tests.stores.support import assistant, exported, found, path, user
+from tests.stores.support import assistant, exported, found, path, restore_dump, user
 
 FILES = Path(__file__).parent / "format_1"
 RECORDS = [json.loads(line) for line in (FILES / "export.jsonl").read_text("utf-8").splitlines()]
@@ -53,28 +53,31 @@ def store(request, tmp_path):
     if request.param == "sqlite":
         address = shutil.copyfile(FILES / "chats.db", tmp_path / "chats.db")
     elif request.param == "postgres":
-        server = request.getfixturevalue("postgres")
-        execute(server.address, "DROP DATABASE IF EXISTS format_1 WITH (FORCE)")
-        execute(server.address, "CREATE DATABASE format_1")
-        address = server.address.removesuffix("postgres") + "format_1"
-        execute(address, (FILES / "postgres.sql").read_text("utf-8"))
+        address = restore_dump(request.getfixturevalue("postgres_address"), FILES / "postgres.sql")
     with open_store(address, create=request.param == "export") as store:
         if request.param == "export":
             store.import_chats(RECORDS)
         yield store
 
 
-def without_format(record):
-    """Format 2 spells out the host's id, and exports no digest of a forgotten message."""
-    changed = ("history_search", "host_id", "digest" if record.get("role") == "forgotten" else "")
-    return {key: value for key, value in record.items() if key not in changed}
+def without_format(records):
+    """Format 2 spells out the host's id, and exports no digest of a forgotten message, nor an id made from one."""
+    text = json.dumps(records)
+    recorded = [record["message"] for record in records if re.fullmatch("[0-9a-f]{16}", record.get("message", ""))]
+    for number in range(4, len(recorded)):  # From the forgotten one on.
+        text = text.replace(recorded[number], f"message {number}")
+    records = json.loads(text)
+    for record in records:
+        for key in ("history_search", "host_id", "digest" if record.get("role") == "forgotten" else ""):
+            record.pop(key, None)
+    return records
 
 
 def test_it_opens_whole(store):
     counts = [(info.id, info.messages, info.hidden) for info in store.chats()]
     assert counts == [("7", 2, 2), ("hosted", 1, 0), (ODD, 1, 1), ("recorded", 8, 6), ("tree", 5, 4)]
     records = [record for chat_id in store.chat_ids() for record in exported(store, chat_id)]
-    assert list(map(without_format, records)) == list(map(without_format, RECORDS))
+    assert without_format(records) == without_format(RECORDS)
 
     end = [Message("m4", "forgotten", []), Message("m5", "assistant", "Done.")]
     assert store.branch("tree") == Branch([ASKED, CALLED, ANSWERED, *end], "m4")
@@ -91,7 +94,8 @@ def test_it_opens_whole(store):
 
 def test_recording_goes_on_and_stores_nothing_twice(store):
     def stored(chat_id):
-        return [record["message"] for record in exported(store, chat_id) if "message" in record]
+        with store._chat(chat_id) as chat:
+            return [message.id for _, message in sorted(chat.messages(range(1, chat.last_seq + 1)).items())]
 
     search, ids = HistorySearch(store), stored("recorded")
     assert path(store, "hosted", search.track("hosted", HOSTED).head_id) == ["h1~73146ff3a38fcae2"]

@@ -6,7 +6,7 @@ from history_search import HistorySearch, InvalidInput, Message, make_chat_id
 from history_search.chat.scope import Scope
 from history_search.stores.postgres import PostgresTransaction
 from history_search.stores.sqlite import SQLiteTransaction
-from tests.stores.support import assistant, said, user
+from tests.stores.support import assistant, everywhere, on, said, user
 
 
 def grow(store, chat_id, rng):
@@ -21,6 +21,7 @@ def grow(store, chat_id, rng):
     store.select_branch(chat_id, rng.randrange(count))
 
 
+@on("memory", "postgres")
 def test_the_counts_are_those_of_each_chats_branch(store):
     rng = random.Random(0)
     for number in range(40):
@@ -64,6 +65,7 @@ def test_pages_neither_repeat_nor_skip_a_chat(store, size):
     assert [info.id for info in listed] == store.chat_ids() == sorted(ids)
 
 
+@everywhere
 def test_a_page_may_follow_a_forgotten_chat_and_be_of_one_user(store):
     ids = [make_chat_id(name, number) for name in ("ann", "bob", "cid") for number in range(3)]
     for chat_id in ids:
@@ -79,6 +81,7 @@ def test_a_wrong_argument_is_refused(other_store, options):
         other_store.chats(**options)
 
 
+@on("memory", "postgres")
 def test_the_number_of_statements_does_not_follow_the_number_of_chats(store, monkeypatch):
     rng, statements = random.Random(1), []
     for number in range(30):

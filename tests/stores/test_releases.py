@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -13,11 +12,10 @@ from history_search import HistorySearch, StoreUnavailable, open_store
 from history_search.stores import schema
 from tests.postgres_server import execute
 from tests.stores.releases_write import ABANDONED, CHAT, MASKED, SUMMARISED, SUMMARY, WHOLE
-from tests.stores.support import Child, exported, user
+from tests.stores.support import Child, exported, path, restore_dump, user
 
 FILES = Path(__file__).parent
 FRUIT = "apple banana cherry damson elder fig grape".split()
-_numbers = count()
 
 
 @pytest.fixture(params=["format_1_links", "format_2"])
@@ -32,11 +30,7 @@ def restored(folder, kind, request, tmp_path):
         with open_store(tmp_path / "chats.db") as store:
             store.import_chats(map(json.loads, (folder / "export.jsonl").read_text().splitlines()))
         return str(tmp_path / "chats.db")
-    server, name = request.getfixturevalue("postgres"), f"release_{next(_numbers)}"
-    execute(server.address, f"CREATE DATABASE {name}")
-    address = server.address.removesuffix("postgres") + name
-    execute(address, (folder / "postgres.sql").read_text())
-    return address
+    return restore_dump(request.getfixturevalue("postgres_address"), folder / "postgres.sql")
 
 
 @pytest.fixture(params=["sqlite", "postgres", "export"])
@@ -112,7 +106,7 @@ def test_reading_migrates_nothing_and_migrating_changes_nothing(old_address):
     with open_store(old_address) as reader, open_store(old_address) as writer:
         before = everything(reader)
         assert version(old_address) == 1
-        writer.migrate()
+        assert [writer.migrate(), writer.migrate(), reader.migrate()] == [True, False, False]
         assert (version(old_address), everything(reader)) == (2, before)
 
 
@@ -145,17 +139,43 @@ def test_a_read_only_database_is_searched_and_a_write_names_the_cure(old_address
 
 
 def test_a_role_that_may_not_alter_tables_searches_and_writes_once_the_owner_has_migrated(request, tmp_path):
-    address, role = restored(FILES / "format_1_links", "postgres", request, tmp_path), f"app_{next(_numbers)}"
-    execute(
-        address, f"CREATE ROLE {role}; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role}"
-    )
-    with open_store(f"{address}?options=-crole%3D{role}") as store, open_store(address) as owner:
+    address = restored(FILES / "format_1_links", "postgres", request, tmp_path)
+    name = address.rpartition("%3D")[2]  # Of the schema, and now of a role.
+    execute(address, f"CREATE ROLE {name}; GRANT USAGE ON SCHEMA {name} TO {name}")
+    execute(address, f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {name} TO {name}")
+    with open_store(f"{address}%20-crole%3D{name}") as store, open_store(address) as owner:
         assert found(HistorySearch(store).tool(CHAT)) == ["apple", "banana"]
         with pytest.raises(StoreUnavailable, match="history-search migrate"):
             store.forget(CHAT)
         owner.migrate()
         store.forget(CHAT)
         assert store.chat_ids() == ["late"]
+
+
+def test_the_new_tables_stand_beside_the_old_ones_whoever_migrates(request, tmp_path):
+    address = restored(FILES / "format_1_links", "postgres", request, tmp_path)
+    with open_store(address.replace("%3D", "%3Dpublic,")) as owner:
+        assert owner.migrate()
+    with open_store(address) as store:
+        assert found(HistorySearch(store).tool(CHAT)) == ["apple", "banana"]
+
+
+def test_an_export_has_no_id_that_format_1_made_from_a_forgotten_text(old_address, other_store):
+    tokens = json.loads((FILES / "format_1_links" / "tokens.json").read_text())
+    with HistorySearch(old_address) as search:
+        store, messages = search.store, [*SUMMARISED, user("Go on")]
+        search.track(CHAT, SUMMARISED, summary=SUMMARY)
+        ids = path(store, CHAT)
+        earlier = exported(store, CHAT)
+        store.forget_message(CHAT, "m3")
+        records = exported(store, CHAT)
+        # Each id was made from the one before, so any later one would confirm a guess.
+        assert [id for id in ids if id[-16:] in str(records)] == ids[:2]
+        assert [store.import_chats(each) for each in (records, earlier)] == [0, 0]
+        assert exported(store, CHAT) == records
+    other_store.import_chats(records)
+    after = tokens["postgres" if "://" in old_address else "sqlite"]["head"]
+    assert found(HistorySearch(other_store).track(CHAT, messages, summary=SUMMARY, after=after)) == ["apple"]
 
 
 def test_format_2_is_as_it_was_pinned(tmp_path):

@@ -141,8 +141,8 @@ def test_whichever_page_is_ruined_a_search_is_right_or_unavailable(file):
         "UPDATE history_search_messages SET is_json = 1",
         "UPDATE history_search_messages SET body = x'ff'",
         "UPDATE history_search_messages SET author = CAST(x'77616c727573ff' AS TEXT)",
-        "UPDATE history_search_views SET kept = 'nonsense'",
-        "UPDATE history_search_views SET stop = 5",
+        "UPDATE history_search_turns SET kept = 'nonsense'",
+        "UPDATE history_search_turns SET stop = 5",
     ],
 )
 def test_a_damaged_row_is_reported_without_its_text_and_can_be_forgotten(file, damage, caplog):

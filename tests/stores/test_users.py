@@ -9,8 +9,9 @@ from uuid import UUID, uuid4
 import pytest
 
 from history_search import HistorySearch, InvalidInput, Message, make_chat_id, open_store
+from history_search.recording import recorder
 from history_search.stores.schema import TABLES
-from tests.stores.support import exported, found, hide, path, said
+from tests.stores.support import everywhere, exported, found, hide, path, said
 
 
 def sub_agent(store, chat_id, parent):
@@ -119,6 +120,22 @@ def test_a_parent_that_was_never_recorded(store):
     assert rows(store) == set()
 
 
+def test_a_chat_that_has_only_a_note_is_listed_exported_and_counted(store, other_store):
+    chat = make_chat_id("ann", "t1")
+    recorder.note_refusal(lambda: store, chat, "encrypted")
+    assert store.would_forget(user_id="ann") == store.would_forget(chat) == [chat]
+    other_store.import_chats(exported(store, chat))
+    assert [info.gaps for info in other_store.chats(unrecorded=True)] == [("encrypted",)]
+    assert store.forget_user("ann") == 1
+    assert rows(store) == set()
+
+
+def test_a_recall_that_comes_after_its_chat_was_forgotten_leaves_nothing(store):
+    recorder.note_recall(lambda: store, "c", 1, "token")
+    assert rows(store) == set()
+
+
+@everywhere
 def test_links_in_a_circle_and_to_two_parents(store):
     for child, parent in ["aa", "ab", "ba", "cb", "cd"]:
         sub_agent(store, child, parent)

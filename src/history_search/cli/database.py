@@ -80,7 +80,7 @@ def _in_store(
     chats = store.chats(after=after, limit=limit, user_id=user, chat_id=chat, unrecorded=True)
     if user is not None:  # With those that are only linked to the user, as `export` and `forget` take them.
         linked = {id for id in store.would_forget(user_id=user) if id > (after or "")} - {info.id for info in chats}
-        chats += [info for id in sorted(linked)[:limit] for info in store.chats(chat_id=id)]
+        chats += [info for id in sorted(linked)[:limit] for info in store.chats(chat_id=id, unrecorded=True)]
         chats.sort(key=lambda info: info.id)
     return [_info(info.id, info.messages, info.hidden, info.gaps, info.updated_at) for info in chats]
 
@@ -247,15 +247,8 @@ def _date(context: click.Context, option: click.Parameter, text: str | None) -> 
     "--idle-since", metavar="DATE", callback=_date, help="Forget every chat unchanged since then (UTC by default)."
 )
 @click.option("--dry-run", is_flag=True, help="List what would be erased, and erase nothing.")
-@click.pass_context
 def forget(
-    context: click.Context,
-    database: str,
-    chat: str | None,
-    message: str | None,
-    user: str | None,
-    idle_since: datetime | None,
-    dry_run: bool,
+    database: str, chat: str | None, message: str | None, user: str | None, idle_since: datetime | None, dry_run: bool
 ) -> None:
     """Erase a chat, a message, a user's chats or idle chats for good.
 
@@ -266,19 +259,18 @@ def forget(
 
     targets = [chat if message is None else message, user, idle_since]
     if len([target for target in targets if target is not None]) != 1:
-        context.fail(
+        raise click.UsageError(
             "say what to forget: --chat ID (with --message ID for one message), --user ID or --idle-since DATE"
         )
     with open_store(database, read_only=dry_run, create=False) as store:
         if message is not None:
             chat = choose_chat(store.chat_ids(), chat)
         ids = store.would_forget(chat, message, user_id=user, idle_since=idle_since)
-        is_known = bool(ids or idle_since or store.chats(chat_id=chat, user_id=user, limit=1, unrecorded=True))
         if not dry_run:  # Even if it is unknown: that finishes an erasure that a reader had blocked.
             what = _erase(store, chat, message, user, idle_since)
-    if not is_known and user is not None:
+    if not ids and user is not None:
         raise _unknown_user(user)
-    if not is_known:
+    if not ids and chat is not None:
         raise NotFound(f"there is no chat {chat!r} here; `history-search status` lists the ids for --chat")
     if dry_run:
         what = counted(len(ids), "chat") if message is None else f"{counted(len(ids), 'message')} of chat {chat!r}"
@@ -312,5 +304,5 @@ def migrate(database: str) -> None:
     from ..stores.schema import FORMAT
 
     with open_store(database, create=False) as store:
-        store.migrate()
-    click.echo(f"The database is now in format {FORMAT}, which this release writes.")
+        was_older = store.migrate()
+    click.echo(f"The database is {'now' if was_older else 'already'} in format {FORMAT}, which this release writes.")

@@ -59,6 +59,11 @@ class Chat:
     # Reading
 
     @property
+    def exists(self) -> bool:
+        """A chat of which nothing was recorded may still have a note that says why."""
+        return bool(self.last_seq or self.updated_at)
+
+    @property
     def tree(self) -> Tree:
         # Not `cached_property`: in Python 3.11 all instances share its lock, so every thread would wait for this query.
         if self._tree is None:
@@ -171,9 +176,7 @@ class Chat:
         return self._run("SELECT seq, reason FROM history_search_gaps WHERE chat_id = ? ORDER BY seq, reason")
 
     def gaps(self, head: int) -> list[Gap]:
-        """Those of the branch that ends at `head`. One at the root itself holds only while nothing is recorded."""
-        gaps = [(seq, reason) for seq, reason in self.all_gaps() if self.tree.leads_to(seq, head)]
-        return [Gap(max(self.tree.depth(seq) - 1, 0), reason) for seq, reason in gaps if seq != ROOT or head == ROOT]
+        return gaps_on(self.tree, head, self.all_gaps())
 
     def recalls(self, seqs: Iterable[int]) -> dict[int, str]:
         return {seq: codec.from_column(token) for seq, token in self._select("recalls", "seq, token", "seq", seqs)}
@@ -306,9 +309,9 @@ class Chat:
         self._changed = True
 
     def add_recall(self, seq: int, token: str) -> None:
-        self._run(
-            "INSERT INTO history_search_recalls VALUES (?, ?, ?) ON CONFLICT DO NOTHING", seq, codec.to_column(token)
-        )
+        if seq <= self.last_seq:  # The chat may have been forgotten since the turn was recorded.
+            sql = "INSERT INTO history_search_recalls VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            self._run(sql, seq, codec.to_column(token))
 
     def date_change(self, moment: datetime) -> None:
         """Date this change by when its messages were sent, so that loading an old chat does not make it a new one."""
@@ -339,7 +342,7 @@ class Chat:
                 "UPDATE history_search_chats SET head = ?, last_seq = ?, epoch = ?, updated_at = ? WHERE chat_id = ?",
                 (self.head, self.last_seq, self.epoch, self._changed_at or time.time(), self.key),
             )
-        elif not self.last_seq and not self.updated_at:  # Only taking the lock made its row.
+        elif not self.exists:  # Only taking the lock made its row.
             self._run("DELETE FROM history_search_chats WHERE chat_id = ?")
 
     def _check_repeat(self, row: MessageRow, stored: MessageRow, *, in_place: bool) -> None:
@@ -360,6 +363,12 @@ class Chat:
     def _select(self, table: str, columns: str, by: str, values: Iterable[Any]) -> list[Row]:
         wanted = sorted(values)
         return self.transaction.select(f"history_search_{table}", self.key, columns, by, wanted) if wanted else []
+
+
+def gaps_on(tree: Tree, head: int, rows: Iterable[Row]) -> list[Gap]:
+    """Those of the branch that ends at `head`. One at the root itself holds only while nothing is recorded."""
+    on_branch = [(seq, reason) for seq, reason in rows if tree.leads_to(seq, head)]
+    return [Gap(max(tree.depth(seq) - 1, 0), reason) for seq, reason in on_branch if seq != ROOT or head == ROOT]
 
 
 def _new_epoch() -> str:

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import fields
 from datetime import datetime
+from hashlib import blake2b
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -72,6 +73,11 @@ def host_id_of(id: str) -> str:
     """The host's own id in a recorded one, or ""."""
     match = _RECORDED_ID.fullmatch(id)
     return (match[1] or "") if match else ""
+
+
+def is_derived_id(id: str, parent_id: str, content_digest: int) -> bool:
+    """Whether this id was made as format 1 made them: from the parent's id ("" for a root) and the message's digest."""
+    return id.endswith(blake2b(to_bytes(f"{parent_id}\0{content_digest}"), digest_size=8).hexdigest())
 
 
 def id_type(value: Id) -> str | None:

@@ -12,10 +12,6 @@ WAIT_SECONDS = 10.0
 """How long a call waits for a lock or a free connection before it is "unavailable"."""
 
 
-MAX_PARAMETERS = 500
-"""Values in one `IN (…)`. SQLite before 3.32 takes at most 999 parameters."""
-
-
 def placeholders(values: Sequence[object]) -> str:
     """`?, ?, ?` for three values."""
     return ", ".join("?" * len(values))
@@ -58,16 +54,15 @@ class Transaction(ABC):
     @abstractmethod
     def has_table(self, name: str) -> bool: ...
 
-    @abstractmethod
-    def lock_schema(self) -> None:
+    # The next three have nothing to do where a writer has the whole database to itself and there are no roles.
+
+    def lock_schema(self) -> None:  # noqa: B027
         """Wait until no other process is creating or migrating the tables."""
 
-    @abstractmethod
-    def begin_migration(self) -> None:
+    def begin_migration(self) -> None:  # noqa: B027
         """Keep all other writers out, and let statements take as long as a large database needs."""
 
-    @abstractmethod
-    def copy_grants(self, source: str, table: str) -> None:
+    def copy_grants(self, source: str, table: str) -> None:  # noqa: B027
         """Let whoever may use the table `source` use the new one in the same ways."""
 
     def _with_stand_ins(self, sql: str) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, TypeAlias
 
 from ..chat.identity import digest, part_keys
-from ..chat.messages import FORGOTTEN, Branch, Id, Message
+from ..chat.messages import FORGOTTEN, Branch, Id, Message, id_text
 from ..chat.scope import Scope
 from ..errors import InvalidInput, NotFound, StoreUnavailable
 from . import codec, links, turns
@@ -25,11 +25,17 @@ _BATCH = 200
 
 
 def export_records(chat: Chat) -> Iterator[Record]:
-    """No digest of a forgotten message goes out, since a guess at its text could be tested against it."""
-    ids: dict[int, str | None] = {ROOT: None}
+    """No digest of a forgotten message goes out, nor an id made from one: a guess at its text could be tested."""
+    stored_ids, aliases = _ids_and_aliases(chat)
+    ids = {ROOT: None, **stored_ids, **aliases}
     forgotten: dict[int, int] = {}
-    head_id = codec.from_column(chat.headers([chat.head])[chat.head][0]) if chat.head else None
-    header = _header(codec.from_column(chat.key), head_id)
+    alias_ends = {stored_ids[seq][-16:]: alias[-16:] for seq, alias in aliases.items()}
+
+    def token_record(token: str) -> str:
+        """A token starts with the end of its head's id."""
+        return alias_ends.get(token[:16], token[:16]) + token[16:]
+
+    header = _header(codec.from_column(chat.key), ids[chat.head])
     if parent_chats := links.parents(chat):
         header["parent_chats"] = parent_chats
     yield header
@@ -38,12 +44,11 @@ def export_records(chat: Chat) -> Iterator[Record]:
         host_ids, recalls = chat.host_ids(rows), chat.recalls(rows)
         for seq, row in sorted(rows.items()):
             message = codec.from_row(row)
-            ids[seq] = str(message.id)
-            record = _message_record(message, ids[chat.tree.parent(seq)])
+            record = _message_record(message, ids[chat.tree.parent(seq)]) | {"message": ids[seq]}
             if seq in host_ids:
                 record["host_id"] = host_ids[seq]
             if seq in recalls:
-                record["recalled_in"] = recalls[seq]
+                record["recalled_in"] = token_record(recalls[seq])
             if message.role == FORGOTTEN:
                 forgotten[seq] = row.digest
             elif row.digest != digest(message.role, part_keys(message)):
@@ -62,19 +67,43 @@ def export_records(chat: Chat) -> Iterator[Record]:
         }
         return list(record.values())
 
-    for turn in reversed(list(chat.turn_rows())):
+    def turn_record(turn: TurnRow) -> Record:
+        turns.checked_scope(turn.stop, json.loads(turn.kept) if turn.base is None else [], chat.tree.depth(turn.head))
         record = _view_record(ids[turn.head], turn.stop, json.loads(turn.kept))
         if turn.versions != "[]":
             record["versions"] = turns.map_items(turn, turn.versions, lambda pair: [ids[seq] for seq in pair])
         if turn.slots is not None:
-            record |= {"turn": turn.number, "token": turn.token and codec.from_column(turn.token)}
+            record |= {"turn": turn.number, "token": turn.token and token_record(codec.from_column(turn.token))}
             record |= {name: getattr(turn, name) for name in _TURN_FIELDS}
             record["slots"] = turns.map_items(turn, turn.slots, slot_record)
-        yield record
+        return record
+
+    try:
+        yield from map(turn_record, reversed(list(chat.turn_rows())))
+    except (LookupError, TypeError, ValueError):
+        raise chat.damaged() from None
     for summary, seq in chat.summaries():
         yield {"summary": str(summary), "through": ids[seq]}
     for seq, reason in chat.all_gaps():
         yield {"gap": reason, "before": ids[seq]}
+
+
+def _ids_and_aliases(chat: Chat) -> tuple[dict[int, str], dict[int, str]]:
+    """Each message's id, and for those that would betray a forgotten message, the one that an export has instead.
+
+    Format 1 made an id from the parent's id and the digest, so the ids below a forgotten message betray it too.
+    """
+    ids: dict[int, str] = {}
+    aliases: dict[int, str] = {}
+    tree = chat.tree  # Read first, since no statement may run during the stream.
+    for seq, key, role, content_digest in chat.stream("seq, id, role, digest", 1, chat.last_seq):
+        ids[seq], parent = codec.from_column(key), tree.parent(seq)
+        is_suspect = role == FORGOTTEN or parent in aliases
+        if is_suspect and codec.is_derived_id(ids[seq], ids.get(parent, ""), content_digest):
+            aliases[seq] = f"{ids[seq][:-16]}{seq:016x}"
+    if len(ids) < chat.last_seq:
+        raise chat.damaged()
+    return ids, aliases
 
 
 def branch_records(chat_id: Id, branch: Branch) -> Iterator[Record]:
@@ -88,18 +117,18 @@ def branch_records(chat_id: Id, branch: Branch) -> Iterator[Record]:
         yield {"gap": "summary", "before": ids[0]}
 
 
-def import_records(records: Iterable[Record], lock: Callable[[object], Chat], chat_id: Id | None) -> Iterator["Import"]:
-    """Load each chat, and yield it when it is complete."""
-    current = None
+def import_records(records: Iterable[Record], lock: Callable[[object], Chat], chat_id: Id | None) -> int:
+    """Load each chat, and return how many messages were new."""
+    current, added = None, 0
     for number, record in enumerate(records, 1):
         if current and isinstance(record, dict) and "history_search" in record:
             if chat_id is not None:
                 raise InvalidInput("this export holds several chats, so they cannot all be given one id")
-            yield current.finish()
+            added += current.finish()
         try:
             if "history_search" in record:
                 _check_format(record["history_search"])
-                current = Import(lock(record["chat"] if chat_id is None else chat_id), record)
+                current = _Import(lock(record["chat"] if chat_id is None else chat_id), record)
             elif current is None:
                 raise InvalidInput('an export starts with a {"history_search": …} record')
             else:
@@ -108,8 +137,7 @@ def import_records(records: Iterable[Record], lock: Callable[[object], Chat], ch
             raise
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
             raise InvalidInput(f"record {number} of the export is damaged: export the chat again") from None
-    if current:
-        yield current.finish()
+    return added + current.finish() if current else 0
 
 
 def _check_format(version: int) -> None:
@@ -121,7 +149,7 @@ def _check_format(version: int) -> None:
         )
 
 
-class Import:
+class _Import:
     """One chat on its way in. What the store already has is left as it is."""
 
     def __init__(self, chat: Chat, header: Record) -> None:
@@ -136,16 +164,15 @@ class Import:
         self._host_ids: dict[str, str] = {}
         self._recalls: dict[str, str] = {}
         self._seqs: dict[str, int] = {}
+        ids, aliases = _ids_and_aliases(chat)
+        self._real_ids = {alias: ids[seq] for seq, alias in aliases.items()}
+        """So that a store knows its own export again."""
         self._known_turns: defaultdict[Hashable, list[TurnRow]] = defaultdict(list)
         for row in chat.turn_rows():
             self._known_turns[_turn_key(row)].append(row)
         self._next_number = chat.next_turn_number()
         self._turns: dict[int, TurnRow] = {}
         """By their numbers in the export."""
-
-    @property
-    def added(self) -> int:
-        return self.chat.last_seq - self._last_before
 
     def take(self, record: Record) -> None:
         if "message" in record:
@@ -163,7 +190,8 @@ class Import:
 
     def _take_message(self, record: Record) -> None:
         row = codec.to_row(_message(record), _digest(record["digest"]) if "digest" in record else None)
-        self._pending.append((record["parent"], row))
+        row = row._replace(id=codec.to_column(self._real_id(codec.from_column(row.id))))
+        self._pending.append((None if record["parent"] is None else self._real_id(record["parent"]), row))
         host_id = codec.host_id_of(record["message"]) if self._is_format_1 else record.get("host_id", "")
         self._host_ids[row.id] = str(host_id)[: codec.MAX_HOST_ID_CHARS]
         if "recalled_in" in record:
@@ -211,12 +239,13 @@ class Import:
             _digest(sent), int(seen), int(rewrites),
         )  # fmt: skip
 
-    def finish(self) -> "Import":
+    def finish(self) -> int:
+        """Returns how many messages were new."""
         self._flush()
-        head = self._seq(self._head_id)
-        if self.added and head:
+        head, added = self._seq(self._head_id), self.chat.last_seq - self._last_before
+        if added and head:
             self.chat.move_head(head)
-        elif self.added:
+        elif added:
             raise InvalidInput("the export's first record names no head: export the chat again")
         for parent_chat in self._parent_chats:
             links.link(self.chat, parent_chat)
@@ -227,7 +256,7 @@ class Import:
         except StoreUnavailable:
             raise InvalidInput("the export's turns are damaged: export the chat again") from None
         self.chat.save()
-        return self
+        return added
 
     def _flush(self) -> None:
         """Add the waiting messages, in chains in which each follows the one before."""
@@ -245,9 +274,16 @@ class Import:
             found = self.chat.find(row.id for row in rows)
             self._seqs.update((codec.from_column(key), seq) for key, seq in found.items())
 
+    def _real_id(self, message_id: object) -> str:
+        text = id_text(message_id, "a message id")
+        return self._real_ids.get(text, text)
+
     def _seq(self, message_id: object) -> int:
+        if message_id is None:
+            return ROOT
+        id = self._real_id(message_id)
         try:
-            return ROOT if message_id is None else self._seqs.get(str(message_id)) or self.chat.seq_of(message_id)
+            return self._seqs.get(id) or self.chat.seq_of(id)
         except NotFound:
             raise InvalidInput(f"the export names message {message_id!r} but lacks it: export the chat again") from None
 

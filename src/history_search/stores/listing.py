@@ -3,16 +3,17 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache, partial
-from itertools import groupby
-from operator import attrgetter, itemgetter
+from functools import partial
+from operator import attrgetter
 
 from ..errors import StoreUnavailable
 from . import codec
-from .database import MAX_PARAMETERS, Row, Transaction, placeholders, prefix_range
-from .tree import ROOT
+from .chat import gaps_on
+from .database import Row, Transaction, placeholders, prefix_range
+from .tree import Tree
 
 # A view is one text, "HEAD STOP KEPT", because a subquery gives one column, and a join would search the index twice.
 # A turn that knows how many messages it hides gives that number and keeps nothing.
@@ -27,6 +28,9 @@ _ESCAPED = prefix_range("\x1f")
 """The keys that `codec.to_column` wrote in hex. They don't sort as their ids do."""
 
 _NO_LIMIT = 2**62
+
+_MAX_PARAMETERS = 500
+"""Values in one `IN (…)`. SQLite before 3.32 takes at most 999 parameters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,74 +84,52 @@ def _read(
     )
     if not chats:
         return []
-    branches = _forked_branches(transaction, chats)
+    ends = chats[0][0], chats[-1][0]
+    sql = "SELECT chat_id, {} FROM history_search_{} WHERE chat_id BETWEEN ? AND ? ORDER BY chat_id, seq"
+    trees = {key: Tree(forks) for key, forks in _by_chat(transaction, sql.format("seq, parent", "forks"), ends).items()}
+    gaps = _by_chat(transaction, sql.format("seq, reason", "gaps"), ends)
     # Where a chat forks, its newest view may be on another branch.
-    elsewhere = [key for key, _, _, view in chats if view and key in branches and not _is_on(view, branches[key])]
+    elsewhere = [key for key, head, _, view in chats if view and key in trees and not _is_on(view, trees[key], head)]
     all_views = _views(transaction, elsewhere)
-    gaps = defaultdict(list)
-    sql = "SELECT chat_id, seq, reason FROM history_search_gaps WHERE chat_id BETWEEN ? AND ?"
-    for key, seq, reason in transaction.run(sql, (chats[0][0], chats[-1][0])):
-        gaps[key].append((seq, reason))
 
-    infos = []
+    infos, no_forks = [], Tree()
     for key, head, updated_at, view in chats:
-        length = sum(map(len, branches[key])) if key in branches else head
+        tree = trees.get(key, no_forks)
         if key in all_views:
-            view = next((other for other in all_views[key] if _is_on(other, branches[key])), None)
+            view = next((other for (other,) in all_views[key] if _is_on(other, tree, head)), None)
         try:
             hidden = _hidden(view) if view else 0
         except (TypeError, ValueError):
             raise StoreUnavailable(f"stored chat {key!r} is damaged: forget it, or restore a backup") from None
-        reasons = _reasons(gaps[key], branches.get(key, [range(ROOT + 1, head + 1)]), head) if key in gaps else ()
-        infos.append(ChatInfo(codec.from_column(key), length, hidden, datetime.fromtimestamp(updated_at, UTC), reasons))
+        reasons = tuple(sorted({gap.reason for gap in gaps_on(tree, head, gaps[key])})) if key in gaps else ()
+        updated = datetime.fromtimestamp(updated_at, UTC)
+        infos.append(ChatInfo(codec.from_column(key), tree.depth(head), hidden, updated, reasons))
     return infos
 
 
-def _forked_branches(transaction: Transaction, chats: list[Row]) -> dict[str, list[range]]:
-    """The current branch of each chat that forks, as runs of message numbers. In any other it is 1 to the head.
-
-    This is one walk from the head to the root. A `Tree` for each chat would cost several times as much.
-    """
-    sql = """SELECT chat_id, seq, parent FROM history_search_forks
-             WHERE chat_id BETWEEN ? AND ? ORDER BY chat_id DESC, seq DESC"""
-    heads = {key: head for key, head, _, _ in chats}
-    branches = {}
-    for key, forks in groupby(transaction.run(sql, (chats[0][0], chats[-1][0])), itemgetter(0)):
-        runs, end = [], heads.get(key, ROOT)
-        for _, seq, parent in forks:
-            if seq <= end:
-                runs.append(range(seq, end + 1))
-                end = parent
-        branches[key] = [*runs, range(ROOT + 1, end + 1)]
-    return branches
+def _by_chat(transaction: Transaction, sql: str, values: Sequence[object]) -> dict[str, list[Row]]:
+    rows = defaultdict(list)
+    for row in transaction.run(sql, values):
+        rows[row[0]].append(row[1:])
+    return rows
 
 
-def _views(transaction: Transaction, keys: list[str]) -> dict[str, list[str]]:
+def _views(transaction: Transaction, keys: list[str]) -> dict[str, list[Row]]:
     """Every view of these chats, newest first."""
-    views = defaultdict(list)
-    for start in range(0, len(keys), MAX_PARAMETERS):
-        batch = keys[start : start + MAX_PARAMETERS]
+    views: dict[str, list[Row]] = {}
+    for start in range(0, len(keys), _MAX_PARAMETERS):
+        batch = keys[start : start + _MAX_PARAMETERS]
         sql = f"""SELECT chat_id, {_VIEW} FROM history_search_turns
                   WHERE chat_id IN ({placeholders(batch)}) AND is_late = 0 ORDER BY chat_id DESC, number DESC"""
-        for key, view in transaction.run(sql, batch):
-            views[key].append(view)
+        views |= _by_chat(transaction, sql, batch)
     return views
 
 
-def _reasons(gaps: list[Row], branch: list[range], head: int) -> tuple[str, ...]:
-    return tuple(sorted({reason for seq, reason in gaps if seq == head or any(seq in run for run in branch)}))
-
-
-def _is_on(view: str, branch: list[range]) -> bool:
-    head = int(view.partition(" ")[0])
-    return head == ROOT or any(head in run for run in branch)
+def _is_on(view: str, tree: Tree, head: int) -> bool:
+    return tree.leads_to(int(view.partition(" ")[0]), head)
 
 
 def _hidden(view: str) -> int:
     _, stop, kept = view.split(" ", 2)
-    return int(stop) - _kept_whole(kept)
-
-
-@lru_cache(maxsize=256)  # Nearly all views keep nothing, or the same first message.
-def _kept_whole(kept: str) -> int:
-    return len([item for item in json.loads(kept) if isinstance(item, int)])
+    kept_whole = 0 if kept == "[]" else sum(isinstance(item, int) for item in json.loads(kept))
+    return int(stop) - kept_whole

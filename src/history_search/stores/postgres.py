@@ -216,6 +216,11 @@ class PostgresTransaction(Transaction):
 
     def begin_migration(self) -> None:
         self.run("LOCK TABLE history_search_chats IN EXCLUSIVE MODE")
+        # The new tables belong beside the old ones, which need not be in this role's first schema.
+        self.run(
+            """SELECT set_config('search_path', relnamespace::regnamespace::text, true) FROM pg_class
+               WHERE oid = 'history_search_chats'::regclass"""
+        )
         self.run(f"SET LOCAL statement_timeout = '{_MIGRATION_SECONDS}s'")
         self.run("SET LOCAL enable_seqscan = on")
         self._watched.timeout = _MIGRATION_SECONDS

@@ -98,17 +98,17 @@ class Schema:
                 transaction.stand_ins = _FROM_FORMAT_1
             yield transaction
 
-    def migrate(self) -> None:
+    def migrate(self) -> bool:
         """All or nothing. Processes that start together wait for the first, and then find nothing to do."""
         if self._is_current:
-            return
+            return False
         with self._database.transaction(write=False) as transaction:
             if not self._is_old(transaction):
-                return
+                return False
         try:
             with self._database.transaction(write=True) as transaction:
                 transaction.lock_schema()
-                if self._is_old(transaction):
+                if was_old := self._is_old(transaction):
                     _migrate(transaction, self._database.types)
         except StoreUnavailable as error:
             raise StoreUnavailable(
@@ -116,6 +116,7 @@ class Schema:
                 "run `history-search migrate ADDRESS` once, as a user or role that owns the tables"
             ) from None
         self._is_current = True
+        return was_old
 
     def _is_old(self, transaction: Transaction) -> bool:
         """Asked of the database each time until the answer is no, since another process may migrate it."""
@@ -155,6 +156,6 @@ def _migrate(transaction: Transaction, types: Mapping[str, str]) -> None:
     for key, seq in transaction.run("SELECT chat_id, seq FROM history_search_messages WHERE seq < 0"):
         transaction.delete_messages(key, seq, seq)
     transaction.run("DELETE FROM history_search_summaries WHERE digest = 0")
-    # This also stops a worker that still runs the old release from recording, searching or forgetting by its rules.
+    # This also stops a worker that still runs the old release from recording or searching by its rules.
     transaction.run("DROP TABLE history_search_views")
     transaction.run("UPDATE history_search_format SET version = ?", (FORMAT,))

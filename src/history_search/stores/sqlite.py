@@ -247,8 +247,6 @@ class MemoryDatabase(Database):
 
 
 class SQLiteTransaction(Transaction):
-    """A writer has the whole database to itself, and there are no roles, so locks and grants need nothing."""
-
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._streams: list[sqlite3.Cursor] = []
@@ -263,15 +261,6 @@ class SQLiteTransaction(Transaction):
 
     def has_table(self, name: str) -> bool:
         return bool(self.run("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
-
-    def lock_schema(self) -> None:
-        pass
-
-    def begin_migration(self) -> None:
-        pass
-
-    def copy_grants(self, source: str, table: str) -> None:
-        pass
 
     def select(self, table: str, chat: str, columns: str, by: str, values: Sequence[Any]) -> list[Row]:
         sql = f"SELECT {columns} FROM {table} WHERE chat_id = ? AND {by} IN (SELECT value FROM json_each(?))"

@@ -75,9 +75,7 @@ class Store:
 
     def chat_ids(self) -> list[str]:
         """Every chat's id, in order."""
-        with self._schema.transaction(write=False) as transaction:
-            rows = transaction.run("SELECT chat_id FROM history_search_chats WHERE last_seq > 0")
-        return sorted(codec.from_column(key) for (key,) in rows)
+        return self._chats_where("last_seq > 0")
 
     def chats(
         self,
@@ -152,13 +150,13 @@ class Store:
         keys: set[str] = set()
         for each in named:
             with self._chat(each) as chat:
-                keys.update(member.key for member in links.family(chat, lock=False) if member.last_seq)
+                keys.update(member.key for member in links.family(chat, lock=False) if member.exists)
         return sorted(map(codec.from_column, keys))
 
     def export_chat(self, chat_id: Id) -> Iterator[dict[str, Any]]:
         """The whole chat, with every branch, as records to write one to a line with `json.dumps`."""
         with self._chat(chat_id) as chat:
-            if not chat.last_seq:
+            if not chat.exists:
                 raise NotFound(f"there is no chat {chat_id!r}: check its id")
             # Read whole, so that no transaction stays open at the caller's pleasure.
             return iter(list(exchange.export_records(chat)))
@@ -166,12 +164,11 @@ class Store:
     def import_chats(self, records: Iterable[dict[str, Any]], *, chat_id: Id | None = None) -> int:
         """Load exported records, all or none, and return how many messages were new. `chat_id` renames the chat."""
         with self._schema.transaction(write=True) as transaction:
-            imports = exchange.import_records(records, lambda id: Chat(transaction, id, lock=True), chat_id)
-            return sum(done.added for done in imports)
+            return exchange.import_records(records, lambda id: Chat(transaction, id, lock=True), chat_id)
 
-    def migrate(self) -> None:
-        """Bring the database to this release's format now. Otherwise the first write does it."""
-        self._schema.migrate()
+    def migrate(self) -> bool:
+        """Bring the database to this release's format now, and say if it was older. Otherwise the first write does."""
+        return self._schema.migrate()
 
     def close(self) -> None:
         """Close our connections. A pool that the app passed in stays open."""
@@ -196,18 +193,19 @@ class Store:
     def __repr__(self) -> str:
         return f"<Store {self._database.name}>"
 
-    def _idle_chats(self, since: datetime) -> list[str]:
-        sql = "SELECT chat_id FROM history_search_chats WHERE updated_at < ?"
+    def _chats_where(self, condition: str, *values: object, table: str = "chats") -> list[str]:
         with self._schema.transaction(write=False) as transaction:
-            return [codec.from_column(key) for (key,) in transaction.run(sql, (_timestamp(since),))]
+            rows = transaction.run(f"SELECT chat_id FROM history_search_{table} WHERE {condition}", values)
+        return sorted(codec.from_column(key) for (key,) in rows)
+
+    def _idle_chats(self, since: datetime) -> list[str]:
+        return self._chats_where("updated_at < ?", _timestamp(since))
 
     def _users_chats(self, user_id: Id) -> list[str]:
-        """A parent may have no messages, and then only its links name it."""
+        """A parent may have no row of its own, and then only its links name it."""
         chat_ids: set[str] = set()
-        with self._schema.transaction(write=False) as transaction:
-            for table, prefix in product(("chats", "links"), user_prefixes(user_id)):
-                sql = f"SELECT chat_id FROM history_search_{table} WHERE chat_id >= ? AND chat_id < ?"
-                chat_ids.update(key for (key,) in transaction.run(sql, prefix_range(prefix)))
+        for table, prefix in product(("chats", "links"), user_prefixes(user_id)):
+            chat_ids.update(self._chats_where("chat_id >= ? AND chat_id < ?", *prefix_range(prefix), table=table))
         return sorted(chat_ids)
 
     def _forget_each(self, chat_ids: Iterable[Id], *, unchanged_since: float = math.inf) -> int:
@@ -217,8 +215,7 @@ class Store:
             with self._chat(chat_id, write=True) as chat:
                 if chat.updated_at >= unchanged_since:  # It woke up after it was listed.
                     continue
-                family = links.delete_family(chat)
-                erased += len([member for member in family if member.last_seq])
+                erased += sum(member.exists for member in links.delete_family(chat))
             for erased_id in chat.erased:
                 erase_everywhere(erased_id)
         self._database.erase(WAIT_SECONDS)
