@@ -143,6 +143,8 @@ ONE_WAY = {
         [],
     ),
     "notes": ([r"docs\notes\new.txt"], []),
+    r"docs\notes.txt": ([r"open('docs\notes.txt')", r'path = "docs\notes.txt"'], []),
+    "test_a.py": ([r"['src\tests\test_a.py']", r"'a.py\ntest_a.py'", r"'saved as\ntest_a.py'"], []),
     "0.50": (["0.5"], ["v0.5", "0.05"]),
     "160х200см": (["160×200 см"], ["160×220 см"]),
     "u12345": ([r"home\u12345"], []),

@@ -36,7 +36,8 @@ _PRINTED = re.compile(
     r"""  \\[nrt](?![a-z_])                                 # \nTotal, \t7315, \r\n
         | (?: [.,:;!?\ ] | \w\.[a-z]{2,4} ) \\[nrt]         # No folder's name ends so.
         | \\n (?: [^\\\ ]*+\ [^\\]*+ | [^\\]*+\\n[^\\]*+ ) \\n
-        | (?<!\w) b? (?: '[^']* | "[^"]* ) \\[nrt]          # Inside a string.
+        | (?<!\w) b? (?! ['"] [\w.\\-]+ \.[a-z]\w{0,4} ['"] )
+          (?: '[^']* | "[^"]* ) \\[nrt]                     # Inside a string, unless it is a path: 'docs\notes.txt'.
     """,
     re.VERBOSE,
 )
