@@ -186,10 +186,12 @@ def test_status_pages_a_users_chats_with_their_sub_agents(run, family):
     assert page("--limit=2") + page("--after=child") == page() == [ANN, "child", "grandchild", "orphan"]
 
 
-def test_a_chat_that_is_not_recorded_is_listed_and_can_be_forgotten(run, counts, database):
+def test_a_chat_that_is_not_recorded_is_listed_and_can_be_forgotten(run, refused, counts, database):
     with HistorySearch(database) as search, pytest.warns(UserWarning, match="nothing is recorded"):
         Integration(search).chat("secret", is_encrypted=True).request([user("Hello")], [user("Hello")])
     assert f"  not recorded (encrypted): {GAP_REASONS['encrypted']}" in run("status", database).stdout
+    for command in ("search", "explain"):
+        assert "chat 'secret' is not recorded" in refused(command, database, "hello", "--chat", "secret")
     assert run("forget", database, "--chat", "secret").stdout == "Forgot chat 'secret'.\n"
     assert counts(database) == {}
 

@@ -59,7 +59,10 @@ def open_source(address: str, chat: str | None) -> tuple[Store | FileSource, str
         return source, choose_chat(contents.branches, chat)
     store = open_store(address, read_only=True)
     try:
-        return store, choose_chat(store.chat_ids(), chat)
+        chat_ids = store.chat_ids()
+        if chat is not None and chat not in chat_ids and store.chats(chat_id=chat, unrecorded=True):
+            raise NotFound(f"chat {chat!r} is not recorded; `history-search status` says why")
+        return store, choose_chat(chat_ids, chat)
     except BaseException:
         store.close()
         raise
