@@ -11,11 +11,12 @@ from ..stores.turns import ALL_PARTS
 
 # The only rule that reads words: "[REDACTED]", "[removed]", "<EMAIL_1>", "****", "XXXX".
 _MASK = re.compile(
-    r"""[\[<(]\ ?(?: removed | hidden | blocked | filtered | censored | secret | удал[её]н\w* )\ ?[\]>)]
-      | [\[<(] [^\[\]<>()\n]{0,40} (?: redact | \bmasked | sensitive | withheld | confidential | \bPII
-        | скрыт | секрет ) [^\[\]<>()\n]{0,40} [\]>)]
-      | (?-i: [\[<] (?! CLEARED | TRUNCATED | OMITTED ) [A-Z][A-Z_0-9]{2,30} [\]>] | \bREDACTED\b | XXXX+ )
-      | [*•█]{3,}""",
+    r"""[\[<(]\ ?(?: removed | hidden | masked | blocked | filtered | censored | secret
+        | (?:удал[её]н|скрыт)\w* )\ ?[\]>)]
+      | [\[<(] [^\[\]<>()\n]{0,40} (?: redact | sensitive | withheld | confidential | \bPII | секрет )
+        [^\[\]<>()\n]{0,40} [\]>)]
+      | [\[<] (?:[a-z]+_)? (?: email | phone | card | ssn | iban | name | person | address | password ) (?:_\w+)? [\]>]
+      | (?-i: \bREDACTED\b | XXXX+ ) | [*•█]{4,} | \A\*\*\*\Z""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -162,8 +163,11 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
         # With next to nothing kept, only a great difference in length tells a note from a new text.
         least_ratio = 2 if start + end >= _LEAST_KEPT else 10
         return is_long_stretch and len(cut) >= least_ratio * len(note) and not _has_two_changes(cut, note)
-    is_short = len(note) <= max(_SHORT_NOTE, len(cut) // 2)
-    return is_short and (is_long_stretch or not _keeps_most(_value(old), _value(new)))
+    if len(note) > max(_SHORT_NOTE, len(cut) // 2):
+        return False
+    # A short result that keeps its label has lost a value, unless it was simply cut off: "Card: ####".
+    keeps_label = re.search(r"\w\W*\s", shared_start(_value(old), _value(new))) and not re.search(r"…|\.\.\.", note)
+    return is_long_stretch or not (keeps_label or _keeps_most(_value(old), _value(new)))
 
 
 def _has_two_changes(cut: str, note: str) -> bool:

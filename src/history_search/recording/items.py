@@ -73,7 +73,7 @@ class Listing:
 
 
 def kind_of(message: Message) -> str:
-    """CALL and RESULT are for messages that hold no words besides."""
+    """A result beside the user's words is a prompt. A call beside the model's, such as "Let me look", is a call."""
     if message.role == SUMMARY:
         return SUMMARY
     types = set(map(type, message.parts))
@@ -81,7 +81,7 @@ def kind_of(message: Message) -> str:
         return RESULT
     if message.role == "user":
         return PROMPT
-    return CALL if ToolCall in types and Text not in types else ANSWER
+    return CALL if ToolCall in types else ANSWER
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,17 +50,15 @@ class Pairing:
         """The place of the message of which the list's end is an edit, if an id or a mask says so."""
 
         length = len(self._slots)
-        has_grown = (
-            shared_length([each.digest for each in self._slots], [each.digest for each in self._items]) == length
-        )
-        # The whole earlier list under new ids is the same list, unless that would show what it had hidden.
-        is_renamed = has_grown and not self.has_ids and any(map(all, zip(old_ids, new_ids, strict=False)))
-        is_renamed = is_renamed and (earlier.is_named or not earlier.turn.scope.stop)
-        self.ids_change = is_renamed or (earlier.turn.ids_change and not self.has_ids)
-        """The host gives its messages new ids in each list, so they say nothing."""
+        old_digests, new_digests = [slot.digest for slot in self._slots], [item.digest for item in self._items]
+        has_grown = shared_length(old_digests, new_digests) == length
+        is_unchanged = has_grown and old_ids == new_ids[:length]
+        self.ids_change = earlier.turn.ids_change if is_unchanged else self._ids_change(has_grown=has_grown)
+        """The host gives its messages other ids in each list, so they say nothing."""
+        self.has_ids = self.has_ids and not self.ids_change
 
         self.places: lineup.Places = [*range(length), *[None] * (len(self._items) - length)]
-        if not has_grown or not (is_renamed or old_ids == new_ids[:length]):
+        if not is_unchanged and not (has_grown and self.ids_change):
             if self.ids_change:
                 self._slots = [slot._replace(host_id="") for slot in self._slots]
             old, new = lineup.keys(self._slots, self._items)
@@ -92,6 +90,21 @@ class Pairing:
     @cached_property
     def holds_whole_branch(self) -> bool:
         return sum(bool(slot and slot.seq) for slot in self.old) == self._chat.tree.depth(self.earlier.turn.head)
+
+    def _ids_change(self, *, has_grown: bool) -> bool:
+        old = {slot.digest: slot.host_id for slot in self._slots if slot.host_id}
+        new = {item.digest: item.host_id for item in self._items if item.host_id}
+        moved = [(old[digest], new[digest]) for digest in old.keys() & new.keys() if old[digest] != new[digest]]
+        stayed = len(old.keys() & new.keys()) - len(moved)
+        if self.earlier.turn.ids_change and not stayed:
+            return True
+        if self.has_ids:  # Ids by position: most known words are now under the id of another message.
+            shared = set(old.values()) & set(new.values())
+            return sum(map(shared.issuperset, moved)) > stayed
+        # The earlier list under new ids is the same list. With no token, that must not show what it had hidden.
+        if self.earlier.is_named:
+            return bool(moved) and 2 * len(moved) >= len(self._slots)
+        return bool(moved) and has_grown and not self.earlier.turn.scope.stop
 
     def _pair_changed(self) -> None:
         slots, items = self._slots, self._items
@@ -167,7 +180,7 @@ def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
         return True
     if changes.is_masked(stored, item.message):
         return True
-    is_alike = item.kind in (PROMPT, ANSWER) and changes.likeness(stored, item.message) >= changes.ALIKE
+    is_alike = item.kind != RESULT and changes.likeness(stored, item.message) >= changes.ALIKE
     return is_alike and changes.is_shortened(stored, item.message)
 
 
@@ -178,6 +191,8 @@ class _ListCosts:
     """What a new summary stands for, or dropped calls and results."""
     WINDOW = CUT = 1.5
     DELETION = 1.9
+    NOTHING_NEW = 1.8
+    """Nearly every list has a new message. Repeated words that moved on may look like a change in their midst."""
     NOTHING_SHARED = 2.6
 
     def __init__(self, pairing: Pairing, old: Sequence[Hashable], new: Sequence[Hashable]) -> None:
@@ -194,7 +209,8 @@ class _ListCosts:
         doubt = 2 if self._missed else 1  # After an outage, equal words are more likely to be a coincidence.
         changed = doubt * min(unknown, 3)
         if len(old) <= unknown:
-            return changed
+            is_all_that_is_new = old == new and len(self._slots) == len(self._items)
+            return changed + self.NOTHING_NEW * is_all_that_is_new
         is_start = not old.start or self._slots[old.start - 1].is_pinned or keeps_first_prompt(self._slots, old)
         is_summarised = unknown < len(new) or is_among_kept_prompts(self._items, new.start, self._summaries)
         if self._compacted or is_summarised or (self._summaries and is_start) or not any(map(self._is_said, old)):

@@ -110,7 +110,9 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
     if not listing.held:
         if name == LAST_TURN and marks - {MISSED} and last_row:
             _keep_marks(chat, last_row, marks)
-        return Recorded(Turn(chat.key, with_mark(token, EMPTY), Scope()))
+        if token is None:  # A new chat, under an id that may have been used before.
+            return Recorded(Turn(chat.key, EMPTY, Scope()))
+        return Recorded(Turn(chat.key, token))
     if name == LAST_TURN and last_row and last_row.token:
         marks |= without_marks(codec.from_column(last_row.token))[1]
     missed = MISSED in marks

@@ -24,7 +24,7 @@ from .sending import is_stored
 logger = logging.getLogger("history_search")
 
 _MAX_REWRITES = 2
-"""A prompt that is replaced more often is the host's own, such as a clock or a pinned note, and is not stored."""
+"""A pinned prompt that is replaced more often is the host's own, such as a clock or a note, and is not stored."""
 
 _COPIES = 8
 """The newest stored messages with a digest, among which a retry or another tab may have stored this very one."""
@@ -180,7 +180,7 @@ class Writer:
         version, is_erased = stored, held is not stored
         if is_erased:
             new = new._replace(rewrites=slot.rewrites + 1)
-            if new.rewrites > _MAX_REWRITES and slot.kind == PROMPT:
+            if new.rewrites > _MAX_REWRITES and slot.kind == PROMPT and slot.is_pinned:
                 self._replace(slot, DELETED, erase=True)
                 return new._replace(kind=SUMMARY, seq=0, is_pinned=True)
             # Nobody vouches for a new version of a message that a hook has had to change.
