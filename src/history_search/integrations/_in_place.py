@@ -132,7 +132,7 @@ class InPlaceChat:
         for key in digests:
             self._note(key, True)
         if any(map(_is_searching, wrote)):
-            self._note(_LAST_SEARCH, {"view": [*self._view, *digests], "vouched": self._vouched})
+            self._note(_LAST_SEARCH, {"view": [*self._view, *self._extended, *digests], "vouched": self._vouched})
 
     def saved_as(self, saved: Message, held: Message) -> None:
         """For a message that was known only in the form `held` while the run lasted, and that the host saves raw."""
