@@ -341,7 +341,7 @@ class _Run:
         self.chat.response(_read([self._response] if self._response else [])[1])
         # Any other run may be deleted, so this one repeats what it needs: the notes on its own parts and on the start.
         said = _read(_said(self.output, self._messages))[1]
-        own = {START, *(digest(part) for message in said for part in message.parts)}
+        own = {START, *_notes(self.output), *(digest(part) for message in said for part in message.parts)}
         added = {key: note for key, note in self._notes.items() if key in own or self._earlier_notes.get(key) != note}
         self.output.metadata = {**(self.output.metadata or {}), _NOTES: added}
 
