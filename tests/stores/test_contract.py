@@ -22,6 +22,8 @@ from history_search import (
     ToolCall,
     ToolResult,
 )
+from history_search.stores.postgres import PostgresTransaction
+from history_search.stores.sqlite import SQLiteTransaction
 from tests.stores.support import assistant, everywhere, exported, found, hide, path, said, user
 
 ODD = [
@@ -258,6 +260,23 @@ def test_forgetting_a_recorded_message_reaches_its_copies_on_other_branches(stor
     assert str(exported(store)).count("walrus") == 2
     store.forget_message("c", path(store)[-1])
     assert "walrus" not in str(exported(store))
+
+
+def test_a_turn_that_erases_many_messages_takes_no_more_statements(store, monkeypatch):
+    def statements_to_erase(count):
+        chat = [Message(f"m{at}", ("user", "assistant")[at % 2], f"walrus number {at}") for at in range(60)]
+        token = search.track(count, chat).head_id
+        statements.clear()
+        search.track(count, chat[:4] + chat[4 + count :], after=token)
+        made = len(statements)
+        assert [record.get("role") for record in exported(store, count)].count("forgotten") == count
+        return made
+
+    search, statements = HistorySearch(store), []
+    for kind in (SQLiteTransaction, PostgresTransaction):
+        monkeypatch.setattr(kind, "run", lambda *call, run=kind.run: statements.append(call) or run(*call))
+    statements_to_erase(4)  # The first calls also check the format.
+    assert statements_to_erase(20) == statements_to_erase(2)
 
 
 def test_a_chat_begun_again_shares_nothing_with_the_forgotten_one(store):

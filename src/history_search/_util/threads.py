@@ -85,7 +85,8 @@ def threaded(method: Callable[Concatenate[_S, _P], _R]) -> Callable[Concatenate[
 
     @wraps(method)
     async def twin(self: _S, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-        return await finish_in_thread(partial(getattr(self, method.__name__), *args, **kwargs))
+        work: Callable[[], _R] = partial(getattr(self, method.__name__), *args, **kwargs)
+        return await finish_in_thread(work)
 
     return twin
 

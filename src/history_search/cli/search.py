@@ -123,9 +123,8 @@ def _open(
     source, chat = open_source(address, chat)
     if close := getattr(source, "close", None):
         click.get_current_context().call_on_close(close)
-    if tail is not None:
-        source = _OneBranch(keeping(source.branch(chat), tail))
-    return HistorySearch(source, **settings), chat
+    searched = source if tail is None else _OneBranch(keeping(source.branch(chat), tail))
+    return HistorySearch(searched, **settings), chat
 
 
 def _exit_with(status: str) -> None:

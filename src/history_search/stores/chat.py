@@ -319,16 +319,16 @@ class Chat:
 
     def blank(self, seqs: Iterable[int]) -> None:
         """Leave markers: the ids and digests stay, so that neither `append` nor recording brings the text back."""
-        for seq, row in self.rows(seqs).items():
-            self.transaction.delete_messages(self.key, seq, seq)
-            self._staged["messages"].append((self.key, seq, *codec.marker(row)))
+        if rows := self.rows(seqs):
+            self.transaction.delete_messages(self.key, sorted(rows))
+            self._staged["messages"] += [(self.key, seq, *codec.marker(row)) for seq, row in rows.items()]
             self.epoch = _new_epoch()
             self.erased.add(codec.from_column(self.key))
         self.flush()
 
     def delete(self, *, keep_lock: bool = False) -> None:
         """With `keep_lock` its own row stays, and this transaction may go on to write the chat anew."""
-        self.transaction.delete_messages(self.key, 1, self.last_seq)
+        self.transaction.delete_messages(self.key, range(1, self.last_seq + 1))
         for table in TABLES:
             if table != "history_search_chats" or not keep_lock:
                 self._run(f"DELETE FROM {table} WHERE chat_id = ?")

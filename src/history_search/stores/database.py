@@ -48,8 +48,8 @@ class Transaction(ABC):
     def insert(self, table: str, rows: Sequence[Row]) -> None: ...
 
     @abstractmethod
-    def delete_messages(self, chat: str, first: int, last: int) -> None:
-        """The only way in which a stored message may change: see the SQLite one."""
+    def delete_messages(self, chat: str, seqs: Sequence[int]) -> None:
+        """The only way in which a stored message may change: see the SQLite one. `seqs` is in order."""
 
     @abstractmethod
     def has_table(self, name: str) -> bool: ...

@@ -252,10 +252,13 @@ class PostgresTransaction(Transaction):
             values = ", ".join(f"({placeholders(row)})" for row in batch)
             self.run(f"INSERT INTO {table} VALUES {values}", [field for row in batch for field in row])
 
-    def delete_messages(self, chat: str, first: int, last: int) -> None:
-        sql = "DELETE FROM history_search_messages WHERE chat_id = ? AND seq BETWEEN ? AND ?"
-        for start in range(first, last + 1, _DELETE_ROWS):
-            self.run(sql, (chat, start, min(start + _DELETE_ROWS - 1, last)))
+    def delete_messages(self, chat: str, seqs: Sequence[int]) -> None:
+        # The list only filters a range: on the wrong index, each of its numbers would cost a scan of the chat.
+        sql = """DELETE FROM history_search_messages
+                 WHERE chat_id = ? AND seq BETWEEN ? AND ? AND seq + 0 = ANY(?::bigint[])"""
+        for start in range(0, len(seqs), _DELETE_ROWS):
+            batch = list(seqs[start : start + _DELETE_ROWS])
+            self.run(sql, (chat, batch[0], batch[-1], batch))
 
 
 def _array_type(values: Sequence[Any]) -> str:

@@ -154,7 +154,7 @@ def _migrate(transaction: Transaction, types: Mapping[str, str]) -> None:
         transaction.copy_grants("history_search_messages", name)
         transaction.run(f"INSERT INTO {name} {query}")
     for key, seq in transaction.run("SELECT chat_id, seq FROM history_search_messages WHERE seq < 0"):
-        transaction.delete_messages(key, seq, seq)
+        transaction.delete_messages(key, [seq])
     transaction.run("DELETE FROM history_search_summaries WHERE digest = 0")
     # This also stops a worker that still runs the old release from recording or searching by its rules.
     transaction.run("DROP TABLE history_search_views")

@@ -275,14 +275,14 @@ class SQLiteTransaction(Transaction):
     def insert(self, table: str, rows: Sequence[Row]) -> None:
         self._connection.executemany(f"INSERT INTO {table} VALUES ({placeholders(rows[0])})", rows)
 
-    def delete_messages(self, chat: str, first: int, last: int) -> None:
+    def delete_messages(self, chat: str, seqs: Sequence[int]) -> None:
         # Deleting or growing a row makes SQLite move its neighbours to other pages, and `secure_delete` misses the
         # copies that stay behind. Appending and shrinking move nothing, so the row becomes an empty one of no chat.
         self.run(
             """UPDATE history_search_messages SET chat_id = NULL, seq = 0, id = '', id_type = NULL, role = '',
                author = NULL, created_at = NULL, digest = 0, is_json = 0, body = x''
-               WHERE chat_id = ? AND seq BETWEEN ? AND ?""",
-            (chat, first, last),
+               WHERE chat_id = ? AND seq IN (SELECT value FROM json_each(?))""",
+            (chat, json.dumps(list(seqs))),
         )
 
     def reclaim_space(self) -> None:
