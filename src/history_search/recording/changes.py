@@ -79,6 +79,14 @@ def is_much_shorter(old: Message, new: Message) -> bool:
     return length >= _LONG_STRETCH and 2 * len(_text(new)) <= length
 
 
+def has_mask(message: Message) -> bool:
+    return _MASK.search(_text(message)) is not None
+
+
+def shared_words(one: Message, other: Message) -> int:
+    return len(set(_text(one).split()) & set(_text(other).split()))
+
+
 def is_masked(old: Message, new: Message) -> bool:
     """Whether the new one is the old one with plain masks in it: "card [removed] ok" of "card 4111 ok"."""
     old_text, new_text = _text(old), _text(new)

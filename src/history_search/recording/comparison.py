@@ -126,10 +126,8 @@ class Comparison:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
         if self.earlier.ends_exactly:
             return True
-        if self._missed:
-            # A window may have begun meanwhile, which keeps the first prompt. Another summary would be a new one.
-            has_old_summary = any(slot and slot.kind == SUMMARY for slot in self.pairing.old)
-            return (self._is_window(old) or keeps_first_prompt(self._slots, old)) and not has_old_summary
+        if self._missed:  # Had there been a compaction meanwhile, the summary would be a new one.
+            return self._is_window(old) and not any(slot and slot.kind == SUMMARY for slot in self.pairing.old)
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
         has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop
         return self._is_window(old) and not is_edit and not has_only_grown

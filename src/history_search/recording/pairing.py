@@ -176,8 +176,11 @@ def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
         return slot.kind == item.kind
     if stored.role != item.message.role or (slot.host_id and item.host_id and slot.host_id != item.host_id):
         return False
-    if slot.kind == item.kind == RESULT and lineup.call_ids(stored) & lineup.call_ids(item.message):
-        return True
+    if calls := lineup.call_ids(item.message):
+        if calls.isdisjoint(lineup.call_ids(stored)):
+            return False
+        if slot.kind == item.kind == RESULT:
+            return True
     if changes.is_masked(stored, item.message):
         return True
     is_alike = item.kind != RESULT and changes.likeness(stored, item.message) >= changes.ALIKE
@@ -210,7 +213,8 @@ class _ListCosts:
         changed = doubt * min(unknown, 3)
         if len(old) <= unknown:
             is_all_that_is_new = old == new and len(self._slots) == len(self._items)
-            return changed + self.NOTHING_NEW * is_all_that_is_new
+            is_odd = is_all_that_is_new and not any(changes.has_mask(self._items[at].message) for at in new[:3])
+            return changed + self.NOTHING_NEW * is_odd
         is_start = not old.start or self._slots[old.start - 1].is_pinned or keeps_first_prompt(self._slots, old)
         is_summarised = unknown < len(new) or is_among_kept_prompts(self._items, new.start, self._summaries)
         if self._compacted or is_summarised or (self._summaries and is_start) or not any(map(self._is_said, old)):

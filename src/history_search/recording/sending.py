@@ -7,6 +7,7 @@ from itertools import pairwise
 from ..chat.identity import part_keys
 from ..chat.messages import SUMMARY
 from ..stores.turns import Slot
+from .changes import shared_words
 from .items import ANSWER, PROMPT, Item, Listing
 from .lineup import NEAR, keys, near_ends, same, stretches, versions
 
@@ -126,13 +127,14 @@ def _by_role(
     held: Sequence[Item], arriving: Sequence[int], sent: Sequence[Item], unknown: Sequence[int], *, from_end: bool
 ) -> Iterator[tuple[int, int]]:
     """A hook may rewrite an arriving message beyond recognition. What it sends there in the same role is that one."""
-    remaining = list(reversed(arriving) if from_end else arriving)
-    for at in reversed(unknown) if from_end else unknown:
-        roles = [held[place].message.role for place in remaining]
-        if sent[at].message.role in roles and sent[at].kind != SUMMARY:
-            found = roles.index(sent[at].message.role)
-            yield at, remaining[found]
-            del remaining[: found + 1]
+    remaining = list(reversed(unknown) if from_end else unknown)
+    for place in reversed(arriving) if from_end else arriving:
+        message = held[place].message
+        candidates = [at for at in remaining[:NEAR] if sent[at].message.role == message.role != SUMMARY]
+        if candidates:
+            at = max(candidates, key=lambda at: shared_words(message, sent[at].message))
+            yield at, place
+            del remaining[: remaining.index(at) + 1]
 
 
 class _RequestCosts:
