@@ -11,23 +11,25 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from ._util.threads import finish_in_thread, run_in_thread
 from .chat.identity import is_own_tool, part_key
 from .chat.messages import SUMMARY, Id, Message, Part, Text, id_text, make_chat_id
 from .chat.scope import EMPTIED, EMPTY, GAP_REASONS, LAST_TURN, Scope, Turn, with_mark
 from .client import HistorySearch
-from .errors import HistorySearchError, InvalidInput
+from .errors import HistorySearchError, InvalidInput, StoreUnavailable
 from .labels import TOOL_NAME
 from .recording import recorder, sending
 from .recording.changes import after_change
-from .recording.items import EARLIER, PROMPT, Item, Listing, Reader, Redact
+from .recording.items import EARLIER, PROMPT, RESULT, Item, Listing, Reader, Redact
 from .recording.recorder import Recorded
 from .retrieval.sources import Source
 from .stores import Store, codec
 from .stores.address import Address
+from .stores.turns import Slot
 from .tool.arguments import query_text
 from .tool.search_tool import SearchTool
 
@@ -59,8 +61,11 @@ Searchable: TypeAlias = "HistorySearch | Store | Source | Address"
 """What an integration takes as `search`: a `HistorySearch`, or anything that one is made from."""
 
 _Summary: TypeAlias = str | Sequence[str] | None
+_R = TypeVar("_R")
 
 _calling_chat: ContextVar[str | None] = ContextVar("history_search_calling_chat", default=None)
+_called_at: ContextVar[float | None] = ContextVar("history_search_called_at", default=None)
+"""On one of our threads, when the host called. By that, a write that comes late is known to be late."""
 
 
 class Integration:
@@ -112,7 +117,7 @@ class Integration:
             A token reaches only its own chat, but it can have that chat erased: see `Chat.began_empty`.
         recalled: that of the last `Chat`, if the host has room for it. The store also notes each turn in which
             recall spoke, so a text that is missing here is worked out again.
-        parent_chat_id: for a sub-agent, the chat that started it.
+        parent_chat_id: for a sub-agent, the chat that started it. The chat's own id is ignored.
         user_ids: `forget_user` erases the chat for each of them, whatever its id.
         is_encrypted, expires, refusal: the host protects its history in a way that a copy would undo. Then nothing
             is recorded. `refusal` is any other such reason, in words, with its cure.
@@ -125,12 +130,26 @@ class Integration:
             reason, refusal = "expiring", f"{GAP_REASONS['expiring']}. To allow that, pass record_expiring=True"
         elif refusal:
             reason = "refused"
-        if self.search._has_own_source:  # From a source, no copy is made.
+        if self.reads_own_source:  # From a source, no copy is made.
             reason = None
         if reason:
             warn(f"nothing is recorded or searched: {refusal}")
-        parents = [*([] if parent_chat_id is None else [parent_chat_id]), *map(make_chat_id, user_ids)]
+        parents: list[Id] = [*map(make_chat_id, user_ids)]
+        if parent_chat_id is not None and str(parent_chat_id) != str(chat_id):
+            parents.append(parent_chat_id)
         return Chat(self, chat_id, _checked_token(token), dict(recalled or {}), parents, reason)
+
+    async def in_thread(self, work: Callable[..., _R], /, *arguments: object) -> _R:
+        """Run a function that makes a `Chat`'s sync calls, so that an async hook can share the sync one's code."""
+        called_at = time.time()
+
+        def run() -> _R:
+            _called_at.set(called_at)  # The thread has a copy of the context.
+            return work(*arguments)
+
+        if self.recall and self.reads_own_source:
+            return await run_in_thread(run, may_wait_for_loop=True)
+        return await finish_in_thread(run)
 
 
 class Chat:
@@ -157,6 +176,9 @@ class Chat:
         self._integration, self._search = integration, integration.search
         self._parents, self._refusal = parents, refusal
         self._turn = Turn(chat_id, token, Scope(unrecorded=True) if refusal else None)
+        self._has_drafts = False
+        self._unnoted: tuple[int, str] | None = None
+        """Until it is stored, the digest of the prompt that recall has spoken for, and the token of that turn."""
 
     @property
     def tool(self) -> SearchTool:
@@ -190,7 +212,18 @@ class Chat:
         vouched: the app has no hook on its requests, so what no request has held may be stored too.
         compacted: the framework has hidden all that the list lacks, and the user has deleted or cut nothing.
         """
-        return self._request(list(held), list(sent), summary, vouched, compacted, time.time())
+        if self._refusal:
+            recorder.note_refusal(self._search._open_store, self.id, self._refusal)
+            return {}
+        held = list(held)
+        items, sent_items = self._reader.read_both(held, sent, summary)
+        recorded = self._record(Listing(items, sent_items, compacted=compacted), held, vouched=vouched)
+        texts = {}
+        if self._integration.recall and not self._has_drafts:
+            forms = recorded.forms or sending.sent_forms(items, sent_items or (), {})
+            texts = self._recall(items, forms, recorded, new=recorded.added)
+        self._note_recall(items, recorded)
+        return texts
 
     async def arequest(
         self,
@@ -201,10 +234,29 @@ class Chat:
         vouched: bool = False,
         compacted: bool = False,
     ) -> dict[int, str]:
-        work = partial(self._request, list(held), list(sent), summary, vouched, compacted, time.time())
-        if self._integration.recall and self._search._has_own_source:
-            return await run_in_thread(work, may_wait_for_loop=True)
-        return await finish_in_thread(work)
+        request = partial(self.request, summary=summary, vouched=vouched, compacted=compacted)
+        return await self._integration.in_thread(request, list(held), list(sent))
+
+    def draft(self, held: Iterable[object], sent: Iterable[object]) -> dict[int, str]:
+        """For a request that a hook or a guardrail may yet change: take its view and recall, but store no new text.
+
+        It returns what `request` would. Call that once the request is final; on this `Chat` it then recalls nothing.
+        """
+        self._has_drafts = True
+        if self._refusal:
+            return {}
+        items, sent_items = self._reader.read_both(held, sent, None)
+        recorded = self._record(Listing(items, wrote=[]))
+        forms = sending.forms_of(Listing(items, sent_items), recorded.slots)
+        if self._integration.reads_own_source:
+            self._record(Listing(items, sent_items))
+        elif recorded.slots and (earlier := _earlier_part(items, forms, recorded.slots, self._search.search_unsent)):
+            self._record(earlier)
+        new = [at for at in range(len(items)) if not (recorded.slots and recorded.slots[at].seq)]
+        return self._recall(items, forms, recorded, new) if self._integration.recall else {}
+
+    async def adraft(self, held: Iterable[object], sent: Iterable[object]) -> dict[int, str]:
+        return await self._integration.in_thread(self.draft, list(held), list(sent))
 
     def observe(
         self, held: Iterable[object], *, wrote: Iterable[object] = (), summary: _Summary = None, compacted: bool = False
@@ -213,12 +265,33 @@ class Chat:
 
         A new message is stored only if the model wrote it so. The others wait for a request, and so for the hooks.
         """
-        self._observe(list(held), list(wrote), summary, compacted, time.time())
+        if self._refusal:
+            return
+        held = list(held)
+        items, _ = self._reader.read_both(held, None, summary)
+        written, _ = self._reader.read_both(wrote, None, None)
+        if self._integration.reads_own_source and self._turn.view is not None:
+            self._turn = recorder.unrecorded_turn(self.id, [*self._turn.view, *(item.message for item in written)])
+        else:
+            self._record(Listing(items, wrote=written, compacted=compacted), held)
 
     async def aobserve(
         self, held: Iterable[object], *, wrote: Iterable[object] = (), summary: _Summary = None, compacted: bool = False
     ) -> None:
-        await finish_in_thread(partial(self._observe, list(held), list(wrote), summary, compacted, time.time()))
+        observe = partial(self.observe, wrote=list(wrote), summary=summary, compacted=compacted)
+        await self._integration.in_thread(observe, list(held))
+
+    def load(self, originals: Sequence[object], held: Sequence[object] = ()) -> None:
+        """Record a chat's part from before the library, and vouch for it. A store that is down raises.
+
+        `held` is what the host still holds of it.
+        """
+        if self._integration.reads_own_source:
+            raise InvalidInput("loading needs a store to write to, but the search reads your own source")
+        if originals and not self._refusal:
+            self._record(Listing(*self._reader.read_both(originals, held, None)), vouched=True)
+            if not self.is_recorded:
+                raise StoreUnavailable(f"chat {self.id!r} was not loaded: the log says why")
 
     def enter_tool(self) -> None:
         """For the rest of this task or context, an agent that starts is this one's sub-agent: see `calling_chat`."""
@@ -234,55 +307,31 @@ class Chat:
         finally:
             _calling_chat.set(outer)  # Not `reset`: a generator may be closed in another context.
 
-    def _request(
-        self, held: list[object], sent: list[object], summary: _Summary, vouched: bool, compacted: bool, started: float
-    ) -> dict[int, str]:
-        if self._refusal:
-            recorder.note_refusal(self._search._open_store, self.id, self._refusal)
-            return {}
-        items, sent_items = self._reader.read_both(held, sent, summary)
-        listing = Listing(items, sent_items, None, self._vouches(vouched), compacted, started)
-        recorded = self._record(listing, held)
-        return self._recall(listing, recorded) if self._integration.recall else {}
-
-    def _observe(
-        self, held: list[object], wrote: list[object], summary: _Summary, compacted: bool, started: float
-    ) -> None:
-        if self._refusal:
-            return
-        items, _ = self._reader.read_both(held, None, summary)
-        written, _ = self._reader.read_both(wrote, None, None)
-        if not self._search._has_own_source:
-            self._record(Listing(items, None, written, self._vouches(False), compacted, started), held)
-        elif self._turn.view is not None:
-            view = [*self._turn.view, *(item.message for item in written)]
-            self._turn = recorder.unrecorded_turn(self.id, view)
-        else:
-            self._turn = recorder.unrecorded_turn(self.id, [item.message for item in items])
-
     @property
     def _reader(self) -> Reader:
         return self._search._reader(self._integration.redact)
 
-    def _vouches(self, vouched: bool) -> Literal["all", "nothing"]:
-        return "all" if vouched or self._search.search_unsent else "nothing"
-
-    def _record(self, listing: Listing, held: Sequence[object]) -> Recorded:
+    def _record(self, listing: Listing, held: Sequence[object] = (), *, vouched: bool = False) -> Recorded:
+        """`held` is the host's own list, which may open with `EARLIER`."""
+        listing = replace(listing, started=_called_at.get() or time.time())
+        if vouched or self._search.search_unsent:
+            listing = replace(listing, vouches="all")
         recorded = self._search._record(self.id, listing, self.token, self._parents, held)
         self._turn, self.is_recorded = recorded.turn, bool(recorded.slots)
         if recorded.turn.head_id is not None:
             self.token = str(recorded.turn.head_id)
         return recorded
 
-    def _recall(self, listing: Listing, recorded: Recorded) -> dict[int, str]:
+    def _recall(
+        self, held: Sequence[Item], forms: Sequence[Item | None], recorded: Recorded, new: Collection[int]
+    ) -> dict[int, str]:
         """The text for a new prompt, and again that for each earlier one that is still sent."""
-        held = listing.held
-        forms = recorded.forms or sending.sent_forms(held, listing.sent or (), {})
         sent = {at: form for at, form in enumerate(forms) if form and held[at].kind == PROMPT}
-        # A host may give one prompt as several messages with one id, such as its words and a file.
+        # A host may give one prompt as several messages with one id or time, such as its words and a file.
         prompts: dict[int, str] = {}
         for at, form in sent.items():
-            is_more = at - 1 in prompts and held[at].host_id and held[at].host_id == held[at - 1].host_id
+            name, previous = (item.host_id or item.message.created_at for item in (held[at], held[at - 1]))
+            is_more = at - 1 in prompts and name and name == previous
             prompts[at] = f"{prompts.pop(at - 1)}\n{_words(form)}" if is_more else _words(form)
         last = len(held) - 1
         while last >= 0 and last not in prompts and held[last].kind in (PROMPT, SUMMARY):
@@ -291,13 +340,20 @@ class Chat:
         ids = {at: held[at].host_id for at in prompts if held[at].host_id}
         texts = {at: None if at in recorded.added else self.recalled.get(id) for at, id in ids.items()}
         texts |= self._recalled_again(recorded, {at: words for at, words in prompts.items() if texts.get(at) is None})
-        if last in prompts and texts.get(last) is None and (last in recorded.added or last in ids):
+        if last in prompts and texts.get(last) is None and (last in new or last in ids):
             texts[last] = self.tool.recall(prompts[last]) or ""
-            if texts[last] and recorded.slots:
-                recorder.note_recall(self._search._open_store, self.id, recorded.slots[last].seq, str(self.token))
+            self._unnoted = (held[last].digest, str(self.token)) if texts[last] else None
         # That recall had nothing to say is kept only while the prompt waits for its answer, for a retry.
         self.recalled = {id: texts[at] or "" for at, id in ids.items() if texts[at] or at == last}
         return {sent[at].index: text for at, text in texts.items() if text}
+
+    def _note_recall(self, held: Sequence[Item], recorded: Recorded) -> None:
+        """Have the store note the turn in which recall spoke, so that its text can be worked out again."""
+        if self._unnoted and recorded.slots:
+            (digest, token), self._unnoted = self._unnoted, None
+            seqs = [slot.seq for item, slot in zip(held, recorded.slots, strict=True) if item.digest == digest]
+            if seqs and seqs[-1]:
+                recorder.note_recall(self._search._open_store, self.id, seqs[-1], token)
 
     def _recalled_again(self, recorded: Recorded, prompts: Mapping[int, str]) -> dict[int, str | None]:
         """A prompt whose text the host has not kept is searched with again, as of the turn that it came in."""
@@ -354,6 +410,27 @@ def as_sent(held: Sequence[Message], sent: Sequence[Message], *, known: Collecti
 def redacted(search: HistorySearch, messages: Sequence[Message], redact: Redact | None = None) -> list[Message]:
     """The messages as `search.track(..., redact=redact)` would store them."""
     return [item.message for item in search._reader(redact).read(messages)]
+
+
+def _earlier_part(
+    held: Sequence[Item], forms: Sequence[Item | None], slots: Sequence[Slot], vouched: bool
+) -> Listing | None:
+    """A request that has a draft's view and none of its new text. None if the recorded view has to serve."""
+    stop = len(held)
+    while stop and not slots[stop - 1].seq and (not vouched or held[stop - 1].kind in (PROMPT, RESULT)):
+        stop -= 1
+    if all(slots[at].is_sent == bool(forms[at]) if slots[at].seq else not vouched for at in range(stop)):
+        return None
+    # If the host has dropped all before the prompt but what it pins, that would read as a list that was cut.
+    if stop < len(held) and slots[stop - 1].seq and slots[stop - 1].position + 1 < slots[stop].position:
+        return None
+    sent = []
+    for item, form, slot in zip(held[:stop], forms, slots, strict=False):
+        if form and slot.seq:  # By the digest in which it was last sent, so that no mask is taken for undone.
+            sent.append(replace(item, digest=slot.sent_digest or item.digest))
+        elif form and (vouched or item.kind == SUMMARY):
+            sent.append(form)
+    return Listing(held[:stop], sent)
 
 
 def _checked_token(token: object) -> str | None:

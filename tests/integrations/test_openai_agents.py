@@ -400,15 +400,32 @@ def masked(items):
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_a_run_hook_that_masks_late_holds(host, sqlite, streamed):
+@pytest.mark.parametrize("recall", [False, True])
+def test_a_run_hook_that_masks_late_holds(host, sqlite, streamed, recall):
     class Late(RunHooks):
         async def on_llm_start(self, context, agent, system_prompt, input_items):
             await asyncio.sleep(0.02)
             input_items[:] = masked(input_items)
 
-    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite)
-    run(agent, "Okonkwo has a walrus", session, hooks=Late(), streamed=streamed)
+    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite, recall=recall)
+    options = {"hooks": Late(), "streamed": streamed, "run_config": RunConfig(session_settings=SessionSettings(4))}
+    for text in ("Okonkwo has a walrus", "Okonkwo has a narwhal", "Hello", "Hello again"):
+        run(agent, text, session, **options)
     assert "someone has a walrus" in stored(sqlite, "ann") and "Okonkwo" not in stored(sqlite, "ann")
+
+
+def test_a_late_mask_made_in_place_holds_for_a_prompt_with_recalled_text(host, sqlite):
+    class Late(RunHooks):
+        async def on_llm_start(self, context, agent, system_prompt, input_items):
+            await asyncio.sleep(0.02)
+            input_items[-1]["content"] = input_items[-1]["content"].replace("Okonkwo", "someone")
+
+    agent, session = with_history_search(host.agent, SQLiteSession("ann"), sqlite, recall=True)
+    for text in ("The staging server is db-7.internal", "Hello"):
+        run(agent, text, session)
+    turn = run(agent, f"{QUESTION} Okonkwo", session, hooks=Late(), run_config=WINDOW)
+    assert "db-7.internal" in turn.requests[0].raw["input"][-1]["content"]
+    assert "Okonkwo" not in stored(sqlite, "ann")
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -593,6 +610,13 @@ def test_a_later_request_that_equals_the_recalled_one_is_recorded(sqlite):
     chat.hook = lambda items: [item for item in items if "role" in item or "lookup" not in item["call_id"]]
     turn = chat.say("Who paid?", lookup("INV7731", id="lookup_1"), search("INV7731"))
     assert turn.requests[0].items == turn.requests[1].items and "INV7731" in quoted(turn.replies[0])
+
+
+def test_recall_finds_a_vouched_old_session_on_its_first_turn(host, sqlite):
+    old = SQLiteSession("ann")
+    wait_for(old.add_items([{"role": "user", "content": "The staging server is db-7.internal"}, *old_items(4)[1:]]))
+    agent, session = with_history_search(host.agent, old, HistorySearch(sqlite, search_unsent=True), recall=True)
+    assert "db-7.internal" in run(agent, QUESTION, session, run_config=WINDOW).requests[0].items[-1].text
 
 
 def test_recall_reads_the_apps_own_source(host):

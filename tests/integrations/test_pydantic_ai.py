@@ -401,6 +401,11 @@ def test_recalled_text_outlives_an_outage_and_a_processor_that_rebuilds_prompts(
     assert asked(chat.say("Go on")) == first
 
 
+def test_recall_reads_the_words_of_a_prompt_that_ends_with_a_file(host):
+    turn = chat_about_a_server(host).say([QUESTION, BinaryContent(b"Minutes of Monday", media_type="text/plain")])
+    assert "10.0.0.5" in turn.requests[0].items[-1].text
+
+
 def test_a_client_neither_gets_recalled_text_nor_supplies_it(sqlite):
     host = PydanticAIBehindUI(sqlite)
     chat = chat_about_a_server(host)

@@ -81,10 +81,8 @@ class HistorySearchCapability(AbstractCapability[Any]):
 
         agent = Agent(model, capabilities=[..., HistorySearchCapability("chats.db")])
 
-    search: an address, a store, an app's own source or a `HistorySearch`.
-    chat_id: takes the `RunContext` and names the chat. The default is the conversation id.
-    redact: applied to every text before it is stored.
-    recall: search with each prompt, and add what plainly bears on it to that prompt.
+    The options are those of `history_search.host.Integration`. `chat_id` takes the `RunContext`. By default the chat
+    is named by the conversation id.
     """
 
     def __init__(
@@ -246,9 +244,8 @@ class _Run:
     def __init__(self, integration: Integration, ctx: RunContext[Any]) -> None:
         name_chat = integration.name_chat
         chat_id = id_text(name_chat(ctx) if name_chat else ctx.conversation_id, "the chat id")
-        parent = calling_chat()
         self._count, token = _latest_token(ctx.messages)
-        self.chat = integration.chat(chat_id, token=token, parent_chat_id=None if parent == chat_id else parent)
+        self.chat = integration.chat(chat_id, token=token, parent_chat_id=calling_chat())
         if token is None:  # A fresh start, unless the history has the chat's ids or plainly goes on from its last turn.
             self.chat.began_empty()
         # A UI adapter drops the runs' ids, so a history that has them has not been in a client's hands.

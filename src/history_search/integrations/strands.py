@@ -9,7 +9,7 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, cast
 
-from .. import HistorySearchError, InvalidInput, Message as OurMessage, StoreUnavailable, make_chat_id
+from .. import HistorySearchError, InvalidInput, Message as OurMessage, make_chat_id
 from ..host import TOOL_NAME, Id, Integration, Redact, Searchable, as_sent, calling_chat, name_taken, needs_extra
 
 with needs_extra("strands"):
@@ -49,11 +49,8 @@ class HistorySearchPlugin(Plugin):
 
         agent = Agent(model, session_manager=session, plugins=[HistorySearchPlugin("chats.db")])
 
-    search: an address, a store, an app's own source or a `HistorySearch`.
-    chat_id: takes the `Agent` and names the chat. By default that is the session and the agent's id, after the
-        "user_id" that `agent.state` had on the chat's first run, if any.
-    redact: applied to every text before it is stored.
-    recall: add quotes that bear on the user's prompt to the request, without waiting for the model to search.
+    The options are those of `history_search.host.Integration`. `chat_id` takes the `Agent`. By default the chat is
+    named by the session and the agent's id, after the "user_id" that `agent.state` had on its first run, if any.
     """
 
     name = "history-search"
@@ -68,7 +65,7 @@ class HistorySearchPlugin(Plugin):
     ) -> None:
         super().__init__()
         self._integration = Integration(search, chat_id=chat_id, redact=redact)
-        self._recall = recall  # The integration's own would store a prompt before a guardrail has seen it.
+        self._recall = recall  # The integration's own would search with a prompt's last block alone.
         self.search = self._integration.search
 
     def init_agent(self, agent: Agent) -> None:
@@ -81,14 +78,10 @@ class HistorySearchPlugin(Plugin):
 
         `records` is what its session manager's `list_messages` gives. A store that is down raises.
         """
-        if self._integration.reads_own_source:
-            raise InvalidInput("load_session needs a store to write to, but the search reads your own source")
         messages: list[Any] = [{**record.to_message(), "created_at": record.created_at} for record in records]
         chat = _Run(self._integration, agent).chat
         chat.token = None  # Without one, the token that the session holds leads to the loaded branch too.
-        chat.request(_by_block(messages), [], vouched=True)
-        if messages and not chat.is_recorded:
-            raise StoreUnavailable(f"chat {chat.id!r} was not loaded: the log says why")
+        chat.load(_by_block(messages))
 
 
 class _Hooks:
@@ -335,25 +328,15 @@ class _Run:
         id = held[-1].get("tracking_id") if held else None
         if id in places and _is_prompt(held[-1]) and id not in self._recalled:
             at = places[id]
-            await self._record_all_but_the_prompt(sent[:at])
+            if self._was_compacted:
+                await self._observe(self._held())
+            await self.chat.adraft(_by_block(self._held()), _sent_by_block(sent, self._held()))
             self._recalled[id] = await self.chat.tool.arecall(_words(sent[at]["content"][: ends[at]])) or ""
         for id, at in places.items():
             if text := self._recalled.get(id):
                 blocks = sent[at]["content"]
                 sent[at] = {**sent[at], "content": [*blocks[: ends[at]], {"text": text}, *blocks[ends[at] :]]}
         return sent
-
-    async def _record_all_but_the_prompt(self, sent: Sequence[Message]) -> None:
-        *earlier, _ = held = self._held()
-        await self._observe(held)
-        # If more is hidden than in the last request, say so. But what is pinned would look like a list that was cut.
-        if (
-            earlier
-            and sent != earlier
-            and earlier[-1]["role"] == "assistant"
-            and not _metadata(earlier[-1]).get("pinned")
-        ):
-            await self._request(earlier, sent)
 
 
 def _has_session(agent: Agent) -> bool:

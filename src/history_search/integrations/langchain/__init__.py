@@ -9,8 +9,8 @@ from typing import Annotated, Any, NotRequired
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
-from ... import InvalidInput, Message, StoreUnavailable
-from ...host import SUMMARY, TOOL_NAME, Chat, Id, Integration, Redact, Searchable, id_text, name_taken, needs_extra
+from ... import InvalidInput
+from ...host import SUMMARY, TOOL_NAME, Id, Integration, Redact, Searchable, id_text, name_taken, needs_extra
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import (
@@ -84,19 +84,22 @@ class _ThreadSearch:
         record_expiring: bool = False,
         messages_key: str = "messages",
     ) -> None:
-        """
-        search: an address, a store, an app's own source or a `HistorySearch`.
+        """The options are those of `history_search.host.Integration`, and:
+
         chat_id: takes the `Runtime` and names the chat. By default that is the thread id.
-        redact: applied to every text before it is stored.
-        recall: search with each prompt, and add what plainly bears on it to the request.
         record_encrypted: record even though the checkpointer encrypts its threads. Our copy is plain text.
         record_expiring: record even though the checkpointer lets its threads expire. Our copy stays until forgotten.
         messages_key: where a hand-built graph's state holds its messages.
         """
-        allowed = {"record_encrypted": record_encrypted, "record_expiring": record_expiring}
-        self._integration = Integration(search, chat_id=chat_id, redact=redact, recall=recall, **allowed)
-        self.search = self._integration.search
-        self._loading = Integration(self.search, chat_id=None, redact=redact, recall=False, **allowed)
+        self._integration = Integration(
+            search,
+            chat_id=chat_id,
+            redact=redact,
+            recall=recall,
+            record_encrypted=record_encrypted,
+            record_expiring=record_expiring,
+        )
+        self.search, self._in_thread = self._integration.search, self._integration.in_thread
         self.tool = StructuredTool(
             name=TOOL_NAME,
             description=self.search.description,
@@ -177,39 +180,24 @@ class _ThreadSearch:
         `config` names the thread, and may name a checkpoint. `chat_id` is needed if you gave a `chat_id=` function.
         Loading again changes nothing. A store that is down raises.
         """
-        chat_id = self._id_to_load(config, chat_id)
-        chat, originals, held = self._to_load(graph, chat_id, checkpoints.branch(graph, config))
-        if originals:
-            chat.request(originals, held, vouched=True)
-        return _count_loaded(chat, originals)
+        return self._load(graph, self._id_to_load(config, chat_id), checkpoints.branch(graph, config))
 
     async def aload_thread(self, graph: checkpoints.Graph, config: RunnableConfig, *, chat_id: Id | None = None) -> int:
         chat_id = self._id_to_load(config, chat_id)
-        chat, originals, held = self._to_load(graph, chat_id, await checkpoints.abranch(graph, config))
-        if originals:
-            await chat.arequest(originals, held, vouched=True)
-        return _count_loaded(chat, originals)
+        return await self._in_thread(self._load, graph, chat_id, await checkpoints.abranch(graph, config))
 
     def _id_to_load(self, config: RunnableConfig, chat_id: Id | None) -> str:
-        if self._integration.reads_own_source:
-            raise InvalidInput("load_thread needs a store to write to, but the search reads your own source")
         if chat_id is None and self._integration.name_chat:
             raise InvalidInput("pass load_thread the chat_id= that your chat_id function gives for this thread")
         thread_id = id_text(config.get("configurable", {}).get("thread_id"), "the config's thread_id")
         return thread_id if chat_id is None else id_text(chat_id, "the chat id")
 
-    def _to_load(
-        self, graph: checkpoints.Graph, chat_id: str, snapshots: Sequence[StateSnapshot]
-    ) -> tuple[Chat, list[Message], list[Message]]:
+    def _load(self, graph: checkpoints.Graph, chat_id: str, snapshots: Sequence[StateSnapshot]) -> int:
         token = snapshots[-1].values.get(_TOKEN) if snapshots else None
-        chat = self._loading.chat(chat_id, token=token, **checkpoints.protection(graph.checkpointer))
-        return chat, *checkpoints.originals([] if chat.is_refused else snapshots, self._messages_key)
-
-
-def _count_loaded(chat: Chat, originals: Sequence[Message]) -> int:
-    if originals and not chat.is_recorded:
-        raise StoreUnavailable(f"chat {chat.id!r} was not loaded: the store cannot be written to")
-    return len({message.id for message in originals if message.role != SUMMARY})
+        chat = self._integration.chat(chat_id, token=token, **checkpoints.protection(graph.checkpointer))
+        originals, held = checkpoints.originals([] if chat.is_refused else snapshots, self._messages_key)
+        chat.load(originals, held)
+        return len({message.id for message in originals if message.role != SUMMARY})
 
 
 def _thread_id() -> str | None:
@@ -242,57 +230,48 @@ class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
         return [self.tool]
 
     def before_agent(self, state: _AgentState, runtime: Runtime[Any]) -> dict[str, Any]:
-        """Note the app's own changes before a compaction can blur them. No new text is stored yet."""
-        run, held = self._begin(state)
-        run.chat.observe(run.translate(held))
-        run.held = held
-        return _update(run, held)
+        return self._before(*self._begin(state))
 
     async def abefore_agent(self, state: _AgentState, runtime: Runtime[Any]) -> dict[str, Any]:
-        run, held = await self._abegin(state)
-        await run.chat.aobserve(run.translate(held))
-        run.held = held
-        return _update(run, held)
+        return await self._in_thread(self._before, *await self._abegin(state))
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ExtendedModelResponse[Any]:
-        run, held = self._run(request.state), request.state["messages"]
-        call = ModelCall(run, held)
+        call = ModelCall(self._run(request.state), request.state["messages"])
         with call.watching():
             response = handler(self._prepared(request, call))
-        wrote = call.finish(response.result)
-        call.record()
-        run.wrote = wrote
-        if _compacts(wrote):
-            run.chat.observe([*run.translate(held), *wrote], wrote=wrote)
-        return ExtendedModelResponse(response, Command(update=_update(run, [*held, *response.result])))
+        return self._answered(call, response)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ExtendedModelResponse[Any]:
-        run, held = self._run(request.state), request.state["messages"]
-        call = AsyncModelCall(run, held)
+        call = AsyncModelCall(self._run(request.state), request.state["messages"])
         with call.watching():
             response = await handler(self._prepared(request, call))
-        wrote = call.finish(response.result)
-        await call.arecord()
-        run.wrote = wrote
-        if _compacts(wrote):
-            await run.chat.aobserve([*run.translate(held), *wrote], wrote=wrote)
-        return ExtendedModelResponse(response, Command(update=_update(run, [*held, *response.result])))
+        return await self._in_thread(self._answered, call, response)
 
     def after_agent(self, state: _AgentState, runtime: Runtime[Any]) -> dict[str, Any]:
-        run = self._run(state)
-        if answered := run.list_with_response(state["messages"]):
-            run.chat.observe(answered, wrote=run.wrote)
+        self._run(state).record_response(state["messages"])
         return _update(self._current_runs().pop(_namespace()), state["messages"])
 
     async def aafter_agent(self, state: _AgentState, runtime: Runtime[Any]) -> dict[str, Any]:
-        run = self._run(state)
-        if answered := run.list_with_response(state["messages"]):
-            await run.chat.aobserve(answered, wrote=run.wrote)
-        return _update(self._current_runs().pop(_namespace()), state["messages"])
+        self._run(state)  # The app's `chat_id` function is called on its own loop.
+        return await self._in_thread(self.after_agent, state, runtime)
+
+    def _before(self, run: Run, held: list[BaseMessage]) -> dict[str, Any]:
+        """Note the app's own changes before a compaction can blur them. No new text is stored yet."""
+        run.chat.observe(run.translate(held))
+        run.held = held
+        return _update(run, held)
+
+    def _answered(self, call: ModelCall, response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
+        run = call.run
+        run.wrote = call.finish(response.result)
+        # A provider's compaction block hides the request from the very response that may now call the tool.
+        if any(message.role == SUMMARY for message in run.wrote):
+            run.chat.observe([*run.translate(call.held), *run.wrote], wrote=run.wrote)
+        return ExtendedModelResponse(response, Command(update=_update(run, [*call.held, *response.result])))
 
     def _prepared(self, request: ModelRequest[Any], call: ModelCall) -> ModelRequest[Any]:
         for tool in request.tools:
@@ -304,11 +283,6 @@ class HistorySearchMiddleware(_ThreadSearch, AgentMiddleware[_AgentState, Any]):
             values["state"] = {**request.state, "messages": call.with_prompts_copied(request.state["messages"])}
             values["messages"] = call.with_prompts_copied(request.messages)
         return _request_type(self.search.instructions)(**values)
-
-
-def _compacts(response: Sequence[Message]) -> bool:
-    """A provider's compaction block hides the request from the very response that may now call the tool."""
-    return any(message.role == SUMMARY for message in response)
 
 
 @cache
@@ -355,14 +329,10 @@ class GraphHistorySearch(_ThreadSearch):
         messages: what to send, if not just the state's messages: your system prompt and a trimmed list, say.
         summary: the text of a summary that the state keeps outside its messages.
         """
-        run, held = self._begin(state)
-        call = ModelCall(run, held, summary)
+        call = ModelCall(*self._begin(state), summary)
         with call.watching():
-            response = _checked(self._instructed_chain(model).invoke(self._request(call, messages)))
-        wrote = call.finish([response])
-        call.record()
-        run.chat.observe(run.translate([*held, response]), wrote=wrote, summary=summary)
-        return {self._messages_key: [response], **_update(run, [*held, response])}
+            response = self._instructed_chain(model).invoke(self._request(call, messages))
+        return self._answered(call, response)
 
     async def ainvoke(
         self,
@@ -372,14 +342,10 @@ class GraphHistorySearch(_ThreadSearch):
         *,
         summary: Summary = None,
     ) -> dict[str, Any]:
-        run, held = await self._abegin(state)
-        call = AsyncModelCall(run, held, summary)
+        call = AsyncModelCall(*await self._abegin(state), summary)
         with call.watching():
-            response = _checked(await self._instructed_chain(model).ainvoke(self._request(call, messages)))
-        wrote = call.finish([response])
-        await call.arecord()
-        await run.chat.aobserve(run.translate([*held, response]), wrote=wrote, summary=summary)
-        return {self._messages_key: [response], **_update(run, [*held, response])}
+            response = await self._instructed_chain(model).ainvoke(self._request(call, messages))
+        return await self._in_thread(self._answered, call, response)
 
     def compaction(self, state: object, update: Mapping[str, Any]) -> dict[str, Any]:
         """Pass the update of a node that trims or summarises through this, so that what it removes stays searchable.
@@ -388,21 +354,27 @@ class GraphHistorySearch(_ThreadSearch):
         """
         if not update.get(self._messages_key):
             return dict(update)
-        run, held = self._begin(state)
-        changes, kept = _applied(update[self._messages_key], held)
-        run.chat.observe(run.translate(held))
-        if not run.defers_compaction(held):
-            run.chat.observe(run.translate(kept), compacted=True)
-        return {**update, self._messages_key: changes, **_update(run, kept)}
+        return self._compacted(*self._begin(state), update)
 
     async def acompaction(self, state: object, update: Mapping[str, Any]) -> dict[str, Any]:
         if not update.get(self._messages_key):
             return dict(update)
-        run, held = await self._abegin(state)
+        return await self._in_thread(self._compacted, *await self._abegin(state), update)
+
+    def _answered(self, call: ModelCall, response: object) -> dict[str, Any]:
+        if not isinstance(response, BaseMessage):
+            raise InvalidInput(f"the model must return a message, not a {type(response).__name__}")
+        response.id = response.id or str(uuid4())
+        run, held = call.run, [*call.held, response]
+        wrote = call.finish([response])
+        run.chat.observe(run.translate(held), wrote=wrote, summary=call.summary)
+        return {self._messages_key: [response], **_update(run, held)}
+
+    def _compacted(self, run: Run, held: list[BaseMessage], update: Mapping[str, Any]) -> dict[str, Any]:
         changes, kept = _applied(update[self._messages_key], held)
-        await run.chat.aobserve(run.translate(held))
+        run.chat.observe(run.translate(held))
         if not run.defers_compaction(held):
-            await run.chat.aobserve(run.translate(kept), compacted=True)
+            run.chat.observe(run.translate(kept), compacted=True)
         return {**update, self._messages_key: changes, **_update(run, kept)}
 
     def _request(self, call: ModelCall, messages: Sequence[MessageLikeRepresentation] | None) -> list[BaseMessage]:
@@ -423,13 +395,6 @@ class GraphHistorySearch(_ThreadSearch):
         if isinstance(model, RunnableSequence) and isinstance(getattr(model.last, "bound", model.last), BaseChatModel):
             return RunnableSequence(*model.steps[:-1], self._instructed, model.last)
         return model
-
-
-def _checked(response: object) -> BaseMessage:
-    if not isinstance(response, BaseMessage):
-        raise InvalidInput(f"the model must return a message, not a {type(response).__name__}")
-    response.id = response.id or str(uuid4())
-    return response
 
 
 def _applied(changes: Any, held: list[BaseMessage]) -> tuple[list[BaseMessage], list[BaseMessage]]:

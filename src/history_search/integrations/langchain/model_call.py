@@ -118,19 +118,18 @@ class Run:
             translated += translation
         return translated
 
-    def list_with_response(self, held: Sequence[BaseMessage], sent: Sequence[Message] = ()) -> list[Message]:
-        """The list with which to record the waiting response. Empty if `sent` does that, or if a guard removed it."""
+    def record_response(self, held: Sequence[BaseMessage], sent: Sequence[Message] = ()) -> None:
+        """Record the waiting response, unless the request `sent` will, or a guard has removed it."""
         if all(message in sent for message in self.wrote):
-            return []
+            return
         ids = {message.id for message in held}
         if any(message.id in ids for message in self.wrote):
-            return self.translate(held)
-        if not any(map(is_summary, held)) or any(message.id in ids for message in self.held[-1:]):
-            return []
-        # A summary took it, with results that we never saw. These stand for them, so that replies admit the gap.
-        calls = [part for message in self.wrote for part in message.parts if isinstance(part, ToolCall)]
-        results = [Message("", "tool", [ToolResult(call.name, "unsent", call_id=call.call_id)]) for call in calls]
-        return [*self.translate(self.held), *self.wrote, *results]
+            self.chat.observe(self.translate(held), wrote=self.wrote)
+        elif any(map(is_summary, held)) and not any(message.id in ids for message in self.held[-1:]):
+            # A summary took it, with results that we never saw. These stand for them, so that replies admit the gap.
+            calls = [part for message in self.wrote for part in message.parts if isinstance(part, ToolCall)]
+            results = [Message("", "tool", [ToolResult(call.name, "unsent", call_id=call.call_id)]) for call in calls]
+            self.chat.observe([*self.translate(self.held), *self.wrote, *results], wrote=self.wrote)
 
     # With `search_unsent`, what a compaction takes is stored even if no request held it. That needs the next request.
 
@@ -225,26 +224,11 @@ class ModelCall(BaseCallbackHandler):
         """Record the request, unless that is done, and return what is recalled for its prompts."""
         if self.sent is None or self.sent is self._recorded:
             return {}
-        if earlier := self.run.list_with_response(self.held, self.sent):
-            self.run.chat.observe(earlier, wrote=self.run.wrote)
+        self.run.record_response(self.held, self.sent)
         before = self.run.before_compaction(self.held)
         texts = self.run.chat.request(self.run.translate(before or self.held), self.sent, summary=self.summary)
         if before:
             self.run.chat.observe(self.run.translate(self.held), summary=self.summary, compacted=self.run.compacted)
-        self._recorded, self.run.held = self.sent, self.held
-        return texts
-
-    async def arecord(self) -> dict[int, str]:
-        if self.sent is None or self.sent is self._recorded:
-            return {}
-        if earlier := self.run.list_with_response(self.held, self.sent):
-            await self.run.chat.aobserve(earlier, wrote=self.run.wrote)
-        before = self.run.before_compaction(self.held)
-        texts = await self.run.chat.arequest(self.run.translate(before or self.held), self.sent, summary=self.summary)
-        if before:
-            await self.run.chat.aobserve(
-                self.run.translate(self.held), summary=self.summary, compacted=self.run.compacted
-            )
         self._recorded, self.run.held = self.sent, self.held
         return texts
 
@@ -279,7 +263,7 @@ class ModelCall(BaseCallbackHandler):
             self._outputs = [*(self._outputs or ()), deepcopy(_written(outputs))]
 
     def finish(self, response: Sequence[BaseMessage]) -> list[Message]:
-        """Read the response, mend it, and return what of it the model wrote just so.
+        """Read the response, mend it, record the request, and return what of the response the model wrote just so.
 
         A hook may have put back into it what it had masked in the request.
         """
@@ -287,6 +271,7 @@ class ModelCall(BaseCallbackHandler):
         for message in response:
             self._apply_context_edits(message)
             _mend_our_calls(message)
+        self.record()
         return [] if self.sent is None else self.run.translate(own)
 
     def _apply_context_edits(self, response: BaseMessage) -> None:
@@ -314,7 +299,7 @@ class AsyncModelCall(ModelCall):
         self, serialized: Any, messages: list[list[BaseMessage]], **details: Any
     ) -> None:
         if self._take(messages[0], details):
-            self._add_recalled(await self.arecord(), messages[0])
+            self._add_recalled(await self.run.integration.in_thread(self.record), messages[0])
 
     async def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:  # type: ignore[override]
         if self._stands_for_model(inputs, details):

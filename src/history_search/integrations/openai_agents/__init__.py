@@ -61,12 +61,10 @@ def with_history_search(
         chat_agent, session = with_history_search(agent, session, "chats.db")
         result = await Runner.run(chat_agent, text, session=session)
 
-    search: an address, a store, an app's own source or a `HistorySearch`.
+    The options are those of `history_search.host.Integration`, and:
+
     chat_id: takes the session and names the chat. The default is the session's id.
-    redact: applied to every text before it is stored.
-    recall: search with each prompt, and add what plainly bears on it to the request.
     record_encrypted: record an `EncryptedSession`, though our copy is plain text and does not expire.
-    record_expiring: record a session that has a time to live, though our copy does not expire.
     search_past_handoff_filters: let a handoff's target search the chat, whatever your input filter keeps from it.
     """
     if not hasattr(session, "get_items"):

@@ -6,6 +6,7 @@ import inspect
 import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial, update_wrapper
 from typing import Any, TypeAlias
@@ -13,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from agents import ModelResponse, RunContextWrapper, Session
 
-from ... import InvalidInput, Text
+from ... import InvalidInput
 from ...formats import as_tracked
 from ...host import EARLIER, LAST_TURN, TOOL_NAME, Chat, Integration, calling_chat, id_text
 
@@ -45,16 +46,17 @@ class _Run:
     response: list[Item] = field(default_factory=list)
     """The model's last response, until the session has it."""
     is_first_request: bool = True
-    recorded: str = ""
-    """The first request as recall recorded it, which need not be done twice."""
+    is_store_down: bool = False
+    """Whether recall has just found it so."""
     recalled: list[tuple[Item, str]] = field(default_factory=list)
     """Each prompt of the first request, with its recalled text or ""."""
     extended: list[tuple[Item, Item]] = field(default_factory=list)
     """Each prompt of the last request that has recalled text, without and with it."""
 
     def request_as_typed(self) -> list[Item]:
-        as_typed = {id(extended): prompt for prompt, extended in self.extended}
-        return [as_typed.get(id(item), item) for item in self.request]
+        """A prompt that a hook has changed since stays as it is."""
+        as_typed = {repr(extended): prompt for prompt, extended in self.extended}
+        return [as_typed.get(repr(item), item) if _is_prompt(item) else item for item in self.request]
 
     def add_recalled(self) -> None:
         """Equal prompts may have different texts. They are paired from the end, as a window drops the start."""
@@ -65,7 +67,7 @@ class _Run:
             waiting = texts.get(repr(item)) if _is_prompt(item) else None
             if waiting and (text := waiting.pop()):
                 self.request[at] = _with_text(item, text)
-                self.extended.append((item, self.request[at]))
+                self.extended.append((item, deepcopy(self.request[at])))
 
 
 class Recorder:
@@ -98,11 +100,10 @@ class Recorder:
                 "the session takes wrapper=, so several tenants may share its session_id. "
                 "Pass a chat_id= that names the tenant too"
             )
-        caller = calling_chat()
         return self._integration.chat(
             self._id,
             token=None if any(map(_has_branches, self._layers)) else LAST_TURN,
-            parent_chat_id=caller if caller != self._id else None,
+            parent_chat_id=calling_chat(),
             is_encrypted=any(map(_is_encrypted, self._layers)),
             expires=any(map(_expires, self._layers)),
             refusal=refusal,
@@ -136,9 +137,9 @@ class Recorder:
         run.is_first_request, run.response = False, response.to_input_items()
         # Before a search all is read, as the app may have deleted items far behind the window.
         is_searching = any(item.get("name") == TOOL_NAME for item in run.response)
-        sent, recorded, run.recorded = run.request_as_typed(), run.recorded, ""
-        if not recorded or recorded != repr(sent):
-            await self._record(partial(self.chat.arequest, sent=sent), context, is_whole=is_searching)
+        if is_searching or not run.is_store_down:  # Each try would wait for a timeout.
+            await self._record(partial(self.chat.arequest, sent=run.request_as_typed()), context, is_whole=is_searching)
+        run.is_store_down = False
 
         # The server has compacted, so a search in this very response must find what is now hidden.
         if compactions := [item for item in run.response if item.get("type") == "compaction"]:
@@ -213,12 +214,8 @@ class Recorder:
             return
         run.request[:], run.extended = run.request_as_typed(), []
         sent = [(item, message) for item in run.request for message in as_tracked([item])]
-        texts = await self.chat.arequest(held, [message for _, message in sent])
-        run.recorded = repr(run.request)
-        # With no store to note it in, `arequest` cannot tell that a prompt without an id is new.
-        if self._integration.reads_own_source and run.ends_with_prompt and sent and _is_prompt(sent[-1][0]):
-            words = "\n".join(part.text for part in sent[-1][1].parts if isinstance(part, Text))
-            texts[len(sent) - 1] = texts.get(len(sent) - 1) or await self.chat.tool.arecall(words) or ""
+        texts = await self.chat.adraft(held, [message for _, message in sent])
+        run.is_store_down = bool(held) and not self.chat.is_recorded and not self.chat.is_refused
         run.recalled = [(item, texts.get(at, "")) for at, (item, _) in enumerate(sent) if _is_prompt(item)]
         run.add_recalled()
 
