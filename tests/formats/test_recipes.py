@@ -33,6 +33,12 @@ def found(tool, words):
     return [word for word in words.split() if "read:" in tool(word)]
 
 
+def after_whole(messages, sent):
+    """The tool for this request, when an earlier one has held every message whole."""
+    search = HistorySearch("memory:")
+    return search.track("chat", messages, sent=sent, after=search.track("chat", messages).head_id)
+
+
 def use(id, name, argument):
     return {"type": "tool_use", "id": id, "name": name, "input": {"path": argument}}
 
@@ -82,7 +88,7 @@ def test_context_editing_recipe(cleared, hidden):
 def test_context_editing_follows_its_settings(settings, hidden):
     editing = {"edits": [{"type": "clear_thinking_20251015"}, {"type": "clear_tool_uses_20250919", **settings}]}
     sent = after_context_editing(TOOL_RUN, claudes_reply(2), editing)
-    assert found(HistorySearch("memory:").track("chat", TOOL_RUN, sent=sent), WORDS) == hidden.split()
+    assert found(after_whole(TOOL_RUN, sent), WORDS) == hidden.split()
 
 
 @pytest.mark.parametrize(
@@ -91,7 +97,7 @@ def test_context_editing_follows_its_settings(settings, hidden):
 def test_context_editing_beside_a_compaction(content, hidden):
     messages = [*TOOL_RUN[:3], assistant(compaction("gist"), *TOOL_RUN[3]["content"]), *TOOL_RUN[4:]]
     sent = after_context_editing(messages, claudes_reply(1, content), {"edits": []})
-    assert found(HistorySearch("memory:").track("chat", messages, sent=sent), WORDS) == hidden.split()
+    assert found(after_whole(messages, sent), WORDS) == hidden.split()
 
 
 def test_context_editing_needs_the_response():

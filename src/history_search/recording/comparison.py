@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ..chat.messages import SUMMARY
+from ..formats.compaction import PROVIDER
 from ..stores.chat import Chat
 from ..stores.turns import Slot
 from . import lineup
@@ -115,12 +116,15 @@ class Comparison:
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
         summaries = self.pairing.new_summaries
-        if not summaries or summaries[-1] == new.start:
-            return bool(summaries)
-        # A provider's own may stand in the middle of another chat's list.
-        is_hosts = self._items[summaries[0]].message.author is None
+        if not summaries:
+            return False
+        author = self._items[summaries[-1]].message.author
+        # One that came in a response stands only for what the list holds before it.
+        if author == PROVIDER and 0 < new.start <= summaries[-1]:
+            return False
+        # A provider's own may also stand in the middle of another chat's list.
         opens = all(self.pairing.old[at] or self._items[at].kind == PROMPT for at in range(summaries[0]))
-        return not self.pairing.is_placed and (is_hosts or opens)
+        return summaries[-1] == new.start or (not self.pairing.is_placed and (author is None or opens))
 
     def _has_moved_on(self, old: range, said: list[str]) -> bool:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
