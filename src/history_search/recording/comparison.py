@@ -121,7 +121,7 @@ class Comparison:
         author = self._items[summaries[-1]].message.author
         # One that came in a response stands only for what the list holds before it.
         if author == PROVIDER and 0 < new.start <= summaries[-1]:
-            return False
+            return summaries[-1] == new.start and not self.pairing.is_placed
         # A provider's own may also stand in the middle of another chat's list.
         opens = all(self.pairing.old[at] or self._items[at].kind == PROMPT for at in range(summaries[0]))
         return summaries[-1] == new.start or (not self.pairing.is_placed and (author is None or opens))
