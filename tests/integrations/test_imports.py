@@ -9,6 +9,7 @@ FRAMEWORKS = {
     "openai_agents": ["agents"],
     "google_adk": ["google.adk"],
     "strands": ["strands"],
+    "llama_index": ["llama_index"],
     "agent_framework": ["agent_framework"],
     "agno": ["agno"],
 }
