@@ -95,7 +95,9 @@ class Integration:
         self.name_chat = chat_id
         self.redact = redact
         self.recall = recall
-        self.reads_own_source = self.search._has_own_source
+        self.source = self.search._source
+        """The app's own source, or None if the search has a store."""
+        self.reads_own_source = self.source is not None
         """Whether the search reads the app's own source, so that nothing is stored."""
         self._record_encrypted, self._record_expiring = record_encrypted, record_expiring
 
@@ -421,8 +423,10 @@ def _earlier_part(
         stop -= 1
     if all(slots[at].is_sent == bool(forms[at]) if slots[at].seq else not vouched for at in range(stop)):
         return None
-    # If the host has dropped all before the prompt but what it pins, that would read as a list that was cut.
-    if stop < len(held) and slots[stop - 1].seq and slots[stop - 1].position + 1 < slots[stop].position:
+    # A list that ends with what the host pins, or with a summary, would read as one that the user has cut.
+    last = slots[stop - 1]
+    ends_with_pinned = last.seq and last.position + 1 < slots[-1].position
+    if stop < len(held) and (ends_with_pinned or any(slot.kind == SUMMARY for slot in slots[stop - 1 :])):
         return None
     sent = []
     for item, form, slot in zip(held[:stop], forms, slots, strict=False):

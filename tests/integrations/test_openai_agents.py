@@ -619,6 +619,14 @@ def test_recall_finds_a_vouched_old_session_on_its_first_turn(host, sqlite):
     assert "db-7.internal" in run(agent, QUESTION, session, run_config=WINDOW).requests[0].items[-1].text
 
 
+def test_recall_loses_nothing_when_a_hook_hides_the_prompts_that_a_compaction_kept(sqlite):
+    chat = OpenAIAgents(sqlite, "async", hook_at="input_filter", recall=True).chat()
+    chat.say("Look it up", lookup("password", "walrus"))
+    compact(chat, 2)
+    chat.hook = lambda items: items[max(at for at, item in enumerate(items) if item.get("role") == "user") :]
+    assert found(chat, "walrus") == {"walrus"}
+
+
 def test_recall_reads_the_apps_own_source(host):
     class Source:
         def branch(self, chat_id, head_id):

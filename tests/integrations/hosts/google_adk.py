@@ -4,6 +4,7 @@ from google.adk.agents import LlmAgent, RunConfig
 from google.adk.agents.run_config import StreamingMode
 from google.adk.apps.app import App, EventsCompactionConfig
 from google.adk.apps.llm_event_summarizer import LlmEventSummarizer
+from google.adk.artifacts import InMemoryArtifactService
 from google.adk.events import Event, get_active_events
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.plugins import BasePlugin
@@ -147,7 +148,8 @@ class GoogleADK(InPlaceHost):
     def runner(self, chat):
         chat.state = chat.state or InMemorySessionService()
         app = App(name="app", root_agent=self.agent, plugins=self.plugins, events_compaction_config=self.compaction)
-        return Runner(app=app, session_service=chat.state, auto_create_session=True)
+        artifacts = InMemoryArtifactService()  # Some versions need one to execute code.
+        return Runner(app=app, session_service=chat.state, artifact_service=artifacts, auto_create_session=True)
 
     async def run_async(self, chat, text, **settings):
         message = types.UserContent(text) if isinstance(text, str) else text
