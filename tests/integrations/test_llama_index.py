@@ -188,6 +188,15 @@ def test_the_reply_admits_that_setting_a_memory_deleted_its_archive(store):
     assert UNRECORDED in reply_to(chat, "Okonkwo")
 
 
+def test_recalled_text_does_not_follow_its_prompt_to_another_branch(store):
+    chat = hosts.LlamaIndex(store, hides="window", limit=3, recall=True).chat()
+    chat.say("The staging database uses port 5433")
+    chat.hide()
+    assert "5433" in chat.say(QUESTION).requests[0].items[-1].text
+    chat.edit(lambda messages: chat.replacing("5433", "6000")(messages[:-1]))
+    assert "5433" not in chat.say(None).requests[0].items[-1].text
+
+
 # Memories
 
 

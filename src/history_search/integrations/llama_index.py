@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial, wraps
+from hashlib import sha256
 from inspect import isawaitable
 from types import MethodType
 from typing import Any, TypeVar
@@ -214,9 +215,7 @@ class _Step:
         self._saved, self._summary = list(saved), self._state.summary_in(saved)
         self.held = self._read([*saved, *await self._unsaved()])
         if isinstance(self.chat, InPlaceChat):
-            for at, message in enumerate(self.held):
-                if message.role == "user":  # Recalled text is noted under its prompt's id.
-                    self.held[at] = replace(message, id=f"{at}-{digest(message.parts[0])}")
+            self.held = list(_with_prompt_ids(self.held))
             self.chat.begin(self.held)
 
     async def _unsaved(self) -> list[ChatMessage]:
@@ -341,6 +340,14 @@ class _State:
         if "token" not in self.values and len(saved) == 2:
             self.values["opening"] = key
         return None if key == self.values.get("opening") else saved[0].content
+
+
+def _with_prompt_ids(messages: Sequence[Message]) -> Iterator[Message]:
+    """Recalled text is noted under its prompt's id. That covers the chat so far, so no other branch has the same."""
+    so_far = sha256()
+    for message in messages:
+        so_far.update(" ".join([message.role, *map(digest, message.parts)]).encode())
+        yield replace(message, id=so_far.hexdigest()[:16]) if message.role == "user" else message
 
 
 def _last_response(messages: Sequence[Message]) -> list[Message]:

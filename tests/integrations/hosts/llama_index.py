@@ -139,10 +139,10 @@ class Base(Host):
         return ChatMemoryBuffer(token_limit=UNLIMITED, tokenizer_fn=one_token, **self.place(chat))
 
     def memory(self, chat, text):
-        if self.hides == "summary":
-            llm = Summariser()
+        if self.hides != "window" and self.records:
+            llm, limit = Summariser(), self.limit if self.hides == "summary" else UNLIMITED
             llm.write = self.summarise
-            return ChatSummaryMemoryBuffer(llm=llm, token_limit=self.limit, tokenizer_fn=one_token, **self.place(chat))
+            return ChatSummaryMemoryBuffer(llm=llm, token_limit=limit, tokenizer_fn=one_token, **self.place(chat))
         memory = self.whole_memory(chat)
         if self.hides == "window":  # This buffer counts the joined text, so the limit is the last messages' length.
             last = [*(str(it.content) for it in memory.get_all()), *([text] if text else [])][-self.limit :]
