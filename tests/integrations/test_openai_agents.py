@@ -620,9 +620,9 @@ def test_recall_finds_a_vouched_old_session_on_its_first_turn(host, sqlite):
 
 
 def test_recall_loses_nothing_when_a_hook_hides_the_prompts_that_a_compaction_kept(sqlite):
-    chat = OpenAIAgents(sqlite, "async", hook_at="input_filter", recall=True).chat()
-    chat.say("Look it up", lookup("password", "walrus"))
-    compact(chat, 2)
+    chat = OpenAIAgents(sqlite, "async", limit=4, keep=1, hook_at="input_filter", recall=True).chat()
+    chat.say("Look it up", lookup("password", "walrus"), search("anything"))
+    assert chat.host.compactions == 1
     chat.hook = lambda items: items[max(at for at, item in enumerate(items) if item.get("role") == "user") :]
     assert found(chat, "walrus") == {"walrus"}
 
