@@ -1,7 +1,7 @@
-"""The code in the READMEs and the manual runs, and their links lead somewhere.
+"""The code in the READMEs, the changelog and the manual runs, and their links lead somewhere.
 
 A page's ```python blocks run in order, in one new process and an empty folder. A ```py block is a fragment that
-needs the reader's own objects, and only has to compile.
+needs the reader's own objects, and only has to compile. A ```console block is a command with its whole output.
 """
 
 import ast
@@ -15,7 +15,7 @@ import pytest
 from history_search import limits
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def blocks(page, language):
@@ -39,6 +39,15 @@ def test_a_pages_code_runs_and_prints_what_the_page_shows(page, tmp_path):
 def test_a_pages_fragments_compile(page):
     for fragment in blocks(page, "py"):
         assert compile(fragment, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+
+
+@pages_with("console")
+def test_a_pages_commands_print_what_the_page_shows(page):
+    for block in blocks(page, "console"):
+        command, _, shown = block.partition("\n")
+        arguments = command.removeprefix("$ history-search ").split()
+        done = subprocess.run([sys.executable, "-m", "history_search", *arguments], cwd=ROOT, capture_output=True)
+        assert done.stdout.decode().splitlines() == shown.splitlines(), done.stderr.decode()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,4 @@
-"""What users may rely on. What was released stays; a call may gain only keyword arguments with defaults."""
+"""What users may rely on. A change that would break a caller needs an upgrade step in the changelog."""
 
 import dataclasses
 import enum
@@ -13,12 +13,23 @@ from typing_extensions import is_typeddict
 
 import history_search
 from history_search.cli import main
+from history_search.host import Integration
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 # Their constructors are ours alone: users get these from a call.
-RETURNED = {"ChatInfo", "Hit", "SearchResult", "SearchTool", "Source", "Store"}
+RETURNED = {
+    "Chat",
+    "ChatInfo",
+    "ExplainedMessage",
+    "Explanation",
+    "Hit",
+    "SearchResult",
+    "SearchTool",
+    "Source",
+    "Store",
+}
 # An integration's other methods are its framework's hooks.
-NOT_HOOKS = ("invoke", "ainvoke", "compaction", "acompaction", "load_thread", "aload_thread")
+NOT_HOOKS = ("invoke", "ainvoke", "compaction", "acompaction", "load_thread", "aload_thread", "load_session")
 
 
 def signature(function):
@@ -62,8 +73,14 @@ def python_names():
             else:
                 yield describe_function(name, value) if inspect.isfunction(value) else name
     search = history_search.HistorySearch("memory:")
-    for instance in (search, search.tool("c")):
-        owner = f"history_search.{type(instance).__name__}"
+    integration = Integration(search)
+    instances = {
+        "history_search.HistorySearch": search,
+        "history_search.SearchTool": search.tool("c"),
+        "history_search.host.Integration": integration,
+        "history_search.host.Chat": integration.chat("c"),
+    }
+    for owner, instance in instances.items():
         yield from (f"{owner}.{attribute}" for attribute in vars(instance) if not attribute.startswith("_"))
 
 
@@ -82,8 +99,11 @@ def test_the_public_names_signatures_and_flags_are_the_pinned_ones():
     assert sorted([*python_names(), *commands()]) == PINNED.read_text("utf-8").splitlines()
 
 
-def test_all_that_release_1_had_is_still_there():
-    current = PINNED.read_text("utf-8").splitlines()
-    for line in PINNED.with_name("public_surface_1.0.txt").read_text("utf-8").splitlines():
-        more = r"(, \*)?(\*)?(, \w+=[^,]+)*\)" if line.endswith(")") else ""
-        assert any(re.fullmatch(re.escape(line.removesuffix(")")) + more, each) for each in current), line
+def test_the_api_reference_has_every_public_name():
+    page = (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
+    words = set(re.findall(r"\w+", " ".join(re.findall("`(.*?)`", page))))
+    words |= {f"a{word}" for word in words}  # An async twin is marked on its sync one.
+    names = [re.match(r"(?:async )?([\w.]+)", line)[1] for line in python_names()]
+    # The members of the testing classes are left to their docstrings.
+    names = [name for name in names if not re.match(r"history_search\.testing\.\w+\.", name)]
+    assert [name for name in names if name.rpartition(".")[2] not in words and not name.endswith("__")] == []

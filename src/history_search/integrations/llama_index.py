@@ -1,4 +1,4 @@
-"""LlamaIndex: `with_history_search(agent)`. See docs/llama-index.md.
+"""LlamaIndex: `with_history_search(agent)`. See docs/frameworks-in-place.md.
 
 LlamaIndex has no hooks, so the public `init_run`, `take_step` and `finalize` are wrapped. Its messages have no ids, and
 their `additional_kwargs` may reach the provider, so what we note of a chat is kept beside it, in its memory's store.
