@@ -20,7 +20,7 @@ from llama_index.core.workflow import Context
 from pydantic import Field
 
 from history_search import INSTRUCTIONS, HistorySearch, InvalidInput, open_store
-from history_search.integrations.llama_index import with_history_search
+from history_search.integrations.llama_index import SessionHistory, with_history_search
 from history_search.testing import NAME, REPLY_TAG, TURN, Call, Request, lookup, quoted, respond, search
 
 from .checks import NOT_COMPACTED, QUESTION, UNRECORDED, stored
@@ -222,8 +222,9 @@ def test_what_a_memory_block_inserts_is_not_part_of_the_chat(kind, store, where)
     assert "mascot" not in quoted(reply_to(chat, "mascot")) + all_stored(store)
 
 
-def test_a_summary_buffer_with_no_store_is_refused_with_the_cure():
-    agent = with_history_search(function_agent())
+@pytest.mark.parametrize("search", [None, HistorySearch(SessionHistory())], ids=["default", "named"])
+def test_a_summary_buffer_with_no_store_is_refused_with_the_cure(search):
+    agent = with_history_search(function_agent(), search)
 
     async def run():
         await agent.run("Good morning", memory=summarising())

@@ -82,7 +82,7 @@ def with_history_search(
     options: dict[str, Any] = {"chat_id": chat_id, "redact": redact, "recall": recall}
     integration = Integration(SessionHistory() if search is None else search, **options)
     members = list(agent.agents.values()) if isinstance(agent, AgentWorkflow) else [agent]
-    for hooks in [_Hooks(integration, member, agent, has_only_memory=search is None) for member in members]:
+    for hooks in [_Hooks(integration, member, agent) for member in members]:
         hooks.install()
     if not integration.reads_own_source:
         vars(agent)["init_run"] = MethodType(_watch_start(type(agent).init_run, is_named=chat_id is not None), agent)
@@ -111,13 +111,12 @@ def _watch_start(init_run: Callable[..., Awaitable[Any]], *, is_named: bool) -> 
 class _Hooks:
     """What is added to one agent."""
 
-    def __init__(self, integration: Integration, agent: object, workflow: object, *, has_only_memory: bool) -> None:
+    def __init__(self, integration: Integration, agent: object, workflow: object) -> None:
         if not isinstance(agent, _Agent):
             raise InvalidInput(f"expected a FunctionAgent, ReActAgent or AgentWorkflow, not a {type(agent).__name__}")
         if any(tool.metadata.name == TOOL_NAME for tool in agent.tools or () if hasattr(tool, "metadata")):
             raise name_taken()
         self.integration, self.agent, self.workflow = integration, agent, workflow
-        self.has_only_memory = has_only_memory
 
     def install(self) -> None:
         search = self.integration.search
@@ -190,7 +189,7 @@ class _Step:
     @classmethod
     async def load(cls, hooks: _Hooks, ctx: Context) -> "_Step":
         state = _State(ctx, await ctx.store.get("memory"))
-        if state.is_summary_buffer and hooks.has_only_memory:
+        if state.is_summary_buffer and isinstance(hooks.integration.source, SessionHistory):
             raise InvalidInput('a summary buffer deletes old messages: use with_history_search(agent, "chats.db")')
         await state.load()
         name_chat = hooks.integration.name_chat
