@@ -180,6 +180,14 @@ def test_an_after_that_the_chat_lacks_is_ignored(chat):
     assert chat.hidden(FRUIT) == "apple banana"
 
 
+def test_a_token_of_a_forgotten_chat_does_not_lead_into_its_new_life(chat):
+    old = chat.send(user("apple"), bot("Done."))
+    chat.store.forget("c")
+    chat.send(user("banana"), bot("cherry"), user("damson"), bot("Done."))
+    chat.send(user("apple"), bot("Done."), user("fig"), after=old)
+    assert chat.hidden(FRUIT) == ""
+
+
 def test_ids_tell_two_branches_with_the_same_last_words_apart(chat):
     def ending(run):
         return bot("ok", run), user("go on", run)

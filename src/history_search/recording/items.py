@@ -116,7 +116,9 @@ class Reader:
             message, keys = self._recordable(message)
             if not message.parts and role != SUMMARY:
                 continue
-            item = Item(message, str(message.id)[:MAX_HOST_ID_CHARS], digest(role, keys), index)
+            host_id = str(message.id)[:MAX_HOST_ID_CHARS]
+            is_opaque = role == SUMMARY and not keys  # Only its id tells it from another such summary.
+            item = Item(message, host_id, digest(role, keys, host_id if is_opaque else ""), index)
             # Some hosts give an image a message of its own. With nothing to be compared by, it joins its neighbour.
             if not (keys and last_has_keys) and items and items[-1].message.role == role != SUMMARY:
                 first = items.pop()

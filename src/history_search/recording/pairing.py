@@ -103,7 +103,8 @@ class Pairing:
             return sum(map(shared.issuperset, moved)) > stayed
         # The earlier list under new ids is the same list. With no token, that must not show what it had hidden.
         if self.earlier.is_named:
-            return bool(moved) and 2 * len(moved) >= len(self._slots)
+            is_most = len(moved) > 1 and 2 * len(moved) >= len(self._slots)
+            return is_most or (bool(moved) and has_grown)
         return bool(moved) and has_grown and not self.earlier.turn.scope.stop
 
     def _pair_changed(self) -> None:

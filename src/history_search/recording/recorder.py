@@ -124,8 +124,7 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
         if EMPTIED in marks:
             links.delete_family(chat, keep_lock=True)
             last_row = None
-        comparison = Comparison(chat, Earlier(RecordedTurn(), []), listing, missed=missed)
-        comparison.is_fresh_start = True
+        comparison = _afresh(chat, listing, missed=missed)
     elif comparison.is_fresh_start and chat.last_seq:
         _warn_of_fresh_start(chat)
     if _may_have_skipped(comparison, has_room_for_token=name != LAST_TURN):
@@ -164,6 +163,8 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
         return compare(named)
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
+    if name not in (None, LAST_TURN) and len(last.pairing.known) == 1 and not last.pairing.has_ids:
+        return _afresh(chat, listing, missed=missed)  # One equal message must not lead it into the chat's new life.
     if not chat.last_seq or _begins_alike(last) or (is_one_line and not any(item.host_id for item in items)):
         return last
 
@@ -173,6 +174,12 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
     if is_one_line:  # Only ids say more than that does: the app may have restored a saved history.
         return max([last, *(each for each in others if each.pairing.has_ids)], key=_fit)
     return _best(chat, last, others) if others else last
+
+
+def _afresh(chat: Chat, listing: Listing, *, missed: bool) -> Comparison:
+    comparison = Comparison(chat, Earlier(RecordedTurn(), []), listing, missed=missed)
+    comparison.is_fresh_start = True
+    return comparison
 
 
 def _begins_alike(comparison: Comparison) -> bool:

@@ -23,7 +23,7 @@ def scope_of(items: Sequence[Item], slots: Sequence[Slot], length: int, deleted:
     """`length` is the branch's, and `deleted` has positions on it."""
     # A deleted message is not hidden: there is nothing of it to find.
     in_view: dict[int, frozenset[int] | None] = {}
-    for slot in slots[_provider_cut(items, slots, length, deleted) :]:
+    for slot in slots[_provider_cut(items, slots) :]:
         if slot.seq and slot.is_sent:
             in_view[slot.position] = None if slot.seen == ALL_PARTS else _bits(slot.seen)
     in_view |= dict.fromkeys(deleted)
@@ -72,22 +72,28 @@ def is_waiting(slot: Slot) -> bool:
     return slot.kind != SUMMARY and not slot.seq and slot.seen != 0
 
 
-def _provider_cut(items: Sequence[Item], slots: Sequence[Slot], length: int, deleted: Collection[int]) -> int:
+def follows_all_before_it(comparison: Comparison, at: int) -> bool:
+    """Whether the list lacks nothing between this new summary and the one before it.
+
+    OpenAI ends the items that `responses.compact` keeps in view with the same item as a compaction on its server,
+    which hides all before it. Only this tells them apart: what `compact` keeps has holes.
+    """
+    items, places = comparison.pairing.listing.held, comparison.pairing.places
+    start = next((each for each in reversed(range(at)) if items[each].kind == SUMMARY), -1)
+    chain = [-1] if start < 0 else []
+    chain += [place for place in places[start + 1 : at] if place is not None]
+    chain.append(next((place for place in places[at:] if place is not None), len(comparison.earlier.slots)))
+    return all(later == place + 1 for place, later in pairwise(chain))
+
+
+def _provider_cut(items: Sequence[Item], slots: Sequence[Slot]) -> int:
     """A provider that has compacted shows its model nothing from before that, even if it is sent again."""
-    summaries = [at for at, slot in enumerate(slots) if slot.kind == SUMMARY]
-    if not summaries:
+    if all(slot.kind != SUMMARY for slot in slots):
         return 0
     cut = last_cut((item.message.role, item.message.author) for item in items)
-    if cut is None or items[cut].message.author != RESPONSES_API:
-        return cut or 0
-    # OpenAI ends the items that `responses.compact` keeps in view with the same item as a compaction on its
-    # server. The server's follows all that was said since the summary before it. What `compact` keeps has gaps.
-    start = max((at for at in summaries if at < cut), default=-1)
-    before = [slot.position for slot in slots[start + 1 : cut] if slot.seq]
-    after = next((slot.position for slot in slots[cut:] if slot.seq), length)
-    chain = [*([-1] if start < 0 else []), *before, after]
-    chain = sorted({*chain, *(at for at in deleted if chain[0] < at < after)})
-    return cut if all(later == position + 1 for position, later in pairwise(chain)) else 0
+    if cut is None or (items[cut].message.author == RESPONSES_API and slots[cut].seen):
+        return 0
+    return cut
 
 
 def _bits(number: int) -> frozenset[int]:

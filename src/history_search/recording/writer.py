@@ -237,7 +237,8 @@ class Writer:
         before = slots[at - 1] if at else None
         position = before.position + bool(before.seq) if before else 0
         if self._is_hosts_own(at):
-            return slot._replace(kind=SUMMARY, position=position, is_pinned=True)
+            seen = 0 if view.follows_all_before_it(self._comparison, at) else ALL_PARTS
+            return slot._replace(kind=SUMMARY, position=position, is_pinned=True, seen=seen)
         return slot._replace(position=max(position, self._length) if at > self._last_stored else position)
 
     @property
