@@ -105,3 +105,18 @@ def test_recalled_text_stays_with_its_prompt_on_another_worker_and_is_not_stored
     second = worker.chat("c", token=first.token, recalled=first.recalled if keeps_text else None)
     assert second.request(held, [user(f"{QUESTION}\n\n{text}", "3"), *held[3:]]) == {0: text}
     assert stored(search).count(FACT) == 1
+
+
+@pytest.mark.parametrize("tail", [[], [user("fig"), bot("grape")]])
+def test_a_session_restored_to_an_older_summary_leaves_what_came_after_it(search, tail):
+    def send(*held):
+        chat = Integration(search).chat("c", token=LAST_TURN)
+        chat.request(held, held)
+        return chat.tool
+
+    send(*PAST)
+    send(PAST[0], summary("first"), *tail, user("kiwi"))
+    send(PAST[0], summary("first"), *tail, user("kiwi"), bot("lemon"), user("mango"))
+    send(PAST[0], summary("second"), user("melon"))
+    tool = send(PAST[0], summary("first"), *tail, user("olive"))
+    assert "> banana" in tool("banana") and "> lemon" not in tool("lemon")

@@ -165,13 +165,16 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
     last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
     if name not in (None, LAST_TURN) and len(last.pairing.known) == 1 and not last.pairing.has_ids:
         return _afresh(chat, listing, missed=missed)  # One equal message must not lead it into the chat's new life.
-    if not chat.last_seq or _begins_alike(last) or (is_one_line and not any(item.host_id for item in items)):
+    summaries = [items[at] for at in last.pairing.new_summaries]
+    may_be_restored = bool(summaries) or any(item.host_id for item in items)
+    if not chat.last_seq or _begins_alike(last) or (is_one_line and not may_be_restored):
         return last
 
     end = next((slot.seq for slot in reversed(last.pairing.old) if slot), 0)
-    summaries = [items[at] for at in last.pairing.new_summaries]
     others = [each for each in map(compare, earlier.others(chat, items, end, summaries)) if _may_have_resumed(each)]
-    if is_one_line:  # Only ids say more than that does: the app may have restored a saved history.
+    if is_one_line:  # The app may have restored a saved history. Only an id or an older summary proves that.
+        if summaries and (older := [each for each in others if not each.pairing.new_summaries]):
+            return max(older, key=_fit)
         return max([last, *(each for each in others if each.pairing.has_ids)], key=_fit)
     return _best(chat, last, others) if others else last
 
