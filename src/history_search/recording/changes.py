@@ -42,7 +42,8 @@ def after_change(got: Message, now: Message, *, in_request: bool = True) -> Mess
     parts: list[Part] = []
     is_replaced = False
     for old, new in _paired_parts(got, now):
-        old_key, new_key = old and part_key(old), new and part_key(new)
+        old_key = part_key(old) if old else None
+        new_key = part_key(new) if new else None
         if old is not None and (old_key is None or _is_part_shortened(old_key, new_key, in_request)):
             parts.append(old)
         else:
