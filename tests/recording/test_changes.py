@@ -299,3 +299,18 @@ def test_a_masked_result_that_equals_a_hidden_one_under_the_same_call_id_replace
     chat.send(*whole[5:], bot("step 2"))
     chat.send(call("1"), result("1", "card [REDACTED]"), bot("step 2"))
     assert not chat.finds("4111")
+
+
+def test_a_first_prompt_whose_first_word_a_hook_replaces_later_is_still_that_prompt(chat):
+    held = [user("walrus is the word, as in the notes from last week"), bot("banana"), user("cherry")]
+    head = chat.send(held[0])
+    chat.send(*held, sent=[user("something is the word, as in the notes from last week"), *held[1:]], after=head)
+    assert chat.hidden("walrus") == ""
+
+
+def test_a_masked_message_that_looks_like_the_first_prompt_is_not_vouched_for(chat):
+    first, later = user("Please remember that the code is apple"), user("Please remember that the code is walrus")
+    head = chat.send(first)
+    sent = [user("Please remember that the code is apple pie"), user("cherry")]
+    chat.send(first, bot("banana"), later, bot("fig"), sent[1], sent=sent, after=head)
+    assert chat.hidden("walrus") == ""

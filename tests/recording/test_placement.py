@@ -316,3 +316,27 @@ def test_a_call_with_a_repeated_id_does_not_lead_to_the_branch_that_had_it_first
     chat.send(user("task 1"))
     chat.send(user("task 1"), call("call_0"), result("call_0", "cherry"))
     assert chat.branch == ["task 1", "call", "cherry"]
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_a_deletion_in_a_tab_that_is_taken_up_again_is_read_against_that_tabs_own_list(chat, has_ids):
+    texts = "apple banana cherry damson elder fig grape kiwi lemon mango".split()
+    held = [(bot if at % 2 else user)(text, text * has_ids) for at, text in enumerate(texts)]
+    chat.send(*held)
+    chat.send(summary("s"), *held[8:], user("melon", "melon" * has_ids))
+    chat.send(*held[:4], *held[6:], user("olive", "olive" * has_ids))
+    assert chat.hidden("elder fig melon") == ""
+
+
+def test_turns_that_nobody_tracked_after_a_known_summary_are_an_edit_and_not_a_window(chat):
+    chat.send(*PAST)
+    chat.send(summary("s"), *PAST[2:])
+    chat.send(summary("s"), user("fig"), bot("grape"), user("kiwi"))
+    assert chat.hidden("apple cherry elder") == "apple"
+
+
+def test_a_prompt_that_stays_between_a_dropped_start_and_a_new_answer_is_known(chat):
+    head = chat.send(*PAST)
+    head = chat.send(summary("s"), *PAST[2:], bot("fig"), after=head)
+    chat.send(summary("s"), PAST[4], bot("grape"), user("kiwi"), after=head)
+    assert chat.hidden("cherry elder fig") == "cherry"

@@ -113,9 +113,11 @@ def likeness(old: Message, new: Message) -> float:
     if len(old_text) >= 8 and new_text.startswith(old_text):
         return 0.9
     old_words, new_words = old_text.split(), new_text.split()
-    # A summary may use the words of a message that it stands for, but it does not begin as that one does.
+    # A summary may use the words of a message that it stands for, but it does not begin or end as that one does.
     if not old_words or not new_words or old_words[0] != new_words[0]:
-        return 0.0
+        shared_end = len(shared_start(old_text[::-1], new_text[::-1]))
+        ends_alike = shared_end >= _LEAST_KEPT and 2 * shared_end >= max(len(old_text), len(new_text))
+        return ALIKE if ends_alike else 0.0
     shared, counts = len(set(old_words) & set(new_words)), (len(set(old_words)), len(set(new_words)))
     if 2 * shared > max(counts) or len(shared_start(old_text, new_text)) >= _LEAST_KEPT:
         return ALIKE + 0.3 * shared / max(counts)

@@ -130,7 +130,8 @@ class Comparison:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
         if self.earlier.ends_exactly:
             return True
-        if self._missed:  # Had there been a compaction meanwhile, the summary would be a new one.
+        if self._missed or (len(said) > 2 and not self.earlier.is_named):
+            # Turns have gone by unseen. Had there been a compaction meanwhile, the summary would be a new one.
             return self._is_window(old) and not any(slot and slot.kind == SUMMARY for slot in self.pairing.old)
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
         has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop

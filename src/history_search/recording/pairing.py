@@ -235,6 +235,8 @@ class _ListCosts:
         may_be_changed = len(old) == 1 and self._slots[old.start].kind == kind
         if kind != PROMPT and not may_be_changed:  # That would follow a request that we never saw.
             cost += 1.05
+        elif kind == PROMPT and not self._missed and any(self._items[at].kind == ANSWER for at in new[:2]):
+            cost += self.EXPECTED
         if (self._missed or self._earlier.ends_exactly) and not is_pinned:
             cost += self.CUT
         return cost

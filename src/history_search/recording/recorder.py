@@ -171,7 +171,10 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
         return last
 
     end = next((slot.seq for slot in reversed(last.pairing.old) if slot), 0)
-    others = [each for each in map(compare, earlier.others(chat, items, end, summaries)) if _may_have_resumed(each)]
+    # A tab that is taken up again holds what the last turn had hidden. Its own last list says more.
+    is_other_tab = end != chat.head and bool(summaries or last.earlier.optional)
+    found = earlier.others(chat, items, 0 if is_other_tab else end, summaries)
+    others = [each for each in map(compare, found) if _may_have_resumed(each)]
     if is_one_line:  # The app may have restored a saved history. Only an id or an older summary proves that.
         if summaries and (older := [each for each in others if not each.pairing.new_summaries]):
             return max(older, key=_fit)
@@ -194,16 +197,22 @@ def _begins_alike(comparison: Comparison) -> bool:
 
 
 def _may_have_resumed(comparison: Comparison) -> bool:
-    """Without ids, a list that is not the last one's must be known to its earlier one, and lack none of its middle."""
+    """Without ids, a list that is not the last one's must be known to its earlier one."""
     has_ids, _, balance = _fit(comparison)
-    return has_ids or ((balance > 0 or comparison.earlier.knows_summaries) and not comparison.deleted)
+    if has_ids:
+        return True
+    if comparison.deleted:  # Equal words are then more likely a coincidence, unless all is known up to the very end.
+        places = comparison.pairing.places
+        return balance == len(comparison.pairing.known) > 2 and len(comparison.earlier.slots) - 1 in places
+    return balance > 0 or comparison.earlier.knows_summaries
 
 
 def _best(chat: Chat, last: Comparison, others: Sequence[Comparison]) -> Comparison:
     """The one that knows most of the list. If several do, it keeps only the messages that all their branches share."""
     # A compaction just as the user goes back to another turn is less likely than a compaction alone.
     fits = {each: (_fit(each), each is last or not each.pairing.new_summaries) for each in [last, *others]}
-    best, *equals = [each for each, fit in fits.items() if fit == max(fits.values())]
+    fitting = [each for each, fit in fits.items() if fit == max(fits.values())]
+    best, *equals = sorted(fitting, key=lambda each: bool(each.earlier.optional))
     for other in equals:
         head, other_head = (chat.tree.ancestor(each.earlier.turn.head, each.depth) for each in (best, other))
         shared = chat.tree.shared_depth(head, other_head)
@@ -238,7 +247,7 @@ def _may_have_skipped(comparison: Comparison, *, has_room_for_token: bool) -> bo
     """Whether turns may have come and gone in an outage, though the earlier list seems to lack nothing."""
     pairing = comparison.pairing
     summaries = pairing.new_summaries
-    if pairing.missed and (comparison.is_fresh_start or (summaries and not pairing.has_ids)):
+    if pairing.missed and (not pairing.is_placed or (summaries and not pairing.has_ids)):
         return True
     if has_room_for_token or pairing.listing.compacted or comparison.is_fresh_start:
         return False

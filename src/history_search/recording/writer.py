@@ -68,7 +68,7 @@ class Writer:
         chat = self._chat
         for slot in self._comparison.deleted:
             if slot.seq and slot.position < self._depth:
-                self._replace(slot, DELETED, erase=True)
+                self._replace(slot, DELETED, erase=slot.position not in self._comparison.earlier.optional)
         slots, pending = self._unchanged()
         self._read_rows(pending)
         backlog = self._backlog()
