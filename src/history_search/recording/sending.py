@@ -39,7 +39,7 @@ def forms_of(listing: Listing, old: Sequence[Slot | None]) -> Sequence[Item | No
     return sent_forms(held, listing.sent, known)
 
 
-def vouched(listing: Listing, forms: Sequence[Item | None]) -> range:
+def vouched(listing: Listing, old: Sequence[Slot | None], forms: Sequence[Item | None]) -> range:
     """The indexes of the held messages that may be stored though they are not sent."""
     held = listing.held
     if listing.vouches == "nothing":
@@ -49,9 +49,10 @@ def vouched(listing: Listing, forms: Sequence[Item | None]) -> range:
         # Between requests, the newest ones wait for the next: a hook may yet mask them.
         return range(len(held) if listing.wrote is None else max(sent, default=0))
     stop = _start_of_window(held, sent)
-    # What looks like the first exchange in another form may be a later message, masked.
-    if any(form and form.digest != item.digest for item, form in zip(held[:stop], forms, strict=False)):
-        return range(0)
+    # What looks like the first exchange in a new form may be a later message, masked.
+    for slot, form in zip(old[:stop], forms, strict=False):
+        if slot and form and form.digest not in (slot.digest, slot.sent_digest):
+            return range(0)
     # A hook may have joined the window's first message with those before it, and masked them.
     if stop < len(held) and (form := forms[stop]) and form.digest != held[stop].digest:
         while stop and held[stop - 1].message.role == form.message.role:

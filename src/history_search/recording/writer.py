@@ -150,7 +150,7 @@ class Writer:
 
     @cached_property
     def _vouched(self) -> range:
-        return sending.vouched(self._listing, self.forms)
+        return sending.vouched(self._listing, self._old, self.forms)
 
     @cached_property
     def _last_stored(self) -> int:
