@@ -401,6 +401,13 @@ def test_recalled_text_outlives_an_outage_and_a_processor_that_rebuilds_prompts(
     assert asked(chat.say("Go on")) == first
 
 
+def test_recalled_text_does_not_pass_to_an_older_prompt_when_its_own_is_dropped(host):
+    chat = chat_about_a_server(host)
+    assert "10.0.0.5" in asked(chat.say(QUESTION))
+    del chat.state[1:3]
+    assert "10.0.0.5" not in str(chat.say("Thanks").requests[-1].items)
+
+
 def test_recall_reads_the_words_of_a_prompt_that_ends_with_a_file(host):
     turn = chat_about_a_server(host).say([QUESTION, BinaryContent(b"Minutes of Monday", media_type="text/plain")])
     assert "10.0.0.5" in turn.requests[0].items[-1].text

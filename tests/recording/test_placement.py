@@ -340,3 +340,24 @@ def test_a_prompt_that_stays_between_a_dropped_start_and_a_new_answer_is_known(c
     head = chat.send(summary("s"), *PAST[2:], bot("fig"), after=head)
     chat.send(summary("s"), PAST[4], bot("grape"), user("kiwi"), after=head)
     assert chat.hidden("cherry elder fig") == "cherry"
+
+
+def test_a_window_may_keep_only_the_first_prompt_and_the_calls_that_answer_the_last(chat):
+    head = chat.send(*PAST[:3])
+    chat.send(PAST[0], call("1"), result("1", "fig"), after=head)
+    assert chat.hidden("banana cherry") == "banana cherry"
+
+
+def test_a_first_answer_that_is_regenerated_under_a_stale_token_abandons_what_followed(chat):
+    head = chat.send(*PAST[:3])
+    chat.send(PAST[0], after=head)
+    chat.send(PAST[0], call("1"), result("1", "fig"), after=head)
+    assert chat.hidden("banana cherry") == ""
+
+
+def test_a_tab_from_before_a_chat_was_forgotten_does_not_find_its_new_life(chat):
+    head = chat.send(*PAST)
+    chat.store.forget("c")
+    chat.send(user("fig"), bot("grape"), user("kiwi"))
+    chat.send(summary("s"), user("lemon"), after=head)
+    assert chat.hidden("fig grape kiwi") == ""

@@ -332,8 +332,10 @@ class _Run:
                 continue
             match _note(message):
                 case {"prompt": str(prompt_id), "recalled": str(text)} if prompt and message.run_id:
-                    ids[prompt.timestamp] = prompt_id
-                    self.chat.recalled[prompt_id] = text
+                    # An older one is a pinned prompt: the window has dropped the one that this response answered.
+                    if prompt.timestamp.isoformat() >= prompt_id:
+                        ids[prompt.timestamp] = prompt_id
+                        self.chat.recalled[prompt_id] = text
             prompt = None
         # With no store to say that a prompt is new, an id must. A stored prompt has none, so a retry is the same one.
         if self._integration.reads_own_source and (prompt := _waiting_prompt(self._held)):

@@ -133,9 +133,16 @@ class Comparison:
         if self._missed or (len(said) > 2 and not self.earlier.is_named):
             # Turns have gone by unseen. Had there been a compaction meanwhile, the summary would be a new one.
             return self._is_window(old) and not any(slot and slot.kind == SUMMARY for slot in self.pairing.old)
+        if self._answers_last_request(said):
+            return True
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
         has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop
         return self._is_window(old) and not is_edit and not has_only_grown
+
+    def _answers_last_request(self, said: list[str]) -> bool:
+        """A new answer to a pinned prompt would have needed a request of its own, and a token would name that one."""
+        is_last = self.earlier.is_named and self.earlier.turn.head == self._chat.head
+        return is_last and self._slots[-1].kind in (PROMPT, RESULT) and said[:1] in ([CALL], [ANSWER])
 
     def _is_window(self, old: range) -> bool:
         """Whether these messages are the whole earlier list, or all of it after something that it had hidden."""

@@ -163,8 +163,10 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
         return compare(named)
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
-    if name not in (None, LAST_TURN) and len(last.pairing.known) == 1 and not last.pairing.has_ids:
-        return _afresh(chat, listing, missed=missed)  # One equal message must not lead it into the chat's new life.
+    if name not in (None, LAST_TURN) and len(last.pairing.known) <= 1 and not last.pairing.has_ids:
+        return _afresh(
+            chat, listing, missed=missed
+        )  # No summary or equal message may lead it into the chat's new life.
     summaries = [items[at] for at in last.pairing.new_summaries]
     may_be_restored = bool(summaries) or any(item.host_id for item in items)
     if not chat.last_seq or _begins_alike(last) or (is_one_line and not may_be_restored):
