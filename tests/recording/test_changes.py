@@ -314,3 +314,10 @@ def test_a_masked_message_that_looks_like_the_first_prompt_is_not_vouched_for(ch
     sent = [user("Please remember that the code is apple pie"), user("cherry")]
     chat.send(first, bot("banana"), later, bot("fig"), sent[1], sent=sent, after=head)
     assert chat.hidden("walrus") == ""
+
+
+def test_a_pinned_prompt_that_the_host_goes_on_to_hold_masked_replaces_no_other(chat):
+    masked = user("[removed]")
+    head = chat.send(*PAST, sent=[masked, *PAST[1:]])
+    chat.send(summary("s"), masked, *PAST[3:], after=head)
+    assert chat.hidden("apple banana cherry") == "banana cherry"

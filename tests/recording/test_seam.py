@@ -120,3 +120,18 @@ def test_a_session_restored_to_an_older_summary_leaves_what_came_after_it(search
     send(PAST[0], summary("second"), user("melon"))
     tool = send(PAST[0], summary("first"), *tail, user("olive"))
     assert "> banana" in tool("banana") and "> lemon" not in tool("lemon")
+
+
+def test_a_whole_session_that_shares_nothing_with_the_last_was_emptied_unseen(search):
+    Integration(search).chat("c", token=LAST_TURN).request(PAST, PAST[3:], vouched=True)
+    chat = Integration(search).chat("c", token=LAST_TURN)
+    chat.request([user("fig"), bot("grape"), user("kiwi")], [bot("grape"), user("kiwi")], vouched=True)
+    assert "> fig" in chat.tool("fig") and "> apple" not in chat.tool("apple")
+
+
+def test_a_result_that_was_answered_before_we_saw_it_cleared_is_a_gap(search):
+    chat = Integration(search).chat("c")
+    chat.request(PAST[:1], PAST[:1])
+    held = [PAST[0], call("1"), result("1", "walrus"), *PAST[1:3]]
+    chat.request(held, [*held[:2], result("1", "[cleared]"), *held[3:]])
+    assert "recorded" in chat.tool("walrus")

@@ -130,6 +130,8 @@ class Comparison:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
         if self.earlier.ends_exactly:
             return True
+        if not self._missed and self._hides_in_requests_only:
+            return False
         if self._missed or (len(said) > 2 and not self.earlier.is_named):
             # Turns have gone by unseen. Had there been a compaction meanwhile, the summary would be a new one.
             return self._is_window(old) and not any(slot and slot.kind == SUMMARY for slot in self.pairing.old)
@@ -162,6 +164,13 @@ class Comparison:
         """Those of them that the earlier list surely held."""
         slots = self._slots[places.start : places.stop]
         return [slot for slot in slots if not slot.seq or slot.position not in self.earlier.optional]
+
+    @cached_property
+    def _hides_in_requests_only(self) -> bool:
+        """Whether the earlier list held the whole branch and sent less. Such a host's own list does not slide."""
+        stored = [slot for slot in self._slots if slot.seq]
+        is_whole = len(stored) == self.depth and not self.earlier.optional
+        return is_whole and not all(slot.is_sent for slot in stored)
 
     @cached_property
     def _opening(self) -> int:

@@ -61,6 +61,7 @@ class Pairing:
         if not is_unchanged and not (has_grown and self.ids_change):
             if self.ids_change:
                 self._slots = [slot._replace(host_id="") for slot in self._slots]
+            self._slots = _in_held_forms(self._slots, set(new_digests))
             old, new = lineup.keys(self._slots, self._items)
             self.places = lineup.same(old, new, _ListCosts(self, old, new))
             self._pair_changed()
@@ -168,6 +169,14 @@ def is_among_kept_prompts(items: Sequence[Item], at: int, summaries: Sequence[in
     """Whether only prompts stand between this index and a new summary. Hosts keep some on either side of one."""
     near = (range(min(at, summary + 1), max(at, summary)) for summary in summaries)
     return any(all(items[each].kind in (PROMPT, SUMMARY) for each in between) for between in near)
+
+
+def _in_held_forms(slots: Sequence[Slot], digests: set[int]) -> list[Slot]:
+    """A host may go on to hold a message in the form in which a hook had it sent."""
+    return [
+        slot._replace(digest=slot.sent_digest) if slot.sent_digest in digests and slot.digest not in digests else slot
+        for slot in slots
+    ]
 
 
 def _is_version(slot: Slot, stored: Message, item: Item) -> bool:

@@ -18,7 +18,7 @@ from ..stores.tree import ROOT
 from ..stores.turns import ALL_PARTS, DELETED, RecordedTurn, Slot
 from . import changes, sending, view
 from .comparison import Comparison
-from .items import ANSWER, PROMPT, Item
+from .items import ANSWER, CALL, PROMPT, Item
 from .sending import is_stored
 
 logger = logging.getLogger("history_search")
@@ -89,7 +89,10 @@ class Writer:
         deleted = [chat.tree.depth(seq) - 1 for seq, version in self._versions.items() if version == DELETED]
         scope = view.scope_of(self._items, slots, self._length, deleted)
         turn = RecordedTurn(self._head, scope, self._versions, slots, self._comparison.pairing.ids_change)
-        late = self.added[:-1] if self._comparison.pairing.missed else backlog
+        # What the model has answered already, it got in a request that we did not see.
+        answered = max((at for at in self.added if slots[at].kind in (CALL, ANSWER)), default=0)
+        unseen = backlog.union(at for at in self.added if at < answered)
+        late = self.added[:-1] if self._comparison.pairing.missed else unseen
         view.note_gaps(chat, self._comparison, turn, unsent, [slots[at] for at in late])
         return turn
 
