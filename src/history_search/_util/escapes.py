@@ -85,7 +85,7 @@ _PERCENT_ENCODED = re.compile(
 
 def decode(text: str, *, links: bool = True) -> str:
     for sign, pattern, find in _STEPS:
-        if sign in text and pattern.search(text, text.find(sign)) and (links or find is not in_links):
+        if sign in text and pattern.search(text) and (links or find is not in_links):
             text = _edited(text, find(text))
     return text
 
@@ -176,7 +176,7 @@ _STEPS = (
     ("_", _UNDERSCORES, _underscores),
     ("%", _PERCENT_ENCODED, in_links),
 )
-"""Every message goes through these, so each is ruled out quickly: by a character, then by a pattern that begins so."""
+"""Every message goes through these, so each has two quick ways to be ruled out: a character, and then a pattern."""
 
 
 def _edited(text: str, edits: Iterable[_Edit]) -> str:
