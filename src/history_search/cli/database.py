@@ -265,7 +265,8 @@ def forget(
     with open_store(database, read_only=dry_run, create=False) as store:
         if message is not None:
             chat = choose_chat(store.chat_ids(), chat)
-        ids = store.would_forget(chat, message, user_id=user, idle_since=idle_since)
+        needs_ids = dry_run or idle_since is None  # To list them, or to report an unknown chat or user.
+        ids = store.would_forget(chat, message, user_id=user, idle_since=idle_since) if needs_ids else []
         if not dry_run:  # Even if it is unknown: that finishes an erasure that a reader had blocked.
             what = _erase(store, chat, message, user, idle_since)
     if not ids and user is not None:
