@@ -68,9 +68,7 @@ class HistorySearch:
         _check_range("cache_bytes", cache_bytes, 0, 2**63)
         if not isinstance(language, str) or language not in WORDING:
             raise InvalidInput(f"language must be one of {', '.join(WORDING)}, not {language!r}")
-        for name, function in (("rerank", rerank), ("on_search", on_search)):
-            if function is not None and not callable(function):
-                raise InvalidInput(f"{name}= takes a function, not a {type(function).__name__}")
+        check_functions(rerank=rerank, on_search=on_search)
         if not isinstance(rerank_timeout, int | float) or not rerank_timeout > 0:
             raise InvalidInput(f"rerank_timeout must be a number of seconds above 0, not {rerank_timeout!r}")
         if (
@@ -271,6 +269,12 @@ class HistorySearch:
             rerank_timeout=self._rerank_timeout,
             skip_tools=self.skip_tools,
         )
+
+
+def check_functions(**options: object) -> None:
+    for name, function in options.items():
+        if function is not None and not callable(function):
+            raise InvalidInput(f"{name}= takes a function, not a {type(function).__name__}")
 
 
 def _check_range(name: str, value: object, least: int, most: int) -> None:

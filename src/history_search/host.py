@@ -19,7 +19,7 @@ from ._util.threads import finish_in_thread, run_in_thread
 from .chat.identity import is_own_tool, part_key
 from .chat.messages import SUMMARY, Id, Message, Part, Text, id_text, make_chat_id
 from .chat.scope import EMPTIED, EMPTY, GAP_REASONS, LAST_TURN, Scope, Turn, with_mark
-from .client import HistorySearch
+from .client import HistorySearch, check_functions
 from .errors import HistorySearchError, InvalidInput, StoreUnavailable
 from .labels import TOOL_NAME
 from .recording import recorder, sending
@@ -88,9 +88,7 @@ class Integration:
         record_encrypted: bool = False,
         record_expiring: bool = False,
     ) -> None:
-        for name, function in (("chat_id", chat_id), ("redact", redact)):
-            if function is not None and not callable(function):
-                raise InvalidInput(f"{name}= takes a function, not a {type(function).__name__}")
+        check_functions(chat_id=chat_id, redact=redact)
         self.search = search if isinstance(search, HistorySearch) else HistorySearch(search)
         self.name_chat = chat_id
         self.redact = redact

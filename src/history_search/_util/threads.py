@@ -23,8 +23,8 @@ _callers_loop: ContextVar[AbstractEventLoop | None] = ContextVar("history_search
 
 _THREADS = 32
 
-_POLL_SECONDS = 0.02
-"""How soon a thread that waits for the caller's loop notices a cancellation."""
+POLL_SECONDS = 0.02
+"""How soon a thread that waits for the app's code notices a cancellation."""
 
 
 async def run_in_thread(work: Callable[[], _R], *, may_wait_for_loop: bool) -> _R:
@@ -66,7 +66,7 @@ def resolve(value: _R | Awaitable[_R]) -> _R:
         return asyncio.run(_awaited(value))
     future = asyncio.run_coroutine_threadsafe(_awaited(value), loop)
     try:
-        while wait([future], _POLL_SECONDS).not_done and not future.cancelled():
+        while wait([future], POLL_SECONDS).not_done and not future.cancelled():
             check_cancelled()
         return future.result()
     finally:

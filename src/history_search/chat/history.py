@@ -17,16 +17,16 @@ def searched(message: Message) -> Searched:
     return *document(message), header_of(message)
 
 
+def is_skipped(part: Part, names: Collection[str]) -> bool:
+    """Whether it is of one of these tools. A result loses its name when a window cuts off its call, so it may be."""
+    return isinstance(part, ToolCall | ToolResult) and (not part.name or part.name in names)
+
+
 def without_tools(message: Message, names: Collection[str]) -> Message:
     """With empty text in place of those tools' calls and results, so that the other parts keep their positions."""
     if not names:
         return message
-
-    def is_skipped(part: Part) -> bool:
-        # A result whose tool is not known may be of any tool.
-        return isinstance(part, ToolCall | ToolResult) and (not part.name or part.name in names)
-
-    return replace(message, parts=tuple(Text("") if is_skipped(part) else part for part in message.parts))
+    return replace(message, parts=tuple(Text("") if is_skipped(part, names) else part for part in message.parts))
 
 
 class History(Protocol):

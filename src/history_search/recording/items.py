@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from .._util.encoding import plain_value
+from ..chat.history import is_skipped
 from ..chat.identity import OPEN, PartKey, digest, drop_replies, part_key, part_keys, text_digest
 from ..chat.messages import SUMMARY, UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
 from ..errors import InvalidInput
@@ -136,7 +137,7 @@ class Reader:
         for original in message.parts:
             part = original
             try:
-                if self.skip_tools and self._is_skipped(part):
+                if self.skip_tools and is_skipped(part, self.skip_tools):
                     continue
                 if type(part) is Text and OPEN in part.text:
                     part = Text(drop_replies(part.text).strip())
@@ -158,10 +159,6 @@ class Reader:
         if self.redactors and message.author and message.role != SUMMARY:
             message = replace(message, author=self._redacted(message.author))
         return message, keys
-
-    def _is_skipped(self, part: Part) -> bool:
-        """A result loses its tool's name when a window cuts off its call, and may then be of any tool."""
-        return isinstance(part, ToolCall | ToolResult) and (not part.name or part.name in self.skip_tools)
 
     def _redacted_part(self, part: Part) -> Part:
         match part:

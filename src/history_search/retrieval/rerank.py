@@ -8,7 +8,7 @@ from math import hypot, isfinite, sqrt
 from typing import SupportsFloat, TypeAlias
 
 from .. import engine
-from .._util.threads import cancelled, check_cancelled, resolve
+from .._util.threads import POLL_SECONDS, cancelled, check_cancelled, resolve
 from ..errors import HistorySearchError
 from .hidden import HiddenMessages, printable
 
@@ -21,8 +21,6 @@ _PASSAGE_CHARS = 300
 """What a default snippet shows, so that the function judges what the model would read."""
 _THEIR_WEIGHT = 0.7
 """Beside 1 for our own score, which knows what the function doesn't see: the rest of the message and of the chat."""
-_POLL_SECONDS = 0.02
-"""How soon a search that waits for the function notices that it was cancelled."""
 
 
 def passages(ranking: engine.Ranking, hidden: HiddenMessages) -> list[str]:
@@ -58,7 +56,7 @@ def scores_in_time(score: Rerank, words: str, passages: list[str], seconds: floa
     deadline = time.monotonic() + seconds
     threading.Thread(target=context.run, args=[run], name="history-search-rerank", daemon=True).start()
     try:
-        while wait([result], _POLL_SECONDS).not_done:
+        while wait([result], POLL_SECONDS).not_done:
             check_cancelled()
             if time.monotonic() > deadline:
                 raise HistorySearchError(f"it took longer than rerank_timeout, {seconds:g} s")

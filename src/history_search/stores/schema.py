@@ -43,7 +43,7 @@ TABLES = {
     "history_search_links": """
         chat_id {key} NOT NULL, relation {key} NOT NULL, other {key} NOT NULL,
         PRIMARY KEY (chat_id, relation, other)""",
-    # Recall spoke for this prompt in the turn with this token. Only for prompts that their host gives no id.
+    # Recall spoke for this prompt in the turn with this token.
     "history_search_recalls": """
         chat_id {key} NOT NULL, seq BIGINT NOT NULL, token {key} NOT NULL, PRIMARY KEY (chat_id, seq)""",
 }

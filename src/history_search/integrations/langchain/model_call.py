@@ -102,7 +102,7 @@ class Run:
     compacted: bool = False
     """Whether the app has said that a compaction took what the state has lost since."""
     wrote: Sequence[Message] = ()
-    """The response to that call, while it waits to be recorded: output hooks may yet mask or refuse it."""
+    """The model's last response, while it waits to be recorded: output hooks may yet mask or refuse it."""
     _translated: dict[int, tuple[BaseMessage, object, list[Message]]] = field(default_factory=dict)
     """By the object's identity: the message, what it said then, and its translation."""
 
