@@ -170,5 +170,5 @@ def test_a_missing_extra_is_named():
 def test_help_loads_no_search_code():
     done = subprocess.run([sys.executable, "-v", *PROGRAM[1:], "--help"], capture_output=True, text=True, check=True)
     loaded = {line.split("'")[1] for line in done.stderr.splitlines() if line.startswith("import '")}
-    assert "history_search.cli.search" in loaded
+    assert "history_search.cli" in loaded
     assert not loaded & {"Stemmer", "stringzilla", "psycopg", "mcp", "history_search.engine"}

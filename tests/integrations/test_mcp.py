@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 
 from history_search import Message, open_store
-from history_search.files import open_source
+from history_search.files.source import open_source
 from history_search.integrations.mcp import create_server
 from history_search.tool.wording import WORDING
 from history_search.transcripts import callers
@@ -240,7 +240,7 @@ async def test_filters_steer_the_search(home, arguments):
 
 async def test_a_failure_is_an_error_and_nothing_found_is_not(tmp_path):
     path = compacted(Codex(), "kiwi").save(tmp_path / "chat.jsonl")
-    async with Client(create_server(open_source(str(path), None), "en")) as client:
+    async with Client(create_server((open_source(str(path)), path.stem), "en")) as client:
         assert not (await client.call_tool(TOOL, {"query": "absent"})).is_error
         path.unlink()
         assert (await client.call_tool(TOOL, {"query": "password"})).is_error

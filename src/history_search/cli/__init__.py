@@ -3,7 +3,7 @@
 import os
 import sys
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import click
 
@@ -12,20 +12,20 @@ from ..errors import HistorySearchError
 from .terminal import ERROR, complain, prepare_streams, show_warnings
 
 _COMMANDS = {
-    "demo": ("search", "demo"),
-    "eval": ("eval", "eval_"),
-    "search": ("search", "search"),
-    "explain": ("search", "explain"),
-    "status": ("database", "status"),
-    "import": ("database", "import_"),
-    "export": ("database", "export"),
-    "forget": ("database", "forget"),
-    "migrate": ("database", "migrate"),
-    "mcp": ("hosts", "mcp"),
-    "hook": ("hosts", "hook"),
-    "labels": ("hosts", "labels"),
+    "demo": ("search", "Show a summary losing a detail, and the search finding it."),
+    "eval": ("eval", "Measure on your own chats what the search would bring back."),
+    "search": ("search", "Print what the model would get for a query."),
+    "explain": ("search", "Show why a query finds what it does, and not the rest."),
+    "status": ("database", "List the chats, and what is hidden or was not recorded."),
+    "import": ("database", "Copy a chat file into a database."),
+    "export": ("database", "Write chats, with every branch, as JSON Lines."),
+    "forget": ("database", "Erase a chat, a message, a user's chats or idle chats."),
+    "migrate": ("database", "Bring a database to this release's format."),
+    "mcp": ("hosts", "Serve the tool to Claude Code, Codex or another MCP host."),
+    "hook": ("hosts", "Remind a coding agent of the search after a compaction."),
+    "labels": ("hosts", "Print the tool's titles as JSON, for a front end."),
 }
-"""The module and the function of each, in the order of `--help`."""
+"""The module that has each as `NAME_command`, and its line in `--help`."""
 
 
 class _Program(click.Group):
@@ -35,9 +35,12 @@ class _Program(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module, name = _COMMANDS[cmd_name]
-        command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
-        return command
+        module = import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}")
+        return cast(click.Command, getattr(module, f"{cmd_name}_command"))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

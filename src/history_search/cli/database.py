@@ -1,28 +1,27 @@
 """The commands that look after a database: `status`, `import`, `export`, `forget` and `migrate`."""
 
-from __future__ import annotations
-
 import os
 import shlex
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import asdict
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import Any
 
 import click
 
 from ..chat.messages import Branch, id_text
 from ..chat.scope import GAP_REASONS, Scope
 from ..errors import InvalidInput, NotFound
-from .search import keeping, scope_options, tail_length
+from ..files.source import FileSource, choose_chat, choose_chats, open_source, unknown_chat
+from ..stores import Store, is_database, open_store
+from ..stores.exchange import branch_records
+from ..stores.schema import FORMAT
+from .options import SCOPE_OPTIONS, keeping, tail_length
 from .terminal import as_typed, complain, counted, echo_json, echo_lines, json_line, printable, progress_bar
-
-if TYPE_CHECKING:
-    from ..files.chats import ChatFile
-    from ..stores import Store
 
 _ID_COLUMNS = 60
 """A longer id pushes its own row's counts to the right, and not every row's."""
@@ -35,31 +34,27 @@ _ID_COLUMNS = 60
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show at most N chats.")
 @click.option("--after", metavar="ID", help="Start after this chat: the last one of the page before.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
-def status(
+def status_command(
     address: str, chat: str | None, user: str | None, limit: int | None, after: str | None, as_json: bool
 ) -> None:
     """List the chats, how much of each is hidden, and what was not recorded.
 
     SOURCE is a database or a chat file. The counts are of messages on the current branch.
     """
-    from ..files.chats import read_chat_file
-    from ..files.source import choose_chat
-    from ..stores import is_database, open_store
-
     if chat is not None and (user, after) != (None, None):
         raise click.UsageError("--chat names one chat, so leave out --user and --after")
     one_more = None if limit is None else limit + 1  # To tell whether another page follows.
-    if is_database(address):
-        with open_store(address, read_only=True) as store:
-            chats = _in_store(store, chat, user, after, one_more)
-    elif (contents := read_chat_file(Path(address))).records:
-        with open_store("memory:") as store:  # An export holds the gaps and links that a branch lacks.
-            store.import_chats(contents.records)
-            chats = [info | {"updated_at": None} for info in _in_store(store, chat, user, after, one_more)]
-    else:
-        chats = [] if user is not None else _in_file(contents.branches, chat, after)
-    if chat is not None:
-        choose_chat([info["id"] for info in chats], chat)
+    with closing(open_source(address)) as source:
+        if isinstance(source, Store):
+            chats = _in_store(source, chat, user, after, one_more)
+        elif records := source.contents().records:
+            with open_store("memory:") as store:  # An export holds the gaps and links that a branch lacks.
+                store.import_chats(records)
+                chats = [info | {"updated_at": None} for info in _in_store(store, chat, user, after, one_more)]
+        else:
+            chats = [] if user is not None else _in_file(source, chat, after)
+    if chat is not None and not chats:
+        raise unknown_chat(chat)
     if user is not None and after is None and not chats:
         raise _unknown_user(user)
 
@@ -77,32 +72,25 @@ def status(
 def _in_store(
     store: Store, chat: str | None, user: str | None, after: str | None, limit: int | None
 ) -> list[dict[str, Any]]:
-    chats = store.chats(after=after, limit=limit, user_id=user, chat_id=chat, unrecorded=True)
-    if user is not None:  # With those that are only linked to the user, as `export` and `forget` take them.
-        linked = {id for id in store.would_forget(user_id=user) if id > (after or "")} - {info.id for info in chats}
-        chats += [info for id in sorted(linked)[:limit] for info in store.chats(chat_id=id, unrecorded=True)]
-        chats.sort(key=lambda info: info.id)
-    return [_info(info.id, info.messages, info.hidden, info.gaps, info.updated_at) for info in chats]
+    if user is None:
+        infos = store.chats(after=after, limit=limit, chat_id=chat, unrecorded=True)
+    else:  # With those that are only linked to the user, as `export` and `forget` take them.
+        ids = [id for id in store.would_forget(user_id=user) if id > (after or "")]
+        infos = [info for id in ids[:limit] for info in store.chats(chat_id=id, unrecorded=True)]
+    return [asdict(info) | {"updated_at": info.updated_at.isoformat(timespec="seconds")} for info in infos]
 
 
-def _in_file(branches: dict[str, Branch], chat: str | None, after: str | None) -> list[dict[str, Any]]:
-    """In the file's own order."""
-    from ..files.source import choose_chat
-
-    ids = list(branches) if chat is None else [choose_chat(branches, chat)]
+def _in_file(file: FileSource, chat: str | None, after: str | None) -> list[dict[str, Any]]:
+    ids = choose_chats(file, chat)
     if after is not None:
-        ids = ids[ids.index(choose_chat(ids, after)) + 1 :]
+        ids = ids[ids.index(choose_chats(file, after)[0]) + 1 :]
     infos = []
     for id in ids:
-        scope = Scope.of_branch(branches[id])
-        gaps = ["summary"] if scope.unrecorded else []
-        infos.append(_info(id, len(branches[id].messages), scope.hidden_count(), gaps, None))
+        branch = file.branch(id)
+        scope = Scope.of_branch(branch)
+        counts = {"messages": len(branch.messages), "hidden": scope.hidden_count()}
+        infos.append({"id": id, **counts, "updated_at": None, "gaps": ["summary"] if scope.unrecorded else []})
     return infos
-
-
-def _info(id: str, messages: int, hidden: int, gaps: Sequence[str], updated_at: datetime | None) -> dict[str, Any]:
-    updated = updated_at and updated_at.isoformat(timespec="seconds")
-    return {"id": id, "messages": messages, "hidden": hidden, "updated_at": updated, "gaps": gaps}
 
 
 def _echo_table(chats: list[dict[str, Any]]) -> None:
@@ -120,23 +108,19 @@ def _unknown_user(user: str) -> NotFound:
     return NotFound(f"there is no chat of user {user!r} here; a user's chats are named by make_chat_id(user, ...)")
 
 
-@click.command("import")
+@click.command(params=[*SCOPE_OPTIONS])
 @click.argument("file")
 @click.argument("database")
 @click.option("--chat", metavar="ID", help="The id to store it under. Default: an export's own, or the file's name.")
-@scope_options
-def import_(file: str, database: str, chat: str | None, keep_last: int | None, everything: bool) -> None:
+def import_command(file: str, database: str, chat: str | None, keep_last: int | None, everything: bool) -> None:
     """Copy a chat file into a database.
 
     The database is made if it is missing. Repeating an import adds nothing, and a failed one stores nothing.
     """
-    from ..files.chats import read_chat_file
-    from ..stores import is_database, open_store
-
     tail = tail_length(keep_last, everything)
     if is_database(file):
         raise InvalidInput("FILE is a database; the order is `import FILE DATABASE`, and `export` makes a file of one")
-    contents = read_chat_file(Path(file))  # First, so that a bad file leaves no new database behind.
+    contents = FileSource(Path(file)).contents()  # First, so that a bad file leaves no new database behind.
     branches = contents.branches
     if chat is not None:
         if len(branches) != 1:
@@ -145,21 +129,15 @@ def import_(file: str, database: str, chat: str | None, keep_last: int | None, e
     if tail is not None:
         branches = {id: keeping(branch, tail) for id, branch in branches.items()}
 
+    records = contents.records or chain.from_iterable(branch_records(id, branch) for id, branch in branches.items())
+    length = len(contents.records) or sum(len(branch.messages) for branch in branches.values())
     with open_store(database) as store:
-        added = _load(store, contents, branches, chat)
+        with progress_bar("Importing", length, records) as progress:
+            added = store.import_chats(progress, chat_id=chat)
         if tail is not None:
             _compact(store, branches)
     where = f"chat {next(iter(branches))!r}" if len(branches) == 1 else counted(len(branches), "chat")
     click.echo(printable(f"Imported {counted(added, 'new message')} into {where}."))
-
-
-def _load(store: Store, contents: ChatFile, branches: dict[str, Branch], chat: str | None) -> int:
-    from ..stores.exchange import branch_records
-
-    records = contents.records or chain.from_iterable(branch_records(id, branch) for id, branch in branches.items())
-    length = len(contents.records) or sum(len(branch.messages) for branch in branches.values())
-    with progress_bar("Importing", length, records) as progress:
-        return store.import_chats(progress, chat_id=chat)
 
 
 def _compact(store: Store, branches: dict[str, Branch]) -> None:
@@ -176,57 +154,38 @@ def _compact(store: Store, branches: dict[str, Branch]) -> None:
 @click.option("--chat", metavar="ID", help="Export this chat alone.")
 @click.option("--user", metavar="ID", type=as_typed, help="Export this user's chats, with their sub-agents' chats.")
 @click.option("-o", "--output", metavar="FILE", default="-", help="Write here instead of to standard output.")
-def export(database: str, chat: str | None, user: str | None, output: str) -> None:
+def export_command(database: str, chat: str | None, user: str | None, output: str) -> None:
     """Write chats, with every branch, as JSON Lines."""
-    from ..files.source import choose_chat
-    from ..stores import is_database, open_store
-
     if chat is not None and user is not None:
         raise click.UsageError("give either --chat or --user, not both")
     if is_database(output):
         raise InvalidInput("--output names a database; name a file to write, such as chats.jsonl")
     with open_store(database, read_only=True) as store:
-        chat_ids = store.chat_ids() if user is None else store.would_forget(user_id=user)
-        if user is not None and not chat_ids:
-            raise _unknown_user(user)
-        if chat is not None or not chat_ids:
-            chat_ids = [choose_chat(chat_ids, chat)]
-        with _opened(output) as file:
-            for id in chat_ids:
-                file.writelines(f"{json_line(record)}\n".encode() for record in store.export_chat(id))
-            file.flush()
+        chat_ids = choose_chats(store, chat) if user is None else store.would_forget(user_id=user)
+        if not chat_ids:
+            raise NotFound("there are no chats here") if user is None else _unknown_user(user)
+        try:
+            _write(output, (f"{json_line(record)}\n".encode() for id in chat_ids for record in store.export_chat(id)))
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise InvalidInput(f"cannot write {output}: {error.strerror}; give --output another path") from None
 
 
-@contextmanager
-def _opened(output: str) -> Iterator[IO[bytes]]:
-    if output == "-":
-        yield sys.stdout.buffer
+def _write(output: str, lines: Iterable[bytes]) -> None:
+    """A file is readable by its owner only, and appears whole or not at all. A device or a pipe is never replaced."""
+    if output == "-" or (os.path.exists(output) and not os.path.isfile(output)):
+        with click.open_file(output, "wb") as stream:
+            stream.writelines(lines)
+            stream.flush()
         return
-    try:
-        # A device or a pipe is written to, never replaced.
-        special = os.path.exists(output) and not os.path.isfile(output)
-        with open(output, "wb") if special else _replacing(Path(os.path.realpath(output))) as file:
-            yield file
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InvalidInput(f"cannot write {output}: {error.strerror}; give --output another path") from None
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that only its owner can read, and that appears whole or not at all."""
-    from tempfile import mkstemp
-
-    descriptor, draft = mkstemp(dir=path.parent, prefix=".history-search-")
-    try:
-        with open(descriptor, "wb") as file:
-            yield file
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    except BaseException:
-        os.unlink(draft)
-        raise
+    path = os.path.realpath(output)
+    with TemporaryDirectory(prefix=".history-search-", dir=os.path.dirname(path)) as folder:
+        with NamedTemporaryFile(dir=folder, delete=False) as draft:
+            draft.writelines(lines)
+            draft.flush()
+            os.fsync(draft.fileno())
+        os.replace(draft.name, path)
 
 
 def _date(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
@@ -247,16 +206,13 @@ def _date(context: click.Context, option: click.Parameter, text: str | None) -> 
     "--idle-since", metavar="DATE", callback=_date, help="Forget every chat unchanged since then (UTC by default)."
 )
 @click.option("--dry-run", is_flag=True, help="List what would be erased, and erase nothing.")
-def forget(
+def forget_command(
     database: str, chat: str | None, message: str | None, user: str | None, idle_since: datetime | None, dry_run: bool
 ) -> None:
     """Erase a chat, a message, a user's chats or idle chats for good.
 
     A chat's sub-agent chats go with it.
     """
-    from ..files.source import choose_chat
-    from ..stores import open_store
-
     targets = [chat if message is None else message, user, idle_since]
     if len([target for target in targets if target is not None]) != 1:
         raise click.UsageError(
@@ -264,7 +220,7 @@ def forget(
         )
     with open_store(database, read_only=dry_run, create=False) as store:
         if message is not None:
-            chat = choose_chat(store.chat_ids(), chat)
+            chat = choose_chat(store, chat)
         needs_ids = dry_run or idle_since is None  # To list them, or to report an unknown chat or user.
         ids = store.would_forget(chat, message, user_id=user, idle_since=idle_since) if needs_ids else []
         if not dry_run:  # Even if it is unknown: that finishes an erasure that a reader had blocked.
@@ -272,7 +228,7 @@ def forget(
     if not ids and user is not None:
         raise _unknown_user(user)
     if not ids and chat is not None:
-        raise NotFound(f"there is no chat {chat!r} here; `history-search status` lists the ids for --chat")
+        raise unknown_chat(chat)
     if dry_run:
         what = counted(len(ids), "chat") if message is None else f"{counted(len(ids), 'message')} of chat {chat!r}"
         echo_lines([f"Would forget {what}{':' if ids else '.'}", *(f"  {id}" for id in ids)])
@@ -296,14 +252,11 @@ def _erase(store: Store, chat: str | None, message: str | None, user: str | None
 
 @click.command()
 @click.argument("database")
-def migrate(database: str) -> None:
+def migrate_command(database: str) -> None:
     """Bring a database to this release's format.
 
     Its first write does that too. Run this if the app's role may not alter tables, or to choose the moment.
     """
-    from ..stores import open_store
-    from ..stores.schema import FORMAT
-
     with open_store(database, create=False) as store:
         was_older = store.migrate()
     click.echo(f"The database is {'now' if was_older else 'already'} in format {FORMAT}, which this release writes.")

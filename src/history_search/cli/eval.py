@@ -1,22 +1,19 @@
 """`history-search eval`: the chats that it reads, and its report. The method is in `evaluation`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from ..chat.messages import Branch
+from ..client import HistorySearch
 from ..errors import HistorySearchError, InvalidInput
-from .search import reply_options
+from ..files.source import choose_chats, open_source
+from .evaluation import Outcome, Replay
+from .options import REPLY_OPTIONS
 from .terminal import complain, counted, echo_json, echo_lines, progress_bar
-
-if TYPE_CHECKING:
-    from .evaluation import Outcome
 
 _EXAMPLES = 3
 """Of each outcome."""
@@ -34,17 +31,6 @@ _LIMITS = (
 )
 
 
-@dataclass(frozen=True)
-class Example:
-    """`last_seen` and `used` are places in the chat, counted from 1."""
-
-    chat: str
-    value: str
-    last_seen: int
-    used: int
-    query: str
-
-
 @dataclass
 class Report:
     """Its fields are the keys of `--json`."""
@@ -59,7 +45,8 @@ class Report:
     came_back: int = 0
     reply_chars: int = 0
     longest_reply_chars: int = 0
-    examples: dict[str, list[Example]] = field(default_factory=lambda: {"came_back": [], "missed": []})
+    examples: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: {"came_back": [], "missed": []})
+    """Their `last_seen` and `used` are places in the chat, counted from 1."""
     skipped: list[str] = field(default_factory=list)
     limits: tuple[str, ...] = _LIMITS
 
@@ -69,21 +56,17 @@ class Report:
         self.reply_chars += outcome.reply_chars
         self.longest_reply_chars = max(self.longest_reply_chars, outcome.reply_chars)
         reuse, examples = outcome.reuse, self.examples["came_back" if outcome.came_back else "missed"]
-        if len(examples) < _EXAMPLES and all(example.value != reuse.value for example in examples):
-            examples.append(Example(chat, reuse.value, reuse.last_seen + 1, reuse.used + 1, outcome.query))
+        if len(examples) < _EXAMPLES and all(example["value"] != reuse.value for example in examples):
+            places = {"last_seen": reuse.last_seen + 1, "used": reuse.used + 1}
+            examples.append({"chat": chat, "value": reuse.value, **places, "query": outcome.query})
 
 
-@click.command("eval", short_help="Measure on your own chats what the search would bring back.")
+@click.command(params=[*REPLY_OPTIONS])
 @click.argument("addresses", metavar="SOURCE...", nargs=-1, required=True)
-@click.option(
-    "--keep-last", type=click.IntRange(min=0), default=20, metavar="N", help="Messages in the window; 20 by default."
-)
+@click.option("--keep-last", type=click.IntRange(0), default=20, metavar="N", help="The window; 20 by default.")
 @click.option("--chat", metavar="ID", help="Use this chat alone, of one file or database.")
-@reply_options
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-def eval_(
-    addresses: tuple[str, ...], keep_last: int, chat: str | None, max_results: int, snippet_chars: int, as_json: bool
-) -> None:
+def eval_command(addresses: tuple[str, ...], keep_last: int, chat: str | None, as_json: bool, **reply: Any) -> None:
     """Find the ids, paths and numbers that your agent used again after they had left a window of N messages,
     and search for each as the agent could have at that moment.
 
@@ -91,7 +74,7 @@ def eval_(
     """
     if chat is not None and (len(addresses) > 1 or os.path.isdir(addresses[0])):
         raise click.UsageError("--chat needs one file or database")
-    report = evaluate(addresses, keep_last, chat, max_results=max_results, snippet_chars=snippet_chars)
+    report = evaluate(addresses, keep_last, chat, **reply)
     for reason in report.skipped[:_SKIPS_SHOWN]:
         complain(f"skipped: {reason}")
     if not report.chats:
@@ -102,39 +85,39 @@ def eval_(
         echo_lines(_described(report))
 
 
-def evaluate(
-    addresses: tuple[str, ...], keep_last: int, chat: str | None = None, *, max_results: int, snippet_chars: int
-) -> Report:
-    from ..client import HistorySearch
-    from .evaluation import Replay
-
+def evaluate(addresses: tuple[str, ...], keep_last: int, chat: str | None = None, **reply: Any) -> Report:
+    """`reply` has the settings of the search."""
     report = Report(keep_last)
     sources = list(dict.fromkeys(source for address in addresses for source in _sources(address)))
-    search = HistorySearch("memory:", max_results=max_results, snippet_chars=snippet_chars)
-    with search, progress_bar("Searching", _STEPS * len(sources)) as bar:
-
-        def show_progress(sources_done: float) -> None:
-            bar.update(int(_STEPS * sources_done) - bar.pos)
-
-        for source_number, source in enumerate(sources):
+    with HistorySearch("memory:", **reply) as search, progress_bar("Searching", _STEPS * len(sources)) as bar:
+        for number, source in enumerate(sources):
             try:
-                for chat_number, chats, id, branch in _chats(source, chat):
-                    replay = Replay(branch.messages, keep_last)
-                    report.chats += 1
-                    report.compacted_chats += branch.through_id is not None or branch.unrecorded
-                    report.messages += len(branch.messages)
-                    report.assistant_messages += sum(message.role == "assistant" for message in branch.messages)
-                    report.reused += len(replay.reuses)
-                    for searches, outcome in enumerate(replay.outcomes(search)):
-                        report.add(id, outcome)
-                        show_progress(source_number + (chat_number + searches / len(replay.sample)) / chats)
-                    show_progress(source_number + (chat_number + 1) / chats)
+                for share in _replay_chats(source, chat, search, report):
+                    bar.update(int(_STEPS * (number + share)) - bar.pos)
             except HistorySearchError as error:
                 if source in addresses:
                     raise
                 report.skipped.append(str(error))  # A folder holds other things too.
-            show_progress(source_number + 1)
+        bar.update(_STEPS * len(sources) - bar.pos)
     return report
+
+
+def _replay_chats(address: str, chat: str | None, search: HistorySearch, report: Report) -> Iterator[float]:
+    """Add a file's or a database's chats to the report, one at a time. Yields the share of them that is done."""
+    with closing(open_source(address)) as source:
+        ids = choose_chats(source, chat)
+        for number, id in enumerate(ids):
+            branch = source.branch(id)
+            replay = Replay(branch.messages, report.keep_last)
+            report.chats += 1
+            report.compacted_chats += branch.through_id is not None or branch.unrecorded
+            report.messages += len(branch.messages)
+            report.assistant_messages += sum(message.role == "assistant" for message in branch.messages)
+            report.reused += len(replay.reuses)
+            for searches, outcome in enumerate(replay.outcomes(search)):
+                report.add(id, outcome)
+                yield (number + searches / len(replay.sample)) / len(ids)
+            yield (number + 1) / len(ids)
 
 
 def _sources(address: str) -> list[str]:
@@ -146,22 +129,6 @@ def _sources(address: str) -> list[str]:
         folders[:] = [name for name in folders if not name.startswith(".")]
         files += [os.path.join(folder, name) for name in names if not name.startswith(".")]
     return sorted(files)
-
-
-def _chats(source: str, chat: str | None) -> Iterator[tuple[int, int, str, Branch]]:
-    """Each chat's number, how many there are, its id and its current branch. A database's are read one at a time."""
-    from ..files.chats import read_chat_file
-    from ..files.source import choose_chat
-    from ..stores import is_database, open_store
-
-    if is_database(source):
-        with open_store(source, read_only=True) as store:
-            ids = store.chat_ids() if chat is None else [choose_chat(store.chat_ids(), chat)]
-            yield from ((number, len(ids), id, store.branch(id)) for number, id in enumerate(ids))
-    else:
-        branches = read_chat_file(Path(source)).branches
-        ids = list(branches) if chat is None else [choose_chat(branches, chat)]
-        yield from ((number, len(ids), id, branches[id]) for number, id in enumerate(ids))
 
 
 def _described(report: Report) -> Iterator[str]:
@@ -183,8 +150,8 @@ def _described(report: Report) -> Iterator[str]:
         if examples:
             yield from ("", f"{title}:")
         for example in examples:
-            where = f"{example.chat}, " if report.chats > 1 else ""
-            yield f"  {example.value}  ({where}last seen in message {example.last_seen}, used in {example.used})"
-            yield f"    query: {example.query or '(no other words stand near it)'}"
+            where = f"{example['chat']}, " if report.chats > 1 else ""
+            yield "  {value}  ({where}last seen in message {last_seen}, used in {used})".format(where=where, **example)
+            yield f"    query: {example['query'] or '(no other words stand near it)'}"
     yield from ("", "Limits of this method:")
     yield from (f"  - {limit}" for limit in report.limits)

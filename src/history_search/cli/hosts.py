@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import click
 
@@ -21,12 +21,12 @@ _MAX_CHUNKS = 256
 """Of 64 KiB each. An event is a few hundred bytes, and endless input must not fill the memory."""
 
 
-@click.command(short_help="Serve the tool to Claude Code, Codex or another MCP host.")
+@click.command()
 @click.option("--source", "address", metavar="SOURCE", help="Always search this chat file, transcript or database.")
 @click.option("--chat", metavar="ID", help="The chat to search, if SOURCE holds several.")
 @click.option("--lang", type=click.Choice(["en", "ru"]), default="en", help="The language of the tool and its replies.")
 @click.pass_context
-def mcp(context: click.Context, address: str | None, chat: str | None, lang: str) -> None:
+def mcp_command(context: click.Context, address: str | None, chat: str | None, lang: str) -> None:
     """Serve the tool over standard input and output. The host starts this command itself.
 
     Without --source, each call searches the Claude Code or Codex transcript that it comes from. Nothing is written.
@@ -39,21 +39,16 @@ def mcp(context: click.Context, address: str | None, chat: str | None, lang: str
         raise InvalidInput(
             f"the server needs the `mcp` extra ({error}); run `pip install 'history-search[mcp]'`"
         ) from None
-    from ..files import open_source
+    from ..files.source import choose_chat, open_source
 
-    pinned = None if address is None else open_source(address, chat)
-    if pinned and (close := getattr(pinned[0], "close", None)):
-        context.call_on_close(close)
-    serve(pinned, lang)
+    source = None if address is None else context.with_resource(closing(open_source(address)))
+    serve(source and (source, choose_chat(source, chat)), lang)
 
 
 # Nothing here may be a usage error: hosts take its exit code, 2, as an order to stop.
-@click.command(
-    short_help="Remind a coding agent of the search after a compaction.",
-    context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
-)
+@click.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
 @click.option("--lang", metavar="[en|ru]", is_flag=False, flag_value="en", default="en", help="The language.")
-def hook(lang: str) -> None:
+def hook_command(lang: str) -> None:
     """Remind the model that it can search. Run it as a SessionStart hook of Claude Code or Codex.
 
     It says nothing when a session starts for another reason than a compaction, and always exits with 0.
@@ -84,6 +79,6 @@ def _source() -> object:
 @click.command()
 @click.option("--lang", type=click.Choice(list(_TITLES)), help="Print this language's mapping alone.")
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)
-def labels(lang: str | None) -> None:
+def labels_command(lang: str | None) -> None:
     """Print the tool's titles as JSON, for a front end."""
     echo_json(_TITLES[lang] if lang else _TITLES)

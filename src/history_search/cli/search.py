@@ -1,61 +1,34 @@
 """The commands that show a search: `search`, `explain` and `demo`."""
 
-from __future__ import annotations
-
 import os
 import sys
-from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
 from ..chat.messages import Branch, Id, Message, Text, ToolCall, ToolResult
+from ..client import HistorySearch
+from ..engine import matched_spans
+from ..files.source import choose_chat, open_source
 from ..labels import TOOL_NAME
-from ..limits import MAX_RESULTS, MAX_SNIPPET_CHARS
+from ..retrieval.requests import Search
+from ..retrieval.results import SearchResult, Status
+from ..tool.syntax import parse
+from .options import REPLY_OPTIONS, SCOPE_OPTIONS, keeping, tail_length
 from .terminal import ERROR, as_typed, complain, echo_json, echo_lines, json_line, printable
 
-if TYPE_CHECKING:
-    from ..client import HistorySearch
-    from ..retrieval.results import Hit, SearchResult
+_EXIT_CODES = {Status.FOUND: 0, Status.NO_MATCH: 1, Status.NOT_COMPACTED: 1}
 
-_EXIT_CODES = {"found": 0, "no_match": 1, "not_compacted": 1}
-"""By status, spelled out so that `--help` loads no search code."""
-
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
-
-def reply_options(command: _Command) -> _Command:
-    max_results = click.option(
-        "--max-results", type=click.IntRange(1, MAX_RESULTS), default=5, metavar="N", help="Hits in a reply."
-    )
-    snippet_chars = click.option(
-        "--snippet-chars", type=click.IntRange(1, MAX_SNIPPET_CHARS), default=300, metavar="N", help="Snippet length."
-    )
-    return max_results(snippet_chars(command))
-
-
-def scope_options(command: _Command) -> _Command:
-    """To say what is hidden when the chat itself does not."""
-    keep_last = click.option(
-        "--keep-last", type=click.IntRange(min=0), metavar="N", help="Treat all but the last N messages as summarised."
-    )
-    everything = click.option("--all", "everything", is_flag=True, help="Treat every message as summarised.")
-    return keep_last(everything(command))
-
-
-def tail_length(keep_last: int | None, everything: bool) -> int | None:
-    """How many messages stay in view, or None if the chat decides."""
-    if everything and keep_last is not None:
-        raise click.UsageError("give either --keep-last or --all, not both", click.get_current_context())
-    return 0 if everything else keep_last
-
-
-def keeping(branch: Branch, tail: int) -> Branch:
-    """The branch with all but its last `tail` messages hidden."""
-    hidden = len(branch.messages) - tail
-    through_id = branch.messages[hidden - 1].id if hidden > 0 else None
-    return Branch(branch.messages, through_id, unrecorded=branch.unrecorded)
+_QUERY_PARAMETERS = (
+    click.Argument(["address"], metavar="SOURCE"),
+    click.Argument(["words"], metavar="QUERY", nargs=-1, type=as_typed, required=True),
+    click.Option(["--chat"], metavar="ID", help="The chat to search, if SOURCE holds several."),
+    *SCOPE_OPTIONS,
+    *REPLY_OPTIONS,
+    click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
+)
 
 
 @dataclass(frozen=True)
@@ -66,19 +39,9 @@ class _OneBranch:
         return self.only
 
 
-def _query_options(command: _Command) -> _Command:
-    """What `search` and `explain` both take."""
-    address = click.argument("address", metavar="SOURCE")
-    words = click.argument("words", metavar="QUERY", nargs=-1, type=as_typed, required=True)
-    chat = click.option("--chat", metavar="ID", help="The chat to search, if SOURCE holds several.")
-    return address(words(chat(scope_options(reply_options(command)))))
-
-
-@click.command(short_help="Print what the model would get for a query.")
-@_query_options
-@click.option("--json", "as_json", is_flag=True, help="Print the status and the hits as JSON.")
+@click.command(params=[*_QUERY_PARAMETERS])
 @click.option("--lang", "language", type=click.Choice(["en", "ru"]), default="en", help="The reply's language.")
-def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def search_command(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Print what the model would get for QUERY: words, filters such as from:user, or a handle such as read:12.
 
     SOURCE is a chat file, a SQLite file or a postgresql:// address. Nothing is written.
@@ -94,10 +57,8 @@ def search(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     _exit_with(result.status)
 
 
-@click.command(short_help="Show why a query finds what it does, and not the rest.")
-@_query_options
-@click.option("--json", "as_json", is_flag=True, help="Print the explanation as JSON.")
-def explain(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+@click.command(params=[*_QUERY_PARAMETERS])
+def explain_command(words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show how QUERY was read, and each stored message that matches it: hidden, visible or abandoned.
 
     This prints text that the model must not see. SOURCE and the exit code are as for `search`.
@@ -116,38 +77,27 @@ def _open(
     address: str, chat: str | None, keep_last: int | None, everything: bool, **settings: Any
 ) -> tuple[HistorySearch, str]:
     """A search of the source, which is open until the command ends, and the chat's id."""
-    from ..client import HistorySearch
-    from ..files import open_source
-
     tail = tail_length(keep_last, everything)
-    source, chat = open_source(address, chat)
-    if close := getattr(source, "close", None):
-        click.get_current_context().call_on_close(close)
+    source = click.get_current_context().with_resource(closing(open_source(address)))
+    chat = choose_chat(source, chat)
     searched = source if tail is None else _OneBranch(keeping(source.branch(chat), tail))
     return HistorySearch(searched, **settings), chat
 
 
-def _exit_with(status: str) -> None:
-    if status == "not_compacted":
+def _exit_with(status: Status) -> None:
+    if status is Status.NOT_COMPACTED:
         complain("nothing is hidden in this chat; --keep-last N hides all but its last N messages, --all searches all")
-    elif status == "empty_query":
+    elif status is Status.EMPTY_QUERY:
         complain("the query is empty; give a word or a number to look for")
     click.get_current_context().exit(_EXIT_CODES.get(status, ERROR))  # Why a store is unavailable has been logged.
 
 
 def _result_json(result: SearchResult) -> dict[str, object]:
-    return {"status": result.status, "total": result.total, "hits": [_hit_json(hit) for hit in result.hits]}
-
-
-def _hit_json(hit: Hit) -> dict[str, object]:
-    return {
-        "message_id": str(hit.message_id),
-        "position": hit.position,
-        "role": hit.role,
-        "author": hit.author,
-        "created_at": hit.created_at and hit.created_at.isoformat(),
-        "snippet": hit.snippet,
-    }
+    hits = [
+        asdict(hit) | {"message_id": str(hit.message_id), "created_at": hit.created_at and hit.created_at.isoformat()}
+        for hit in result.hits
+    ]
+    return {"status": result.status, "total": result.total, "hits": hits}
 
 
 def _echo_reply(reply: str, query: str) -> None:
@@ -160,10 +110,6 @@ def _echo_reply(reply: str, query: str) -> None:
 
 
 def _highlighted(line: str, query: str) -> str:
-    from ..engine import matched_spans
-    from ..retrieval.requests import Search
-    from ..tool.syntax import parse
-
     request = parse(query).request
     words = " ".join([request.words, *request.phrases]) if isinstance(request, Search) else ""
     pieces: list[str] = []
@@ -229,22 +175,15 @@ _STORIES = {
 
 @click.command()
 @click.option("--lang", type=click.Choice(list(_STORIES)), default="en", help="The demo's language.")
-def demo(lang: str) -> None:
+def demo_command(lang: str) -> None:
     """Show a summary losing a detail, and the search finding it."""
-    from ..client import HistorySearch
-    from ..stores import open_store
-
     story = _STORIES[lang]
-    question = Message("question", "user", story.question)
-    with open_store("memory:") as store:
-        store.append("demo", [*story.earlier, question])
-        store.compact("demo", through_id=story.earlier[-1].id)
-        reply = HistorySearch(store, language=lang).tool("demo")(story.query)
-
+    source = _OneBranch(keeping(Branch(story.earlier), 0))
+    reply = HistorySearch(source, language=lang).tool("demo")(story.query)
     scenes = (
         "\n".join(map(_spoken, story.earlier)),
         f"  {story.summary}",
-        _spoken(question),
+        _spoken(Message("question", "user", story.question)),
         f"  {TOOL_NAME}({json_line({'query': story.query})})",
     )
     for heading, scene in zip(story.headings, scenes, strict=False):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,6 +36,10 @@ class FileSource:
             read = self._read = revision, read_chat_file(self._path)
         return read[1]
 
+    def chat_ids(self) -> list[str]:
+        """In the file's own order."""
+        return list(self.contents().branches)
+
     def branch(self, chat_id: Id, head_id: Id | None = None) -> Branch:
         """The chat's live branch: a file has no other head."""
         return self.contents().branches.get(str(chat_id), Branch([]))
@@ -48,36 +51,40 @@ class FileSource:
             return (0,)  # Reading the file says what is wrong.
         return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
-
-def open_source(address: str, chat: str | None) -> tuple[Store | FileSource, str]:
-    """Open a database or a chat file for reading, and say which chat is meant. Close the source if it has `close`."""
-    if not is_database(address):
-        source = FileSource(Path(address))
-        contents = source.contents()
-        if len(contents.branches) == 1 and not contents.records:
-            chat = None  # The file's only chat has no id of its own, so any name will do.
-        return source, choose_chat(contents.branches, chat)
-    store = open_store(address, read_only=True)
-    try:
-        chat_ids = store.chat_ids()
-        if chat is not None and chat not in chat_ids and store.chats(chat_id=chat, unrecorded=True):
-            raise NotFound(f"chat {chat!r} is not recorded; `history-search status` says why")
-        return store, choose_chat(chat_ids, chat)
-    except BaseException:
-        store.close()
-        raise
+    def close(self) -> None:
+        """The file is open only while it is read."""
 
 
-def choose_chat(chat_ids: Collection[str], chat: str | None) -> str:
-    """The chat that was named, or the only one."""
+def open_source(address: str) -> Store | FileSource:
+    """A database or a chat file, for reading."""
+    return open_store(address, read_only=True) if is_database(address) else FileSource(Path(address))
+
+
+def choose_chats(source: Store | FileSource, chat: str | None) -> list[str]:
+    """The chat that was named, or else all."""
+    chat_ids = source.chat_ids()
+    if chat is None:
+        return chat_ids
     if chat in chat_ids:
-        return str(chat)
-    if chat is not None:
-        raise NotFound(f"there is no chat {chat!r} here; `history-search status` lists the ids for --chat")
+        return [chat]
+    if isinstance(source, Store) and source.chats(chat_id=chat, unrecorded=True):
+        raise NotFound(f"chat {chat!r} is not recorded; `history-search status` says why")
+    raise unknown_chat(chat)
+
+
+def choose_chat(source: Store | FileSource, chat: str | None) -> str:
+    """The chat that was named, or the only one."""
+    if isinstance(source, FileSource) and len(source.chat_ids()) == 1 and not source.contents().records:
+        chat = None  # The file's only chat has no id of its own, so any name will do.
+    chat_ids = choose_chats(source, chat)
     if not chat_ids:
         raise NotFound("there are no chats here; add one with `history-search import`")
     if len(chat_ids) > 1:
         raise InvalidInput(
             f"there are {len(chat_ids)} chats; name one with --chat (`history-search status` lists them)"
         )
-    return next(iter(chat_ids))
+    return chat_ids[0]
+
+
+def unknown_chat(chat: str) -> NotFound:
+    return NotFound(f"there is no chat {chat!r} here; `history-search status` lists the ids for --chat")
