@@ -37,6 +37,7 @@ class Chat:
     def __init__(self, transaction: Transaction, chat_id: object, *, lock: bool = False) -> None:
         self.transaction = transaction
         self.key = codec.id_column(chat_id, "the chat id")
+        self.id = str(chat_id)
         # Writers queue on this row and number messages under it: an identity column can commit out of order.
         select = "SELECT head, last_seq, epoch, updated_at FROM history_search_chats WHERE chat_id = ?"
         if lock:
@@ -55,6 +56,7 @@ class Chat:
         self._tree: Tree | None = None
         self._has_own_tree = False
         self._staged: defaultdict[str, list[Row]] = defaultdict(list)
+        self._repeats: list[tuple[int, MessageRow]] = []
 
     # Reading
 
@@ -100,8 +102,8 @@ class Chat:
         if (row := self.turn_named(message_id)) and row.head:
             return row.head
         if not self.last_seq:
-            raise NotFound(f"there is no chat {codec.from_column(self.key)!r}: check its id")
-        raise NotFound(f"chat {codec.from_column(self.key)!r} has no message {message_id!r}: check its id")
+            raise NotFound(f"there is no chat {self.id!r}: check its id")
+        raise NotFound(f"chat {self.id!r} has no message {message_id!r}: check its id")
 
     def find(self, keys: Iterable[str]) -> dict[str, int]:
         return dict(self._select("messages", "id, seq", "id", keys))
@@ -230,30 +232,32 @@ class Chat:
         return replace(turn, head=head, scope=replace(turn.scope, unrecorded=bool(self.gaps(head))))
 
     def damaged(self) -> StoreUnavailable:
-        return StoreUnavailable(
-            f"stored chat {codec.from_column(self.key)!r} is damaged: forget it, or restore a backup"
-        )
+        return StoreUnavailable(f"stored chat {self.id!r} is damaged: forget it, or restore a backup")
 
     # Writing
 
-    def add(self, rows: Sequence[MessageRow], parent: int | None, host_ids: Mapping[str, str] | None = None) -> int:
+    def add(self, rows: Sequence[MessageRow], parent: int | None) -> int:
         """Store a chain of messages after `parent`, and return the last one's number. Known ones are only checked.
 
         With no parent, the chain follows the head, or stays where it is if its first message is known.
-        `host_ids` goes by the messages' own ids.
         """
         if len({row.id for row in rows}) < len(rows):
             raise InvalidInput("two of these messages have the same id: give each its own")
         known = self.find(row.id for row in rows)
-        stored = self.rows(known.values())
         for row in rows:
             if seq := known.get(row.id):
-                self._check_repeat(row, stored[seq], in_place=parent in (None, self.tree.parent(seq)))
+                self.repeat(seq, row, parent)
             else:
-                seq = self.stage(row, self.head if parent is None else parent, (host_ids or {}).get(row.id, ""))
+                seq = self.stage(row, self.head if parent is None else parent)
             parent = seq
         self.flush()
         return self.head if parent is None else parent
+
+    def repeat(self, seq: int, row: MessageRow, parent: int | None) -> None:
+        """A known message is given again. It must have the same place and, as `flush` checks, the same content."""
+        if parent not in (None, self.tree.parent(seq)):
+            raise self._taken(row, "after another message")
+        self._repeats.append((seq, row))
 
     def stage(self, row: MessageRow, parent: int, host_id: str = "") -> int:
         """Give a new message its number and its place in the tree. `flush` then stores all such at once."""
@@ -272,6 +276,11 @@ class Chat:
             self.transaction.insert(f"history_search_{table}", rows)
             self._changed = True
         self._staged.clear()
+        stored = self.rows(seq for seq, _ in self._repeats)
+        for seq, row in self._repeats:
+            if FORGOTTEN not in (row.role, stored[seq].role) and not codec.same_content(row, stored[seq]):
+                raise self._taken(row, "with other content")
+        self._repeats.clear()
 
     def _own_tree(self) -> Tree:
         """The tree to add forks to. The one that was read may be in the cache, and this transaction may fail."""
@@ -323,7 +332,7 @@ class Chat:
             self.transaction.delete_messages(self.key, sorted(rows))
             self._staged["messages"] += [(self.key, seq, *codec.marker(row)) for seq, row in rows.items()]
             self.epoch = _new_epoch()
-            self.erased.add(codec.from_column(self.key))
+            self.erased.add(self.id)
         self.flush()
 
     def delete(self, *, keep_lock: bool = False) -> None:
@@ -345,15 +354,9 @@ class Chat:
         elif not self.exists:  # Only taking the lock made its row.
             self._run("DELETE FROM history_search_chats WHERE chat_id = ?")
 
-    def _check_repeat(self, row: MessageRow, stored: MessageRow, *, in_place: bool) -> None:
-        if not in_place:
-            problem = "after another message"
-        elif FORGOTTEN in (row.role, stored.role) or codec.same_content(row, stored):
-            return
-        else:
-            problem = "with other content"
-        raise InvalidInput(
-            f"chat {codec.from_column(self.key)!r} already has message {codec.from_column(row.id)!r} {problem}: "
+    def _taken(self, row: MessageRow, problem: str) -> InvalidInput:
+        return InvalidInput(
+            f"chat {self.id!r} already has message {codec.from_column(row.id)!r} {problem}: "
             "give the new one its own id, or use another chat"
         )
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from ..chat.identity import digest, part_keys
 from ..chat.messages import FORGOTTEN, Branch, Id, Message, id_text
 from ..chat.scope import Scope
-from ..errors import InvalidInput, NotFound, StoreUnavailable
+from ..errors import InvalidInput, StoreUnavailable
 from . import codec, links, turns
 from .chat import Chat
 from .schema import FORMAT
@@ -35,7 +35,7 @@ def export_records(chat: Chat) -> Iterator[Record]:
         """A token starts with the end of its head's id."""
         return alias_ends.get(token[:16], token[:16]) + token[16:]
 
-    header = _header(codec.from_column(chat.key), ids[chat.head])
+    header: Record = {"history_search": FORMAT, "chat": chat.id, "head": ids[chat.head]}
     if parent_chats := links.parents(chat):
         header["parent_chats"] = parent_chats
     yield header
@@ -60,16 +60,12 @@ def export_records(chat: Chat) -> Iterator[Record]:
         slot = Slot(*values)
         if slot.seq in forgotten or slot.digest in forgotten_digests:
             slot = slot._replace(digest=NO_DIGEST, sent_digest=0)
-        record = slot._asdict() | {
-            "digest": str(slot.digest),
-            "seq": ids[slot.seq],
-            "sent_digest": str(slot.sent_digest),
-        }
-        return list(record.values())
+        as_text = {"digest": str(slot.digest), "seq": ids[slot.seq], "sent_digest": str(slot.sent_digest)}
+        return list((slot._asdict() | as_text).values())
 
     def turn_record(turn: TurnRow) -> Record:
         turns.checked_scope(turn.stop, json.loads(turn.kept) if turn.base is None else [], chat.tree.depth(turn.head))
-        record = _view_record(ids[turn.head], turn.stop, json.loads(turn.kept))
+        record = {"view": ids[turn.head], "stop": turn.stop, "kept": json.loads(turn.kept)}
         if turn.versions != "[]":
             record["versions"] = turns.map_items(turn, turn.versions, lambda pair: [ids[seq] for seq in pair])
         if turn.slots is not None:
@@ -109,10 +105,10 @@ def _ids_and_aliases(chat: Chat) -> tuple[dict[int, str], dict[int, str]]:
 def branch_records(chat_id: Id, branch: Branch) -> Iterator[Record]:
     """The records of a chat that is just this branch."""
     ids = [str(message.id) for message in branch.messages]
-    yield _header(str(chat_id), ids[-1] if ids else None)
+    yield {"history_search": FORMAT, "chat": str(chat_id), "head": ids[-1] if ids else None}
     yield from map(_message_record, branch.messages, [None, *ids])
     if (scope := Scope.of_branch(branch)).stop:
-        yield _view_record(ids[scope.stop - 1], scope.stop, turns.kept_to_list(scope.kept))
+        yield {"view": ids[scope.stop - 1], "stop": scope.stop, "kept": turns.kept_to_list(scope.kept)}
     if scope.unrecorded and ids:
         yield {"gap": "summary", "before": ids[0]}
 
@@ -160,13 +156,10 @@ class _Import:
             raise TypeError
         self._last_before = chat.last_seq
         self._is_format_1 = header["history_search"] == 1
-        self._pending: list[tuple[str | None, codec.MessageRow]] = []
-        self._host_ids: dict[str, str] = {}
-        self._recalls: dict[str, str] = {}
-        self._seqs: dict[str, int] = {}
+        self._messages_taken = 0
         ids, aliases = _ids_and_aliases(chat)
-        self._real_ids = {alias: ids[seq] for seq, alias in aliases.items()}
-        """So that a store knows its own export again."""
+        self._seqs = {id: seq for seq, id in (*ids.items(), *aliases.items())}
+        """By id. With the aliases, a store knows its own export again."""
         self._known_turns: defaultdict[Hashable, list[TurnRow]] = defaultdict(list)
         for row in chat.turn_rows():
             self._known_turns[_turn_key(row)].append(row)
@@ -178,7 +171,7 @@ class _Import:
         if "message" in record:
             self._take_message(record)
             return
-        self._flush()
+        self.chat.flush()
         if "view" in record:
             self._take_turn(record)
         elif "gap" in record:
@@ -190,14 +183,17 @@ class _Import:
 
     def _take_message(self, record: Record) -> None:
         row = codec.to_row(_message(record), _digest(record["digest"]) if "digest" in record else None)
-        row = row._replace(id=codec.to_column(self._real_id(codec.from_column(row.id))))
-        self._pending.append((None if record["parent"] is None else self._real_id(record["parent"]), row))
-        host_id = codec.host_id_of(record["message"]) if self._is_format_1 else record.get("host_id", "")
-        self._host_ids[row.id] = str(host_id)[: codec.MAX_HOST_ID_CHARS]
+        id, parent = codec.from_column(row.id), self._seq(record["parent"])
+        if id in self._seqs:
+            self.chat.repeat(self._seqs[id], row, parent)
+        else:
+            host_id = codec.host_id_of(id) if self._is_format_1 else str(record.get("host_id", ""))
+            self._seqs[id] = self.chat.stage(row, parent, host_id[: codec.MAX_HOST_ID_CHARS])
         if "recalled_in" in record:
-            self._recalls[record["message"]] = str(record["recalled_in"])
-        if len(self._pending) == _BATCH:
-            self._flush()
+            self.chat.add_recall(self._seqs[id], str(record["recalled_in"]))
+        self._messages_taken += 1
+        if self._messages_taken % _BATCH == 0:
+            self.chat.flush()
 
     def _take_turn(self, record: Record) -> None:
         base = None if record.get("base") is None else self._turns[record["base"]]
@@ -241,7 +237,7 @@ class _Import:
 
     def finish(self) -> int:
         """Returns how many messages were new."""
-        self._flush()
+        self.chat.flush()
         head, added = self._seq(self._head_id), self.chat.last_seq - self._last_before
         if added and head:
             self.chat.move_head(head)
@@ -249,8 +245,6 @@ class _Import:
             raise InvalidInput("the export's first record names no head: export the chat again")
         for parent_chat in self._parent_chats:
             links.link(self.chat, parent_chat)
-        for message_id, token in self._recalls.items():
-            self.chat.add_recall(self._seq(message_id), token)
         try:
             self.chat.turn(self.chat.last_turn_on(self.chat.head), with_slots=True)
         except StoreUnavailable:
@@ -258,46 +252,16 @@ class _Import:
         self.chat.save()
         return added
 
-    def _flush(self) -> None:
-        """Add the waiting messages, in chains in which each follows the one before."""
-        chains: list[tuple[str | None, list[codec.MessageRow]]] = []
-        previous = None
-        for parent, row in self._pending:
-            if parent is None or parent != previous:
-                chain: list[codec.MessageRow] = []
-                chains.append((parent, chain))
-            chain.append(row)
-            previous = codec.from_column(row.id)
-        self._pending = []
-        for parent, rows in chains:
-            self.chat.add(rows, self._seq(parent), self._host_ids)
-            found = self.chat.find(row.id for row in rows)
-            self._seqs.update((codec.from_column(key), seq) for key, seq in found.items())
-
-    def _real_id(self, message_id: object) -> str:
-        text = id_text(message_id, "a message id")
-        return self._real_ids.get(text, text)
-
     def _seq(self, message_id: object) -> int:
         if message_id is None:
             return ROOT
-        id = self._real_id(message_id)
-        try:
-            return self._seqs.get(id) or self.chat.seq_of(id)
-        except NotFound:
-            raise InvalidInput(f"the export names message {message_id!r} but lacks it: export the chat again") from None
+        if seq := self._seqs.get(id_text(message_id, "a message id")):
+            return seq
+        raise InvalidInput(f"the export names message {message_id!r} but lacks it: export the chat again")
 
 
 def _turn_key(row: TurnRow) -> Hashable:
     return row.head, row.stop, row.started, row.kept if row.slots is None else None
-
-
-def _header(chat_id: str, head_id: str | None) -> Record:
-    return {"history_search": FORMAT, "chat": chat_id, "head": head_id}
-
-
-def _view_record(head_id: str | None, stop: int, kept: list[Any]) -> Record:
-    return {"view": head_id, "stop": stop, "kept": kept}
 
 
 def _message_record(message: Message, parent_id: str | None) -> Record:

@@ -41,7 +41,7 @@ def delete_family(chat: Chat, *, keep_lock: bool = False) -> list[Chat]:
         for parent in _linked(member, "parent"):
             chat.transaction.run(sql, (parent, member.key))
         member.delete(keep_lock=keep_lock and member is chat)
-        chat.erased.add(codec.from_column(member.key))
+        chat.erased.add(member.id)
     return members
 
 

@@ -328,8 +328,8 @@ _DEFAULTS = {
 _URL = re.compile(r"postgresql(?P<driver>\+\w+)?://(?P<place>(?:[^@/]*@)?[^?]*)\??(?P<query>.*)", re.DOTALL)
 """postgresql+asyncpg://ann:why?@db/app?ssl=require, cut at the question mark that follows the password."""
 
-_HOST_AND_PORT = re.compile(r"host=([^:]*):(\d*)")
-"""host=db:5433, but not the IPv6 address in host=::1."""
+_HOST = re.compile(r"host=(?:(?P<name>[^:]*):(?P<port>\d*)|(?P<alone>.*))")
+"""host=db:5433 has a port, but the IPv6 address in host=::1 has none."""
 
 _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 """asyncpg's `ssl` is one of these, or one of libpq's own modes."""
@@ -375,21 +375,13 @@ def _settings(address: str) -> dict[str, Any]:
 
 def _with_hosts_joined(options: list[str]) -> list[str]:
     """SQLAlchemy's host=a:1&host=b:2 as host=a,b&port=1,2. Of a repeated option, libpq would keep only the last."""
-    hosts, ports, others = [], [], []
-    for option in options:
-        if both := _HOST_AND_PORT.fullmatch(option.replace("%3A", ":")):
-            hosts.append(both[1])
-            ports.append(both[2])
-        elif option.startswith("host="):
-            hosts.append(option.removeprefix("host="))
-            ports.append("")
-        else:
-            others.append(option)
+    hosts = [host for option in options if (host := _HOST.fullmatch(option.replace("%3A", ":")))]
+    joined = [option for option in options if not option.startswith("host=")]
     if hosts:
-        others.append(f"host={','.join(hosts)}")
-    if any(ports):
-        others.append(f"port={','.join(ports)}")
-    return others
+        joined.append("host=" + ",".join(host["name"] or host["alone"] or "" for host in hosts))
+    if any(host["port"] for host in hosts):
+        joined.append("port=" + ",".join(host["port"] or "" for host in hosts))
+    return joined
 
 
 def _for_libpq(option: str) -> str | None:

@@ -298,24 +298,17 @@ class SQLiteTransaction(Transaction):
             self.run("INSERT INTO history_search_messages SELECT * FROM history_search_live")
             self.run("DROP TABLE history_search_live")
 
-    def end(self, statement: str) -> None:
+    def close(self) -> None:
         for rows in self._streams:  # An unfinished one would keep its snapshot, and block every erasure.
             rows.close()
-        self.run(statement)
 
 
 @contextmanager
 def _transact(connection: sqlite3.Connection, *, write: bool) -> Iterator[SQLiteTransaction]:
     # IMMEDIATE, because a reader that turns writer fails at once and doesn't wait for the lock.
     connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-    transaction = SQLiteTransaction(connection)
-    try:
+    with connection, closing(SQLiteTransaction(connection)) as transaction:
         yield transaction
-        transaction.end("COMMIT")
-    except BaseException:
-        with suppress(sqlite3.Error):  # Some errors have rolled it back already.
-            transaction.end("ROLLBACK")
-        raise
 
 
 @contextmanager
