@@ -25,7 +25,7 @@ def to_json(value: Any, *, sort_keys: bool = False) -> str:
     """JSON text with no needless escapes. A date, a Decimal or another object becomes its `str`; bytes are blobs."""
     try:
         text = _encode(value)
-        if text.count("[") + text.count("{") > MAX_NESTING and _too_deep(value):
+        if text.count("[") + text.count("{") > MAX_NESTING and too_deep(value):
             raise RecursionError
         # Through a round trip, so that keys of mixed types can be sorted.
         return _encode_sorted(json.loads(text)) if sort_keys and text.count(":") > 1 else text
@@ -48,8 +48,9 @@ _encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
 _encode_sorted = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
-def _too_deep(value: Any) -> bool:
-    level = [value]
+def too_deep(*values: Any) -> bool:
+    """Whether any of these is nested past the limit."""
+    level = list(values)
     for _ in range(MAX_NESTING + 1):
         nests = [item for item in level if isinstance(item, dict | list | tuple)]
         if not nests:

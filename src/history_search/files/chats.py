@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._util.encoding import to_json
+from .._util.encoding import too_deep
 from ..chat.messages import UNSEARCHED_ROLES, Branch, ToolCall, ToolResult
 from ..errors import InvalidInput
 from ..formats.compaction import as_branch
@@ -47,7 +47,8 @@ def read_chat_file(path: Path) -> ChatFile:
     if items and isinstance(items[0], dict) and "history_search" in items[0]:
         return _read_export(path, items)
     if agent := agent_of(map(fields, items)):  # A transcript that was saved again as ordinary JSON.
-        _check_nesting(path, items)
+        if too_deep(*items):
+            raise _nested_too_deep(path)
         return ChatFile({name: agent.read(map(fields, items), path)})
     chats = _split_into_chats(items)
     if len(chats) > 1:
@@ -81,8 +82,9 @@ def _read_list(path: Path, items: list[Any]) -> Branch:
             f"{path} is mostly records that we don't read, such as one {unknown[0].unknown}; give {_KINDS}"
         )
     pieces = [piece for entry in entries for piece in entry.pieces]
-    _check_nesting(path, [piece.arguments for piece in pieces if isinstance(piece, ToolCall)])
-    _check_nesting(path, [piece.content for piece in pieces if isinstance(piece, ToolResult)])
+    arguments = [piece.arguments for piece in pieces if isinstance(piece, ToolCall)]
+    if too_deep(*arguments, *(piece.content for piece in pieces if isinstance(piece, ToolResult))):
+        raise _nested_too_deep(path)
     warn_of_unknown(unknown)
     return as_branch(entries)
 
@@ -228,15 +230,6 @@ def _read_text(path: Path) -> str:
     except UnicodeError:
         name = encoding.removesuffix("-sig").upper()
         raise InvalidInput(f"{path} is not {name} text; unpack it, or save it as UTF-8") from None
-
-
-def _check_nesting(path: Path, values: list[Any]) -> None:
-    try:
-        for value in values:
-            if not isinstance(value, str):
-                to_json(value)
-    except InvalidInput:
-        raise _nested_too_deep(path) from None
 
 
 def _nested_too_deep(path: Path) -> InvalidInput:

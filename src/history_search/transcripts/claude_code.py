@@ -9,7 +9,8 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..chat.messages import Attachment, Branch, Id, Message, Part, Text, ToolCall, ToolResult
+from ..chat.messages import Attachment, Branch, Message, Part, Text, ToolCall, ToolResult
+from ..chat.scope import InView, Scope
 from ..errors import InvalidInput
 from ..formats.fields import Fields, fields, first, listed, moment, snake_case, string
 from ..formats.tracked import name_results
@@ -92,15 +93,9 @@ class Tree:
     def branch(self) -> Branch:
         live = self._live()
         spoken = [index for index in live if self.nodes[index].parts]
-        in_view = self._parts_in_view(live, spoken)
-        stop = len(spoken)
-        while stop and in_view[stop - 1] is None:
-            stop -= 1
-
         nodes = [self.nodes[index] for index in spoken]
         messages = [Message(node.id, node.role, node.parts, created_at=moment(node.time)) for node in nodes]
-        kept: dict[Id, Sequence[int] | None] = {nodes[at].id: in_view[at] for at in range(stop) if in_view[at] != ()}
-        return Branch(messages, nodes[stop - 1].id if stop else None, kept=kept)
+        return Scope.behind(len(messages), self._in_view(live, spoken)).as_branch(messages)
 
     def _live(self) -> list[int]:
         """The path to the leaf and all that hangs off it, except turns that were begun and then abandoned."""
@@ -128,8 +123,8 @@ class Tree:
             return node.parent is None or self.nodes[node.parent].kind == "prompt" or index in self.orphans
         return node.kind not in ("call", "other")
 
-    def _parts_in_view(self, live: list[int], spoken: list[int]) -> list[tuple[int, ...] | None]:
-        """For each message, the positions of the parts that the model sees, or None for all of them."""
+    def _in_view(self, live: list[int], spoken: list[int]) -> InView:
+        """What the model sees of the messages, which are the nodes in `spoken`."""
         boundary = max(self.compactions.keys() & live, default=-1)
         preserved = self._preserved(self.compactions.get(boundary, {}))
         cleared_calls: set[str] = set()
@@ -139,14 +134,11 @@ class Tree:
             cleared_calls.update(id for id in listed(cleared.get("compactedToolIds")) if isinstance(id, str))
             cleared_nodes.update(map(self.find, listed(cleared.get("clearedAttachmentUUIDs"))))
 
-        in_view: list[tuple[int, ...] | None] = []
-        for index in spoken:
-            is_summarised = index < boundary and index not in preserved
-            if is_summarised or index in cleared_nodes:
-                in_view.append(())
-            else:
-                in_view.append(_not_cleared(self.nodes[index].parts, cleared_calls))
-        return in_view
+        return {
+            position: _not_cleared(self.nodes[index].parts, cleared_calls)
+            for position, index in enumerate(spoken)
+            if (index >= boundary or index in preserved) and index not in cleared_nodes
+        }
 
     def _preserved(self, compaction: Fields) -> Container[int | None]:
         """The nodes that a compaction left in the model's view."""
@@ -159,7 +151,7 @@ class Tree:
         return range(head, tail + 1)
 
 
-def _not_cleared(parts: Sequence[Part], cleared_calls: set[str]) -> tuple[int, ...] | None:
+def _not_cleared(parts: Sequence[Part], cleared_calls: set[str]) -> frozenset[int] | None:
     positions = []
     is_cleared = False
     for position, part in enumerate(parts):
@@ -167,7 +159,7 @@ def _not_cleared(parts: Sequence[Part], cleared_calls: set[str]) -> tuple[int, .
             is_cleared = isinstance(part, ToolResult) and part.call_id in cleared_calls
         if not is_cleared:
             positions.append(position)
-    return None if len(positions) == len(parts) else tuple(positions)
+    return None if len(positions) == len(parts) else frozenset(positions)
 
 
 def _compaction(boundary: Fields) -> Fields:

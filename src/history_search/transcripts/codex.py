@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..chat.messages import Branch, Message, Part, Text, ToolCall, ToolResult
+from ..chat.scope import Scope
 from ..formats.fields import Fields, fields, logger, moment, string
 from ..limits import MAX_MESSAGE_BYTES
 from .codex_content import Step, kept_in_view, read_step, role_and_parts, unseen, without_own_calls
@@ -204,8 +205,7 @@ class _Thread:
     def branch(self) -> Branch:
         self._flush()
         end, replacement = self.compactions[-1] if self.compactions else (0, None)
-        hidden = self.messages[:end]
-        return Branch(self.messages, hidden[-1].id if hidden else None, kept=kept_in_view(hidden, replacement))
+        return Scope(end, kept_in_view(self.messages[:end], replacement)).as_branch(self.messages)
 
 
 def _reports_compaction(event: Fields) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from json.encoder import encode_basestring
 
 from ..chat.identity import is_own_tool
-from ..chat.messages import Id, Message, Part, Text, ToolCall, ToolResult
+from ..chat.messages import Message, Part, Text, ToolCall, ToolResult
+from ..chat.scope import InView, seen_in
 from ..formats.blocks import read_content
 from ..formats.entry import joined_text, parts_of
 from ..formats.fields import Fields, fields, listed, readable, string
@@ -65,39 +66,26 @@ def _user_parts(item: Fields) -> Iterator[Part]:
                 yield part
 
 
-def kept_in_view(hidden: list[Message], replacement: object) -> dict[Id, list[int] | None]:
-    """What stays in view of the messages before a compaction, given the new context that it lists, if any."""
-    return dict(_repeated(hidden, replacement) if isinstance(replacement, list) else _newest_prompts(hidden))
+def kept_in_view(hidden: list[Message], replacement: object) -> InView:
+    """What stays in view of the messages before a compaction, given the new context that it lists, if any.
+
+    That is the parts which the new context repeats whole. A clipped copy leaves its original hidden.
+    """
+    if not isinstance(replacement, list):
+        return dict.fromkeys(_newest_prompts(hidden))
+    view = [Message(0, *role_and_parts(fields(item))) for item in replacement]
+    roles = {message.role for message in view if message.parts}
+    return seen_in({position: message for position, message in enumerate(hidden) if message.role in roles}, view)
 
 
-def _repeated(hidden: list[Message], replacement: list[object]) -> Iterator[tuple[Id, list[int] | None]]:
-    """The parts that the new context repeats whole. A clipped copy leaves its original hidden."""
-    in_view = {_key(role, part) for role, parts in map(role_and_parts, map(fields, replacement)) for part in parts}
-    roles = {key[0] for key in in_view}
-    for message in hidden:
-        if message.role in roles:
-            positions = [index for index, part in enumerate(message.parts) if _key(message.role, part) in in_view]
-            if positions:
-                yield message.id, None if len(positions) == len(message.parts) else positions
-
-
-def _key(role: str, part: Part) -> tuple[object, ...]:
-    # A tool's name is left out: a kept result may have lost the call that named it.
-    if isinstance(part, ToolCall):
-        return role, part.call_id, str(part.arguments)
-    if isinstance(part, ToolResult):
-        return role, part.call_id, str(part.content)
-    return role, part
-
-
-def _newest_prompts(hidden: list[Message]) -> Iterator[tuple[Id, None]]:
+def _newest_prompts(hidden: list[Message]) -> Iterator[int]:
     room = _KEPT_USER_CHARS
-    for message in reversed(hidden):
+    for position, message in reversed(list(enumerate(hidden))):
         if message.role == "user":
             room -= sum(len(part.text) for part in message.parts if isinstance(part, Text))
             if room < 0:
                 return
-            yield message.id, None
+            yield position
 
 
 # Commands, MCP calls, edits and web searches as events tell them, and our own calls inside scripts

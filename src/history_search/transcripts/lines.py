@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from .._util.encoding import to_json
+from .._util.encoding import too_deep
 from .._util.fast_bytes import count
 from ..errors import InvalidInput
 from ..formats.fields import Fields, logger
@@ -49,9 +49,7 @@ class Damaged(dict[str, Any]):
 def first_records(path: Path, lines: int, longest: int = _CHUNK) -> Generator[Fields]:
     """Enough to tell what a file is, without parsing a long line whole."""
     with _open(path) as read_line:
-        for _ in range(lines):
-            if not (line := read_line(longest)):
-                return
+        for line in islice(iter(lambda: read_line(longest), b""), lines):
             yield from (it for it in parse_line(line) if len(line) >= longest or not isinstance(it, Damaged))
 
 
@@ -131,13 +129,7 @@ def _skip_gap(text: str, start: int) -> int:
 
 
 def _is_too_deep(record: Fields, source: bytes) -> bool:
-    if count(source, b"{") + count(source, b"[") <= MAX_NESTING:
-        return False
-    try:
-        to_json(record)
-    except InvalidInput:
-        return True
-    return False
+    return count(source, b"{") + count(source, b"[") > MAX_NESTING and too_deep(record)
 
 
 def _salvage(start: str) -> Damaged:
