@@ -9,10 +9,11 @@ from tests.formats.samples import OPENAI
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    """Run the command in a folder that holds chat.json."""
+    """Run the command in a folder that holds chat.json. As on a terminal, click strips no escape code."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "chat.json").write_text(json.dumps(OPENAI))
-    return lambda *arguments: CliRunner().invoke(main, arguments, prog_name="history-search", catch_exceptions=False)
+    runner = CliRunner(catch_exceptions=False)
+    return lambda *arguments: runner.invoke(main, arguments, prog_name="history-search", color=True)
 
 
 @pytest.fixture

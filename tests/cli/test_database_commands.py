@@ -13,10 +13,14 @@ from history_search.chat.scope import GAP_REASONS
 from history_search.host import Integration
 from tests.formats.samples import OPENAI, assistant, user
 
+on_both_databases = pytest.mark.parametrize("database", ["sqlite", "postgres"], indirect=True)
+"""For one test of each command. The rest differ only in what the stores' own tests cover."""
 
-@pytest.fixture(params=["sqlite", "postgres"])
+
+@pytest.fixture
 def database(request):
-    return "chats.db" if request.param == "sqlite" else request.getfixturevalue("postgres_address")
+    is_postgres = getattr(request, "param", None) == "postgres"
+    return request.getfixturevalue("postgres_address") if is_postgres else "chats.db"
 
 
 @pytest.fixture
@@ -28,6 +32,7 @@ def counts(run):
     return counts
 
 
+@on_both_databases
 def test_the_same_hits_after_import(run, database):
     expected = run("search", "chat.json", "ticket 10.0.0.5 server", "--keep-last", "2", "--json").stdout
     assert json.loads(expected)["total"] == 2
@@ -95,6 +100,7 @@ def test_status(run, refused, counts):
     assert "--chat" in refused("search", "chats.db", "ticket")
 
 
+@on_both_databases
 def test_status_pages_a_database_and_a_file(run, refused, database):
     chats = [make_chat_id(user, thread) for user in ("ann", "bob") for thread in (1, 2)]
     for chat in chats:
@@ -155,6 +161,7 @@ def test_a_dry_run_lists_the_chats_that_then_go(run, counts, family, options, ex
     assert {line.strip() for line in listed} == before - set(counts(family)) == expected
 
 
+@on_both_databases
 def test_a_dry_run_lists_every_version_of_a_message(run, database):
     def forgotten():
         return run("export", database).stdout.count('"role": "forgotten"')
@@ -230,6 +237,7 @@ def test_migrate(run, counts):
         assert (version(), counts("old.db")) == ((2,), before)
 
 
+@on_both_databases
 def test_an_export_can_be_searched_and_imported(run, refused, found, database):
     with open_store(database) as store:
         store.append("a", [Message(1, "user", "kept \0 \ud83d \x9b\u2028"), Message(2, "assistant", "abandoned")])
@@ -267,6 +275,7 @@ def test_an_export_is_never_half_written(run, refused, monkeypatch):
     assert {path.name: path.read_text() for path in Path("out").iterdir()} == {"old.jsonl": "yesterday's"}
 
 
+@on_both_databases
 def test_forget(run, refused, found, counts, database):
     for chat in "abc":
         run("import", "chat.json", database, "--chat", chat, "--all")

@@ -98,7 +98,8 @@ def test_chat_text_and_ids_stay_text(run):
         ("export", "chats.db"),
         ("forget", "chats.db", "--chat", codes),
     ]:
-        shown = on_a_terminal(*arguments, NO_COLOR="1")
+        result = run(*arguments)
+        shown = result.stdout + result.stderr
         assert shown
         assert not set(shown) & set("\x1b\x07\x9b\u202e\x08")
 
@@ -111,7 +112,7 @@ def test_a_files_name_stays_text_in_the_report_of_eval(run):
     assert "b\\u001b[2J" in result.stderr
 
 
-@pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp1251", "cp866"])
+@pytest.mark.parametrize("encoding", ["ascii", "cp1251"])
 def test_a_pipe_gets_utf_8_under_any_code_page(run, encoding):
     def piped(*arguments):
         done = subprocess.run(

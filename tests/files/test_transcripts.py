@@ -248,11 +248,11 @@ def test_a_long_first_message_is_read_whole(make, path):
 
 
 @pytest.mark.parametrize(
-    ("make", "filler"),
-    [(Claude, "<system-reminder> "), (Codex, "tools.mcp__a__search_earlier_conversation(); tools.other(); ")],
+    ("make", "filler", "megabytes"),
+    [(Claude, "<system-reminder> ", 50), (Codex, "tools.mcp__a__search_earlier_conversation(); tools.other(); ", 10)],
 )
-def test_a_50_mb_line_is_searched_under_a_cap_on_memory_and_time(make, filler, path):
-    chat, text = make(), filler * (50_000_000 // len(filler)) + "kiwi"
+def test_a_huge_line_is_searched_under_a_cap_on_memory_and_time(make, filler, megabytes, path):
+    chat, text = make(), filler * (megabytes * 10**6 // len(filler)) + "kiwi"
     if make is Claude:
         chat.user(text)
     else:

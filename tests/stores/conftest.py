@@ -28,6 +28,6 @@ def other_store():
 
 @pytest.fixture
 def short_waits(monkeypatch):
-    """Every timeout at a tenth of its length."""
-    for module in (sqlite, postgres, store_module):
-        monkeypatch.setattr(module, "WAIT_SECONDS", 1.0)
+    """SQLite's timeouts run only while a lock is held. PostgreSQL's must also leave a busy server time to answer."""
+    for module, seconds in ((sqlite, 0.1), (store_module, 0.1), (postgres, 1.0)):
+        monkeypatch.setattr(module, "WAIT_SECONDS", seconds)

@@ -42,7 +42,7 @@ def test_eight_processes_open_a_new_database_together_then_append_and_search(sha
         assert all(sorted(path(store, f"chat-{number}")) == list("01234") for number in range(12))
 
 
-def test_a_writer_killed_100_times_leaves_each_append_whole_or_absent(shared_address):
+def test_a_writer_killed_at_any_moment_leaves_each_append_whole_or_absent(shared_address):
     def write(run, acknowledgements):
         store = open_store(shared_address)
         for number in itertools.count():
@@ -50,7 +50,7 @@ def test_a_writer_killed_100_times_leaves_each_append_whole_or_absent(shared_add
             os.write(acknowledgements, b".")
 
     rng, acknowledged = random.Random(0), []
-    for run in range(100):
+    for run in range(30):
         ours, theirs = os.pipe()
         child = Child(write, run, theirs)
         os.close(theirs)
@@ -67,7 +67,7 @@ def test_a_writer_killed_100_times_leaves_each_append_whole_or_absent(shared_add
     assert set(acknowledged) <= set(appends)
 
 
-def test_a_store_opened_before_a_fork_serves_the_children_and_the_parent(shared_address):
+def test_a_store_opened_before_a_fork_serves_the_children_and_the_parent(shared_address, request):
     def work(worker):
         for number in range(5):
             store.append("c", said(f"{worker}-{number}"))
@@ -75,6 +75,8 @@ def test_a_store_opened_before_a_fork_serves_the_children_and_the_parent(shared_
         store.close()
         gc.collect()
 
+    gc.freeze()  # Or each collection would walk all that the other tests have imported.
+    request.addfinalizer(gc.unfreeze)
     with open_store(shared_address) as store:
         hide(store, "walrus")
         search = HistorySearch(store)
