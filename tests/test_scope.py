@@ -23,6 +23,12 @@ from history_search.stores.exchange import branch_records
 from tests.helpers import chat_of, compacted, ids
 
 
+def seeds(count):
+    """The stores take the seeds in turn."""
+    cases = [(("memory", "sqlite", "postgres")[seed % 3], seed) for seed in range(count)]
+    return pytest.mark.parametrize(("address", "seed"), cases, indirect=["address"])
+
+
 def test_another_chat_is_never_searched(store):
     search = compacted("otter", store=store)
     store.append("other", chat_of("otter and badger"))
@@ -106,7 +112,7 @@ def branch_around(seed, outside_seed):
     return Branch(messages, 39, kept=kept)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_nothing_outside_the_scope_affects_a_reply(store, seed):
     rng = random.Random(seed)
     queries = [*STEERING, *(" ".join(rng.sample(STEERING, 3)) for _ in range(30)), "read:last"]
@@ -129,7 +135,7 @@ def test_nothing_outside_the_scope_affects_a_reply(store, seed):
     assert from_the_store(branch_around(seed, 2)) == expected
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(9)
 def test_random_trees_match_a_naive_model(store, seed):
     rng, search = random.Random(seed), HistorySearch(store, max_results=100)
     parents, head, compactions, forgotten = {}, None, [], set()
