@@ -9,7 +9,7 @@ import pytest
 from benchmarks.probes import tiny_chats
 from history_search import HistorySearch, Message, open_store
 from history_search.engine import blocks
-from history_search.engine.near import NewWords
+from history_search.engine.vocabulary import NewWords
 from tests.helpers import compacted, ids
 
 

@@ -10,6 +10,7 @@ from hypothesis import given, strategies as st
 
 from history_search import Attachment, Branch, HistorySearch, Message, Text, ToolCall, ToolResult, open_store
 from history_search.limits import MAX_QUERY_CHARS, max_reply_chars
+from history_search.tool.wording import Russian, Wording
 from tests.helpers import chat_of, compacted
 
 
@@ -197,3 +198,9 @@ def test_a_snippet_of_a_json_list_shows_the_named_records_own_field(wrap, query)
     search = compacted(("tool", [ToolResult("catalogue", records)]))
     for number in range(100, 110):
         assert f"price: {number * 7}}}" in search.search("c", query.format(number)).hits[0].snippet
+
+
+def test_every_text_is_translated():
+    texts = {name for name in vars(Wording) if not name.startswith("_")}
+    assert texts == {name for name in vars(Russian) if not name.startswith("_")}
+    assert all(getattr(Russian, name) != getattr(Wording, name) for name in texts)

@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 
 from history_search import Attachment, HistorySearch, Message, Reasoning, Text, ToolCall, ToolResult
 from history_search.host import TOOL_NAME, query_text
-from history_search.retrieval.requests import ReadLast, ReadMessage, ReadRange, Search
+from history_search.retrieval.requests import Read, Search
 from history_search.tool.syntax import parse
 from tests.helpers import compacted
 
@@ -183,11 +183,11 @@ def test_a_date_among_the_words_also_matches_what_was_sent_that_day(store, day):
                 "please read:1",
             ]
         ),
-        (" `read:12` ", ReadMessage(12)),
-        ('"READ: 12:3"', ReadMessage(12, 3)),
-        ("page:3 read:12", ReadMessage(12, 3)),
-        ("read:29–20", ReadRange(20, 29)),
-        ("«read:last»", ReadLast()),
+        (" `read:12` ", Read(12)),
+        ('"READ: 12:3"', Read(12, page=3)),
+        ("page:3 read:12", Read(12, page=3)),
+        ("read:29–20", Read(20, 29)),
+        ("«read:last»", Read()),
     ],
 )
 def test_what_is_syntax(text, expected):

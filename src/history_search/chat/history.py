@@ -1,32 +1,23 @@
-"""A branch as one search reads it: from a store's transaction, or from the messages that a source returned."""
+"""A branch as one search reads it, from a store or a source: each message's text, and what a filter asks about it."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
+from datetime import UTC, date, datetime
 from typing import Protocol, TypeAlias
 
-from .header import Header, header_of
-from .messages import Branch, Message, Part, Text, ToolCall, ToolResult
-from .readable import document
+from .identity import is_own_tool
+from .messages import UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
+from .readable import message_text, searched_parts
 from .scope import Gap, Scope
+
+Header: TypeAlias = tuple[str, str | None, tuple[str, ...], date | None]
+"""A message's role and author, the tools whose calls or results it holds, and its day in UTC.
+
+A plain tuple, because a first search makes one for each message.
+"""
 
 Searched: TypeAlias = tuple[str, bool, Header | None]
 """All that a search needs of a message: its text, whether those are the user's own words, and its header."""
-
-
-def searched(message: Message) -> Searched:
-    return *document(message), header_of(message)
-
-
-def is_skipped(part: Part, names: Collection[str]) -> bool:
-    """Whether it is of one of these tools. A result loses its name when a window cuts off its call, so it may be."""
-    return isinstance(part, ToolCall | ToolResult) and (not part.name or part.name in names)
-
-
-def without_tools(message: Message, names: Collection[str]) -> Message:
-    """With empty text in place of those tools' calls and results, so that the other parts keep their positions."""
-    if not names:
-        return message
-    return replace(message, parts=tuple(Text("") if is_skipped(part, names) else part for part in message.parts))
 
 
 class History(Protocol):
@@ -48,28 +39,50 @@ class History(Protocol):
         """The chat's messages that are not on this branch, as far as they are known."""
 
 
-class BranchHistory:
-    """A Branch held in memory. `version` is a token for its whole content, if the source gave one."""
+def searched(message: Message) -> Searched:
+    text = message_text(message, tidy=False)
+    if message.author and searched_parts(message):
+        text = f"{message.author}\n{text}"
+    own_words = message.role == "user" and not any(isinstance(part, ToolResult) for part in message.parts)
+    return text, own_words, header_of(message)
 
-    def __init__(self, branch: Branch, scope: Scope, version: Hashable | None, skip_tools: Collection[str]) -> None:
-        self._messages = branch.messages
-        self._version, self._skip_tools = version, skip_tools
-        self.scope, self.length = scope, len(branch.messages)
 
-    def stamp(self, stop: int) -> Hashable | None:
-        return self._version
+def header_of(message: Message) -> Header | None:
+    """None for a message of which no reply shows anything, such as a system prompt or a call of this very tool."""
+    parts = [part for part in message.parts if _is_shown(part)]
+    if not parts or message.role in UNSEARCHED_ROLES:
+        return None
+    tools = [part.name for part in parts if isinstance(part, (ToolCall, ToolResult))]
+    return message.role, message.author, tuple(tools), utc_day(message.created_at)
 
-    def documents(self, start: int, stop: int) -> Iterator[Searched]:
-        return (searched(self._message(position)) for position in range(start, stop))
 
-    def messages(self, positions: Iterable[int]) -> dict[int, Message]:
-        return {position: self._message(position) for position in positions}
+def in_utc(moment: datetime | None) -> datetime | None:
+    try:
+        return moment.astimezone(UTC) if moment else None
+    except OverflowError:  # In the calendar's first or last hours.
+        return None
 
-    def gaps(self) -> list[Gap]:
-        return [Gap(0, "the source lacks a part of the chat, and doesn't say where")] if self.scope.unrecorded else []
 
-    def abandoned(self) -> list[Message]:
-        return []
+def utc_day(moment: datetime | None) -> date | None:
+    moment = in_utc(moment)
+    return moment.date() if moment else None
 
-    def _message(self, position: int) -> Message:
-        return without_tools(self._messages[position], self._skip_tools)
+
+def _is_shown(part: Part) -> bool:
+    if isinstance(part, Text):
+        return bool(part.text)
+    if isinstance(part, (ToolCall, ToolResult)):
+        return not is_own_tool(part.name)
+    return isinstance(part, Attachment)
+
+
+def is_skipped(part: Part, names: Collection[str]) -> bool:
+    """Whether it is of one of these tools. A result loses its name when a window cuts off its call, so it may be."""
+    return isinstance(part, ToolCall | ToolResult) and (not part.name or part.name in names)
+
+
+def without_tools(message: Message, names: Collection[str]) -> Message:
+    """With empty text in place of those tools' calls and results, so that the other parts keep their positions."""
+    if not names:
+        return message
+    return replace(message, parts=tuple(Text("") if is_skipped(part, names) else part for part in message.parts))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._util import escapes
 from .._util.encoding import to_json
@@ -10,9 +10,6 @@ from .._util.threads import check_cancelled
 from ..errors import InvalidInput
 from .identity import drop_replies, is_own_tool
 from .messages import UNSEARCHED_ROLES, Attachment, Message, Part, Text, ToolCall, ToolResult
-
-Document: TypeAlias = tuple[str, bool]
-"""All that is searched in one message, and whether those are the user's own words."""
 
 _OMITTED = "[…]"
 # Colours and cursor moves (ESC [31m), titles and links (ESC ]0;title BEL), and a few short codes (ESC (B).
@@ -42,14 +39,8 @@ _MAX_STRING_NESTING = 8
 """JSON in a string in JSON. Each level doubles the backslashes, so no real text goes deeper."""
 
 
-def document(message: Message) -> Document:
-    text = message_text(message, tidy=False)
-    own_words = message.role == "user" and not any(isinstance(part, ToolResult) for part in message.parts)
-    return (f"{message.author}\n{text}" if message.author and searched_parts(message) else text), own_words
-
-
-def plain_document(role: str, author: str | None, text: str) -> Document:
-    """`document` for a message that is one Text, without building the message."""
+def plain_document(role: str, author: str | None, text: str) -> tuple[str, bool]:
+    """For a message that is one Text, without building it: all that is searched, and whether the user wrote it."""
     if role in UNSEARCHED_ROLES:
         return "", False
     text = readable(text, tidy=False)

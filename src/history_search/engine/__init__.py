@@ -3,7 +3,7 @@
 alphabet → query → blocks (prepared text, and its scan) → rank (with relevance and passages) → snippet
 """
 
-from .blocks import Block as Block, prepare as prepare, scan as scan, terms_in as terms_in
+from .blocks import Block as Block, Scan as Scan, prepare as prepare, terms_in as terms_in
 from .query.parser import Query as Query, parse as parse
 from .query.terms import Term as Term
 from .rank import Order as Order, Ranking as Ranking

@@ -9,7 +9,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from itertools import accumulate
@@ -91,8 +91,8 @@ class Block:
     ends: list[int]
     """Where each document ends, and the next one's leading gap starts."""
     positions: Sequence[int]
-    fingerprints: bytes
-    """Eight bytes each, equal for identical documents."""
+    fingerprints: array[int]
+    """Equal for identical documents."""
     traits: bytes
     headers: Headers
     camel_starts: bytes
@@ -106,7 +106,7 @@ class Block:
             text,
             ends=list(accumulate([len(GAP) + len(one) for one in texts])),
             positions=array("q", positions),
-            fingerprints=array("q", fingerprints).tobytes(),
+            fingerprints=array("q", fingerprints),
             traits=bytes(traits),
             headers=Headers.of(headers),
             camel_starts=_camel_starts(text) if camel_starts is None else camel_starts,
@@ -120,7 +120,7 @@ class Block:
     @property
     def identity(self) -> int:
         """Equal for blocks of the same texts."""
-        return hash(self.fingerprints)
+        return hash(self.fingerprints.tobytes())
 
     def start_of(self, number: int) -> int:
         """Where the leading gap of the document with this index starts."""
@@ -134,7 +134,7 @@ class Block:
     def entries(self) -> list[_Entry]:
         texts = (self.text[start + len(GAP) : end] for start, end in zip([0, *self.ends], self.ends, strict=False))
         headers = map(list(self.headers.counts).__getitem__, self.headers.codes)
-        return list(zip(self.positions, texts, array("q", self.fingerprints), self.traits, headers, strict=True))
+        return list(zip(self.positions, texts, self.fingerprints, self.traits, headers, strict=True))
 
 
 def prepare(documents: Iterable[tuple[int, Document]]) -> Iterator[Block]:
@@ -182,19 +182,38 @@ def _camel_starts(text: bytes) -> bytes:
     return b" ".join(found)
 
 
-@dataclass(slots=True)
 class Scan:
-    """Documents go by number, from 0 in their order, and each array has an item for each."""
+    """Which documents hold the terms, and the pieces of those not found yet. A date is also held by what was sent then.
 
-    qualities: dict[Term, bytearray]
-    """0 where the document doesn't hold the term; else the quality of the needle that found it."""
-    positions: array[int] = field(default_factory=lambda: array("q"))
-    fingerprints: bytearray = field(default_factory=bytearray)
-    traits: bytearray = field(default_factory=bytearray)
-    length: int = 0
-    holders: dict[Term, int] = field(default_factory=dict)
-    """How many documents hold each term."""
-    _headers: list[Headers] = field(default_factory=list)
+    Documents go by number, from 0 in their order, and each array has an item for each.
+    """
+
+    def __init__(self, blocks: Iterable[Block], terms: Sequence[Term] = ()) -> None:
+        self.qualities = {term: bytearray() for whole in terms for term in (whole, *whole.pieces)}
+        """0 where the document doesn't hold the term; else the quality of the needle that found it."""
+        self.positions, self.fingerprints, self.traits = array("q"), array("q"), bytearray()
+        self.length = 0
+        self._headers: list[Headers] = []
+        unfound = {term for term in terms if term.pieces}
+        needles = {term: _in_fewer_passes(term.needles) for term in self.qualities}
+        for block in blocks:
+            views = Views({None: block.text})
+            for term in terms:
+                qualities = holding(views, block.ends, needles[term], block.camel_starts)
+                if term.days:
+                    qualities = bytearray(map(max, qualities, block.headers.each(partial(_sent_then, term))))
+                self.qualities[term] += qualities
+                if term in unfound and any(qualities):
+                    unfound.remove(term)
+                for piece in term.pieces if term in unfound else ():
+                    self.qualities[piece] += holding(views, block.ends, needles[piece], block.camel_starts)
+            self.positions.extend(block.positions)
+            self.fingerprints.extend(block.fingerprints)
+            self.traits += block.traits
+            self.length += len(block.text)
+            self._headers.append(block.headers)
+        self.holders = {term: len(held) - held.count(0) for term, held in self.qualities.items()}
+        """How many documents hold each term."""
 
     def headers(self) -> Iterator[tuple[Header, int]]:
         """With how many documents have each. One may come several times."""
@@ -203,32 +222,6 @@ class Scan:
     def each(self, value: Callable[[Header], int]) -> bytes:
         """A byte for each document, from its header."""
         return b"".join([headers.each(value) for headers in self._headers])
-
-
-def scan(blocks: Iterable[Block], terms: Sequence[Term] = ()) -> Scan:
-    """Look for the terms, and for the pieces of those not found yet. A date is also held by what was sent then."""
-    result = Scan({term: bytearray() for whole in terms for term in (whole, *whole.pieces)})
-    unfound = {term for term in terms if term.pieces}
-    needles = {term: _in_fewer_passes(term.needles) for term in result.qualities}
-    for block in blocks:
-        views = Views({None: block.text})
-        for term in terms:
-            qualities = holding(views, block.ends, needles[term], block.camel_starts)
-            if term.days:
-                qualities = bytearray(map(max, qualities, block.headers.each(partial(_sent_then, term))))
-            result.qualities[term] += qualities
-            if term in unfound and any(qualities):
-                unfound.remove(term)
-            if term in unfound:
-                for piece in term.pieces:
-                    result.qualities[piece] += holding(views, block.ends, needles[piece], block.camel_starts)
-        result.positions.extend(block.positions)
-        result.fingerprints += block.fingerprints
-        result.traits += block.traits
-        result.length += len(block.text)
-        result._headers.append(block.headers)
-    result.holders = {term: len(held) - held.count(0) for term, held in result.qualities.items()}
-    return result
 
 
 def _in_fewer_passes(needles: Sequence[Needle]) -> list[Needle]:

@@ -14,7 +14,7 @@ from math import ceil, log
 from typing import Literal, TypeAlias
 
 from .._util.threads import check_cancelled
-from .blocks import ASKS, FULL_QUALITY, Header, Scan, scan, terms_in
+from .blocks import ASKS, FULL_QUALITY, Header, Scan, terms_in
 from .query.parser import Query
 from .query.terms import Term
 from .relevance import ONE_IF_HELD, Corpus, Scorer, absent_weight, weight
@@ -54,7 +54,7 @@ class Ranking:
         passes: Callable[[Header], bool] | None = None,
     ) -> None:
         self.query = query
-        self.scan = found = scan(corpus.blocks(), query.terms)
+        self.scan = found = Scan(corpus.blocks(), query.terms)
         terms, self.missing = _found_and_missing(found, query)
         """The words that no document holds, whether it passes or not."""
         self.weights = {term: weight(term, found) for term in terms[:_MAX_TERMS]}
@@ -117,7 +117,7 @@ class Ranking:
 
     def _latest_copies(self, is_match: bytes) -> set[int]:
         """Of identical matches, only the latest."""
-        fingerprints = memoryview(self.scan.fingerprints).cast("q")
+        fingerprints = self.scan.fingerprints
         if any(term.days for term in self.weights):
             # A date matches by the day too, so identical texts may differ in count. The copy from that day wins.
             best_last = sorted(_numbers(is_match), key=self._counts.__getitem__)

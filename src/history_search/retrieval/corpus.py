@@ -10,8 +10,8 @@ from ..chat.history import History, Searched, searched
 from ..chat.messages import Message
 from ..engine import Block, prepare
 from ..engine.blocks import BLOCK_BYTES
-from ..engine.near import NewWords
-from .filters import Filters
+from ..engine.vocabulary import NewWords
+from .requests import Filters
 
 _BATCH = 100
 """Messages read at once: enough to spare round trips, and few enough to hold even if they are large."""
@@ -32,9 +32,11 @@ class Corpus:
     def __init__(self, history: History, cache: Cache, chat_id: str, erasures: int, *, purpose: str = "text") -> None:
         self._history, self._cache, self._erasures = history, cache, erasures
         self._key = chat_id, purpose
-        self._prepared = self._from_cache()
-        scope = history.scope
-        partly_seen = [position for position, parts in scope.kept.items() if parts is not None]
+        self._prepared: _Prepared = cache.get(*self._key) or _Prepared()
+        if self._prepared.stamp is None or self._prepared.stamp != history.stamp(self._prepared.stop):
+            cache.discard(*self._key)
+            self._prepared = _Prepared()
+        partly_seen = [position for position, parts in history.scope.kept.items() if parts is not None]
         self._remainders = {
             position: block
             for position, text in self._documents(partly_seen).items()
@@ -80,8 +82,8 @@ class Corpus:
             stamp = self._history.stamp(stop)
         self._keep(_Prepared(stamp, stop, blocks, tuple(vocabulary)))
 
-    def _stream(self, start: int, stop: int) -> Iterator[Searched]:
-        return self._history.documents(start, stop)
+    def _stream(self, start: int, stop: int) -> Iterator[tuple[int, Searched]]:
+        return enumerate(self._history.documents(start, stop), start)
 
     def _messages(self, positions: Iterable[int]) -> dict[int, Message]:
         return self._history.messages(positions)
@@ -99,13 +101,6 @@ class Corpus:
         camel_starts = b" ".join(one.camel_starts for one in (block, *remainders))
         return Block.of(sorted(entries), camel_starts) if entries else None
 
-    def _from_cache(self) -> _Prepared:
-        cached: _Prepared | None = self._cache.get(*self._key)
-        if cached and cached.stamp == self._history.stamp(cached.stop):
-            return cached
-        self._cache.discard(*self._key)
-        return _Prepared()
-
     def _whole_messages(self) -> Iterator[Block]:
         start, stop = self._prepared.stop, self._history.scope.stop
         held = list(self._prepared.blocks)
@@ -118,7 +113,7 @@ class Corpus:
         # Of a chat larger than the cache, the beginning is kept and the rest is streamed.
         room = self._cache.room - _size(held) - _size(self._prepared.vocabulary)
         covered = stop
-        for block in prepare(enumerate(self._stream(start, stop), start)):
+        for block in prepare(self._stream(start, stop)):
             room -= block.size
             if room >= 0:
                 held.append(block)
@@ -143,15 +138,14 @@ class NarrowedCorpus(Corpus):
         purpose = f"text from {sorted(filters.senders)}"
         super().__init__(whole._history, whole._cache, chat_id, whole._erasures, purpose=purpose)
 
-    def _stream(self, start: int, stop: int) -> Iterator[Searched]:
-        theirs: set[int] = set()
+    def _stream(self, start: int, stop: int) -> Iterator[tuple[int, Searched]]:
+        theirs: list[int] = []
         for block in self._whole._whole_messages():
-            theirs.update(compress(block.positions, block.headers.each(self._filters.is_sender)))
-        for first in range(start, stop, _BATCH):
-            batch = range(first, min(first + _BATCH, stop))
-            messages = self._messages(theirs.intersection(batch))
-            for position in batch:
-                yield searched(messages[position]) if position in messages else ("", False, None)
+            theirs += compress(block.positions, block.headers.each(self._filters.is_sender))
+        theirs = [position for position in theirs if start <= position < stop]
+        for first in range(0, len(theirs), _BATCH):
+            for position, message in self._messages(theirs[first : first + _BATCH]).items():
+                yield position, searched(message)
 
     def _messages(self, positions: Iterable[int]) -> dict[int, Message]:
         messages = self._history.messages(positions)

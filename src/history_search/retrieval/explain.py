@@ -1,19 +1,15 @@
 """Why a message was or was not found. For the app's developer alone: it shows text that the model must not see."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, NamedTuple, TypeAlias
 
 from .. import engine
-from ..chat.header import header_of
-from ..chat.history import History, searched
+from ..chat.history import History, header_of, searched
 from ..chat.messages import FORGOTTEN, Id, Message
 from ..chat.readable import message_text
 from ..chat.scope import GAP_REASONS
-from .filters import Filters
 from .hidden import printable
 from .requests import Request, Search
 from .results import Findings, Matches, SearchResult
@@ -108,9 +104,9 @@ class _Stored(NamedTuple):
 def explain(history: History, request: Request, findings: Findings, result: SearchResult) -> Explanation:
     """Set what a real search found beside all that the chat holds."""
     search = request if isinstance(request, Search) else Search()
-    matches = findings.content if isinstance(findings.content, Matches) else Matches()
-    ranking = matches.ranking
-    query = ranking.query if ranking else engine.parse(search.words, search.phrases)
+    matches = findings if isinstance(findings, Matches) else None
+    ranking = matches.ranking if matches else None
+    query = ranking.query if ranking else search.query
     on_branch, abandoned = history.messages(range(history.length)), history.abandoned()
     stored = [*_by_state(history, on_branch), *(_Stored("abandoned", None, message) for message in abandoned)]
 
@@ -133,7 +129,7 @@ def explain(history: History, request: Request, findings: Findings, result: Sear
                     rank=rank,
                     words=tuple(dict.fromkeys(term.label for term in terms if term.label)),
                     snippet=_one_line(snippet.text),
-                    note=_note(matches, position, message, rank) if state == "hidden" else "",
+                    note=_note(matches, position, message, rank) if matches and state == "hidden" else "",
                 )
             )
     explained.sort(key=lambda one: (list(_STATES).index(one.state), one.rank is None, one.rank or 0))
@@ -141,7 +137,7 @@ def explain(history: History, request: Request, findings: Findings, result: Sear
         result=result,
         words=tuple(term.label for term in query.terms if term.label),
         filters=tuple(_filters(search, matches)),
-        missing=tuple(matches.missing),
+        missing=tuple(ranking.missing if ranking else ()),
         matches=tuple(explained),
         stored=len(on_branch) + len(abandoned),
         hidden=history.scope.hidden_count(),
@@ -165,7 +161,7 @@ def _by_state(history: History, on_branch: Mapping[int, Message]) -> Iterator[_S
 def _terms_held(stored: Sequence[_Stored], terms: Sequence[engine.Term]) -> dict[int, list[engine.Term]]:
     """By index into `stored`, found by the search's own scan."""
     terms = [replace(term, pieces=()) for term in terms]
-    found = engine.scan(engine.prepare(enumerate(searched(one.message) for one in stored)), terms)
+    found = engine.Scan(engine.prepare(enumerate(searched(one.message) for one in stored)), terms)
     return {
         index: [term for term in terms if found.qualities[term][number]] for number, index in enumerate(found.positions)
     }
@@ -178,19 +174,14 @@ def _note(matches: Matches, position: int | None, message: Message, rank: int | 
             return kind
     if rank:
         return ""
-    return "a copy takes its slot" if _passes(matches.filters, message) else "left out by a filter"
+    # All of it must pass: of a message that a tool's name narrows, the words may well be in the other parts.
+    header, filters = header_of(message), matches.filters
+    passes = header and filters.passes(header) and filters.their_parts(message) == message
+    return "a copy takes its slot" if passes else "left out by a filter"
 
 
-def _passes(filters: Filters | None, message: Message) -> bool:
-    """Whole: of a message that a tool's name narrows, the words may well be in the other parts."""
-    header = header_of(message)
-    return filters is None or (
-        header is not None and filters.passes(header) and filters.their_parts(message) == message
-    )
-
-
-def _filters(search: Search, matches: Matches) -> Iterator[str]:
-    unknown = matches.filters.unknown if matches.filters else ()
+def _filters(search: Search, matches: Matches | None) -> Iterator[str]:
+    unknown = matches.filters.unknown if matches else []
     yield from (f"from:{sender}" for sender in search.senders if sender not in unknown)
     values = {"after": search.after, "before": search.before, "sort": search.order, "page": search.page}
     yield from (f"{name}:{value}" for name, value in values.items() if value)

@@ -7,12 +7,10 @@ from math import ceil
 
 from .. import engine
 from .._util.threads import check_cancelled
-from ..chat.header import header_of
-from ..chat.history import History
+from ..chat.history import History, header_of
 from ..chat.messages import Message
 from ..chat.readable import message_text
-from .filters import Filters
-from .requests import Read, ReadLast, ReadMessage, ReadRange
+from .requests import Filters, Read, Search
 from .results import Excerpt, Quote
 
 PAGE_CHARS = 3_000
@@ -48,7 +46,7 @@ class HiddenMessages:
     def __init__(self, history: History, filters: Filters | None = None) -> None:
         self.scope = history.scope
         self._history = history
-        self._filters = filters
+        self._filters = filters or Filters(Search())
         self._hidden: dict[int, Message] = {}
         self._selected: dict[int, tuple[Message, str]] = {}
 
@@ -59,17 +57,18 @@ class HiddenMessages:
             check_cancelled()
             self._hidden[position] = message = self.scope.hidden_part(position, whole)
             header = header_of(message)
-            if header and (self._filters is None or self._filters.passes(header)):
-                message = self._filters.their_parts(message) if self._filters else message
+            if header and self._filters.passes(header):
+                message = self._filters.their_parts(message)
                 self._selected[position] = message, _text(message)
         return {position: self._selected[position] for position in wanted if position in self._selected}
 
     def text(self, position: int) -> str:
-        return self._entry(position)[1]
+        """Of a message that has been read."""
+        return self._selected[position][1]
 
     def quote(self, position: int, passage: str, offset: int) -> Quote:
         """A one-line passage from that offset in the message's text, with the page on which its handle will show it."""
-        message, text = self._entry(position)
+        message, text = self._selected[position]
         if message != self._hidden[position]:  # Pages run over the parts that a filter left out, too.
             landmark = text[offset : offset + _LANDMARK_CHARS].partition("\n")[0]
             text = _text(self._hidden[position])
@@ -83,15 +82,12 @@ class HiddenMessages:
         """That page of the message, if it is hidden, has something to show, and has such a page."""
         if not self.read([position]):
             return None
-        message, text = self._entry(position)
+        message, text = self._selected[position]
         pages = _page_count(text)
         if not 1 <= page <= pages:
             return None
         on_page = text[_page_start(text, page) : _page_start(text, page + 1)]
         return Quote(position + 1, message, printable(on_page), page, pages)
-
-    def _entry(self, position: int) -> tuple[Message, str]:
-        return self.read([position])[position]
 
 
 def printable(text: str) -> str:
@@ -125,13 +121,11 @@ def _page_start(text: str, page: int) -> int:
 
 def excerpt(hidden: HiddenMessages, request: Read) -> Excerpt:
     """The hidden messages that fill one reply to a handle."""
-    match request:
-        case ReadMessage(number, page):
-            return _message(hidden, number - 1, page)
-        case ReadRange(first, last):
-            return _range(hidden, first - 1, last)
-        case ReadLast():
-            return _last(hidden)
+    if request.first is None:
+        return _last(hidden)
+    if request.last is None:
+        return _message(hidden, request.first - 1, request.page)
+    return _range(hidden, request.first - 1, request.last)
 
 
 def _message(hidden: HiddenMessages, position: int, page: int) -> Excerpt:
@@ -152,10 +146,10 @@ def _message(hidden: HiddenMessages, position: int, page: int) -> Excerpt:
         after = [_start(hidden, unread, _NEIGHBOUR_CHARS)]
     later: Read | None = None
     if page < main.pages:
-        later = ReadMessage(main.number, page + 1)
+        later = Read(main.number, page=page + 1)
     elif unread:
-        later = ReadRange(unread.number, hidden.scope.stop)
-    return Excerpt(quotes=[*reversed(before), main, *after], hits=[main], later=later)
+        later = Read(unread.number, hidden.scope.stop)
+    return Excerpt(quotes=[*reversed(before), main, *after], hits=[main], total=1, later=later)
 
 
 def _range(hidden: HiddenMessages, start: int, stop: int) -> Excerpt:
@@ -164,7 +158,7 @@ def _range(hidden: HiddenMessages, start: int, stop: int) -> Excerpt:
     quotes, unread = _fitting(pages, _RANGE_CHARS, _MAX_MESSAGES)
     if unread and not quotes:  # A page of very short lines is over the limit by itself, so it goes alone.
         quotes, unread = [unread], next(pages, None)
-    return Excerpt(quotes=quotes, hits=quotes, later=ReadRange(unread.number, stop) if unread else None)
+    return Excerpt(quotes=quotes, hits=quotes, total=len(quotes), later=Read(unread.number, stop) if unread else None)
 
 
 def _last(hidden: HiddenMessages) -> Excerpt:
@@ -172,8 +166,8 @@ def _last(hidden: HiddenMessages) -> Excerpt:
     brief = (quote if len(quote.text) <= _OVERVIEW_CHARS else _start(hidden, quote, _OVERVIEW_CHARS) for quote in whole)
     quotes, unread = _fitting(brief, _RANGE_CHARS, _MAX_MESSAGES)
     quotes.reverse()
-    earlier = ReadRange(max(unread.number - len(quotes) + 1, 1), unread.number) if unread else None
-    return Excerpt(quotes=quotes, hits=quotes, earlier=earlier)
+    earlier = Read(max(unread.number - len(quotes) + 1, 1), unread.number) if unread else None
+    return Excerpt(quotes=quotes, hits=quotes, total=len(quotes), earlier=earlier)
 
 
 def _first_pages(hidden: HiddenMessages, positions: Iterable[int]) -> Iterator[Quote]:

@@ -1,7 +1,7 @@
 """What a reply quotes: a snippet of each hit, the neighbours that earn their place, and a few words of each lead."""
 
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from math import sqrt
 from operator import attrgetter
@@ -72,15 +72,17 @@ class _Offer(NamedTuple):
 class Quoter:
     """Spends the room of one reply. No passage is quoted twice, and no message in two places."""
 
-    def __init__(self, hidden: HiddenMessages, weights: Weights, snippet_chars: int) -> None:
-        self._hidden, self._weights, self._snippet_chars = hidden, weights, snippet_chars
-        self._lead_chars = min(_LEAD_CHARS, snippet_chars)
+    def __init__(self, hidden: HiddenMessages, matches: Matches, snippet_chars: int) -> None:
+        self._hidden, self._matches, self._snippet_chars = hidden, matches, snippet_chars
+        self._weights = matches.ranking.weights
         self._positions: set[int] = set()
         self._passages: list[str] = []
         self._room = 0.0
 
-    def quote(self, matches: Matches, positions: Sequence[int], further: Sequence[int]) -> Matches:
-        """The matches with the hits at `positions`. Unless they are a listing, with neighbours and `further` leads."""
+    def quote(self, leads: int) -> Matches:
+        """The matches with their page's hits. Unless they are a listing, with neighbours and at most so many leads."""
+        matches = self._matches
+        positions, further = matches.ranking.page(matches.page, 0 if matches.is_listing else leads)
         places = [0] if matches.is_listing else list(_NEARNESS)
         messages = self._hidden.read([*(hit + place for hit in positions for place in places), *further])
         snippets = {hit: engine.snippet(messages[hit][1], self._weights, self._snippet_chars) for hit in positions}
@@ -93,10 +95,11 @@ class Quoter:
         hits = [self._take(position, snippet, 0) for position, snippet in snippets.items()]
         if matches.is_listing:
             return replace(matches, hits=hits)
+        lead_chars = min(_LEAD_CHARS, self._snippet_chars)
         sure_leads = min(len(further), _SURE_LEADS * len(positions) // _FULL_REPLY_HITS)
-        reserved = min(sure_leads * (self._lead_chars + _LEAD_HEADING_CHARS), int(_LEADS_SHARE * self._room))
+        reserved = min(sure_leads * (lead_chars + _LEAD_HEADING_CHARS), int(_LEADS_SHARE * self._room))
         neighbours = self._neighbours(snippets, messages, reserved)
-        return replace(matches, hits=hits, neighbours=neighbours, leads=list(self._leads(further, messages)))
+        return replace(matches, hits=hits, neighbours=neighbours, leads=list(self._leads(further, lead_chars)))
 
     def _neighbours(
         self, hits: Mapping[int, Snippet], messages: Mapping[int, tuple[Message, str]], reserved: int
@@ -130,7 +133,8 @@ class Quoter:
                 # "OK" and "Sure" do say something, after a question.
                 if not text or (_only_acknowledges(text, shown.text) and not (is_answer and asks(hit_text))):
                     continue
-                likelihood = self._share_held(text) if place else self._share_cut_off(text, shown)
+                wanted = self._weights if place else _cut_off(text, shown, self._weights)
+                likelihood = _share(engine.terms_in(text, wanted), self._weights) if wanted else 0.0
                 if is_answer:
                     likelihood += _ANSWER
                 elif _is_exchange(hit_message, place):
@@ -143,22 +147,10 @@ class Quoter:
                 if likelihood:
                     yield _Offer(likelihood * nearness * _NEXT_HIT**rank / sqrt(cost), hit, position, size)
 
-    def _share_held(self, text: str) -> float:
-        return _share(engine.terms_in(text, self._weights), self._weights)
-
-    def _share_cut_off(self, text: str, shown: Snippet) -> float:
-        """Of the query, what a hit holds and its snippet doesn't show."""
-        lacking = [term for term in self._weights if term not in shown.terms]
-        if not lacking or (shown.start, shown.stop) == (0, len(text)):
-            return 0.0
-        return _share(engine.terms_in(text, lacking), self._weights)
-
-    def _leads(self, positions: Sequence[int], messages: Mapping[int, tuple[Message, str]]) -> Iterator[Quote]:
+    def _leads(self, positions: list[int], size: int) -> Iterator[Quote]:
         for position in positions:
-            if self._room < self._lead_chars:
-                return
-            if position not in self._positions:
-                words = engine.few_words(messages[position][1], self._weights, self._lead_chars)
+            if self._room >= size and position not in self._positions:
+                words = engine.few_words(self._hidden.text(position), self._weights, size)
                 if self._is_new(words):
                     yield self._take(position, words, _LEAD_HEADING_CHARS)
 
@@ -201,11 +193,16 @@ def _is_exchange(hit: Message, place: int) -> bool:
     return place == 1 and hit.role != "assistant"
 
 
+def _cut_off(text: str, shown: Snippet, weights: Weights) -> Weights:
+    """The terms that a hit may hold outside its snippet."""
+    is_whole = (shown.start, shown.stop) == (0, len(text))
+    return {} if is_whole else {term: weight for term, weight in weights.items() if term not in shown.terms}
+
+
 def _elsewhere(text: str, shown: Snippet, weights: Weights, size: int) -> Snippet:
     """The passage, before or after the shown one, with most of the words that it lacks."""
-    lacking = {term: weight for term, weight in weights.items() if term not in shown.terms}
     sides = [(start, stop) for start, stop in [(shown.stop, len(text)), (0, shown.start)] if start < stop]
-    passages = [engine.snippet(text, lacking, size, start, stop) for start, stop in sides]
+    passages = [engine.snippet(text, _cut_off(text, shown, weights), size, start, stop) for start, stop in sides]
     return max(passages, key=lambda passage: _share(passage.terms, weights))
 
 

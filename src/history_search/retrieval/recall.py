@@ -6,6 +6,7 @@ from math import sqrt
 from .. import engine
 from ..engine.languages import detect
 from ..limits import MAX_QUERY_CHARS
+from .requests import Search
 
 _COVERAGE = 0.8
 """What a question needs: about two fifths of its weight in one passage. `benchmarks.unasked` shows the trade."""
@@ -63,17 +64,23 @@ _CLAUSE_END = re.compile(r"(?<=[.,;!?])(?=\s)|(?<=[\n。，！？])")
 """After "Thanks!" in "Thanks! Which port?", but not inside 10.0.0.5."""
 
 
-def query_for(prompt: str) -> engine.Query | None:
-    """What to search for, or None if the prompt names nothing to look up. A prompt has no filters or handles."""
-    query = engine.parse(_substance(prompt))
-    return query if query.terms else None
+def search_for(prompt: str) -> Search:
+    """The prompt as plain words, less whole clauses of small talk: "OK, go on" loses "go", and "Go 1.22?" keeps it."""
+    text = prompt[:MAX_QUERY_CHARS]
+    language = detect(text)
+
+    def names_something(clause: str) -> bool:
+        words = re.findall(r"\w+", clause.lower().replace("ё", "е"))
+        return any(word not in _SMALL_TALK and not language.is_function_word(word) for word in words)
+
+    return Search(words="".join(filter(names_something, _CLAUSE_END.split(text))), is_recall=True)
 
 
 def passes(prompt: str, ranking: engine.Ranking) -> bool:
-    """`ranking` is that of the prompt's query, by relevance."""
+    """`prompt` is without its small talk, and `ranking` is that of its words, by relevance."""
     if not ranking.total:
         return False
-    is_question = _QUESTION.search(_substance(prompt)) is not None
+    is_question = _QUESTION.search(prompt) is not None
     words = len(ranking.weights) + len(ranking.missing)
     # One shared word is chance, or a "splendid" that no list of small talk holds, unless it is what was asked about.
     if ranking.most_words == 1 and (words > 2 or not is_question):
@@ -82,15 +89,3 @@ def passes(prompt: str, ranking: engine.Ranking) -> bool:
     if not is_question:
         needed *= _NOT_A_QUESTION
     return ranking.coverage >= needed
-
-
-def _substance(prompt: str) -> str:
-    """Less its small talk, by whole clauses: "OK, go on" loses "go", and "Which Go version?" keeps it."""
-    text = prompt[:MAX_QUERY_CHARS]
-    language = detect(text)
-
-    def names_something(clause: str) -> bool:
-        words = re.findall(r"\w+", clause.lower().replace("ё", "е"))
-        return any(word not in _SMALL_TALK and not language.is_function_word(word) for word in words)
-
-    return "".join(filter(names_something, _CLAUSE_END.split(text)))

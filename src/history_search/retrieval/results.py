@@ -7,8 +7,7 @@ from enum import StrEnum
 
 from ..chat.messages import Id, Message
 from ..engine import Ranking
-from .filters import Filters
-from .requests import Read
+from .requests import Filters, Read
 
 
 class Status(StrEnum):
@@ -56,6 +55,10 @@ class Quote:
     """The page of the message on which the text stands."""
     pages: int = 1
 
+    @property
+    def handle(self) -> str:
+        return str(Read(self.number, page=self.page))
+
     def as_hit(self) -> Hit:
         message = self.message
         return Hit(
@@ -68,60 +71,48 @@ class Quote:
         )
 
 
+@dataclass(frozen=True, slots=True)
+class Findings:
+    """On its own, it says why there was nothing to look for, or nowhere to look."""
+
+    status: Status = Status.NO_MATCH
+    hits: Sequence[Quote] = ()
+    total: int = 0
+    unrecorded: bool = False
+    """Whether some part of the branch was never recorded."""
+
+    def result(self, text: str) -> SearchResult:
+        return SearchResult(status=self.status, text=text, hits=tuple(map(Quote.as_hit, self.hits)), total=self.total)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Matches:
+class Matches(Findings):
     """One page of the answer to a `Search`. It has no hits if nothing matches, or past the last page."""
 
-    hits: Sequence[Quote] = ()
+    ranking: Ranking
+    filters: Filters
+    page: int = 1
     neighbours: Mapping[int, Sequence[Quote]] = field(default_factory=dict)
     """By the number of the hit that they stand beside."""
     leads: Sequence[Quote] = ()
     """A few words each of the best matches that later pages have."""
-    total: int = 0
-    page: int = 1
-    pages: int = 0
-    is_listing: bool = False
-    filters: Filters | None = None
-    was_cut: bool = False
-    missing: Sequence[str] = ()
-    """The query's words that no hidden message holds, or if `from:` names a tool, none of its calls and results."""
     near: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For missing words, similar ones that the hidden messages do hold."""
     undated: int = 0
     """How many messages a filter by date left out because they have no time."""
     span: tuple[date, date] | None = None
     """The first and last day of the hidden messages that have a time."""
-    ranking: Ranking | None = None
-    """All the matches, of which the hits are one page."""
+
+    @property
+    def is_listing(self) -> bool:
+        return not self.ranking.query.terms
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Excerpt:
-    """The answer to a `Read`. It has no quotes if that names nothing hidden."""
+class Excerpt(Findings):
+    """The answer to a `Read`. Its hits are the messages that were asked for, if they are hidden."""
 
     quotes: Sequence[Quote] = ()
-    """In the order of the chat."""
-    hits: Sequence[Quote] = ()
-    """Those of the quotes that were asked for; the rest are their neighbours."""
+    """The hits and their neighbours, in the order of the chat."""
     earlier: Read | None = None
     later: Read | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Findings:
-    status: Status
-    content: Matches | Excerpt | None = None
-    """None if there was nothing to look for, or nowhere to look."""
-    unrecorded: bool = False
-    """Whether some part of the branch was never recorded."""
-
-    @property
-    def hits(self) -> Sequence[Quote]:
-        return self.content.hits if self.content else ()
-
-    @property
-    def total(self) -> int:
-        return self.content.total if isinstance(self.content, Matches) else len(self.hits)
-
-    def result(self, text: str) -> SearchResult:
-        return SearchResult(status=self.status, text=text, hits=tuple(map(Quote.as_hit, self.hits)), total=self.total)

@@ -1,18 +1,16 @@
 """Reading a branch from an app that stores its own messages."""
 
-from __future__ import annotations
-
 import sys
-from collections.abc import Awaitable, Collection, Hashable, Sequence
+from collections.abc import Awaitable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
 from .._util.cache import Cache
 from .._util.threads import resolve
-from ..chat.history import BranchHistory
+from ..chat.history import Searched, searched, without_tools
 from ..chat.identity import part_keys
 from ..chat.messages import SUMMARY, Branch, Message
-from ..chat.scope import Scope, Turn, seen_in
+from ..chat.scope import Gap, Scope, Turn, seen_in
 from ..errors import InvalidInput
 
 
@@ -27,10 +25,28 @@ class Source(Protocol):
         """The messages from the root to `head_id`, or to the chat's own head if that is None."""
 
 
-def read(source: Source, turn: Turn, cache: Cache, skip_tools: Collection[str]) -> BranchHistory:
-    """The turn's branch, as the source has it."""
-    branch, version = _branch(source, turn, cache)
-    return BranchHistory(branch, _scope(branch, turn.view), version, skip_tools)
+class SourceHistory:
+    """The History of a turn's branch, as a source has it. It is read at once, and held in memory."""
+
+    def __init__(self, source: Source, turn: Turn, cache: Cache, skip_tools: Collection[str]) -> None:
+        branch, self._version = _branch(source, turn, cache)
+        self._messages, self._skip_tools = branch.messages, skip_tools
+        self.scope, self.length = _scope(branch, turn.view), len(branch.messages)
+
+    def stamp(self, stop: int) -> Hashable | None:
+        return self._version
+
+    def documents(self, start: int, stop: int) -> Iterator[Searched]:
+        return (searched(without_tools(message, self._skip_tools)) for message in self._messages[start:stop])
+
+    def messages(self, positions: Iterable[int]) -> dict[int, Message]:
+        return {position: without_tools(self._messages[position], self._skip_tools) for position in positions}
+
+    def gaps(self) -> list[Gap]:
+        return [Gap(0, "the source lacks a part of the chat, and doesn't say where")] if self.scope.unrecorded else []
+
+    def abandoned(self) -> list[Message]:
+        return []
 
 
 def _branch(source: Source, turn: Turn, cache: Cache) -> tuple[Branch, Hashable | None]:

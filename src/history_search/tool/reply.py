@@ -7,15 +7,15 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ..chat.header import in_utc, utc_day
+from ..chat.history import in_utc, utc_day
 from ..chat.identity import CLOSE, OPEN
 from ..chat.messages import Attachment, Message, ToolCall, ToolResult
 from ..chat.readable import searched_parts
 from ..limits import MAX_RECALL_CHARS
 from ..retrieval.hidden import printable
-from ..retrieval.requests import ReadMessage
-from ..retrieval.results import Excerpt, Findings, Matches, Quote, Status
-from .syntax import ParsedQuery, handle
+from ..retrieval.requests import Read
+from ..retrieval.results import Excerpt, Findings, Matches, Quote, SearchResult, Status
+from .syntax import ParsedQuery
 from .wording import Wording
 
 _MAX_NAMES = 12
@@ -37,11 +37,10 @@ def reply(wording: Wording, query: ParsedQuery, findings: Findings) -> str:
         notes.append(wording.unused_filters)
     if findings.unrecorded:
         notes.append(wording.unrecorded)
-    match findings.content:
-        case Matches() as matches:
-            return _tagged(*_matches(wording, query, matches, notes))
-        case Excerpt() as excerpt:
-            return _tagged(*_excerpt(wording, excerpt, notes))
+    if isinstance(findings, Matches):
+        return _tagged(*_matches(wording, query, findings, notes))
+    if isinstance(findings, Excerpt):
+        return _tagged(*_excerpt(wording, findings, notes))
     reasons = {
         Status.EMPTY_QUERY: wording.empty_query,
         Status.UNAVAILABLE: wording.unavailable,
@@ -51,8 +50,10 @@ def reply(wording: Wording, query: ParsedQuery, findings: Findings) -> str:
     return _tagged(reasons[findings.status], *notes)
 
 
-def recalled(wording: Wording, matches: Matches) -> tuple[str, Matches]:
-    """The text and what it shows within `MAX_RECALL_CHARS`: the hits that fit, and then the neighbours that do."""
+def recalled(wording: Wording, matches: Findings) -> SearchResult:
+    """Within `MAX_RECALL_CHARS`: the hits that fit, and then the neighbours that do. With no hits, no text."""
+    if not isinstance(matches, Matches):
+        return matches.result("")
 
     def text(shown: Matches) -> str:
         return _tagged(wording.recalled, *_hits(wording, shown))
@@ -66,7 +67,7 @@ def recalled(wording: Wording, matches: Matches) -> tuple[str, Matches]:
             fuller = replace(shown, neighbours={**shown.neighbours, hit.number: beside})
             if len(text(fuller)) <= MAX_RECALL_CHARS:
                 shown = fuller
-    return text(shown), shown
+    return shown.result(text(shown))
 
 
 def _tagged(*lines: str) -> str:
@@ -74,50 +75,39 @@ def _tagged(*lines: str) -> str:
 
 
 def _matches(wording: Wording, query: ParsedQuery, matches: Matches, notes: list[str]) -> list[str]:
-    notes = [*notes, *_search_notes(wording, query, matches)]
-    if matches.hits:
-        template = wording.listing if matches.is_listing else wording.found
-        count = template.format(shown=len(matches.hits), total=matches.total)
-        if matches.page > 1:
-            count += f" {wording.page_of_hits.format(page=matches.page, pages=matches.pages)}"
-        next_steps = [wording.read_on]
-        if matches.page < matches.pages:
-            next_steps.append(_next_page(wording, query, matches.page + 1))
-        return [
-            f"{count} {wording.quoted}",
-            *notes,
-            *_hits(wording, matches),
-            *_leads(wording, matches),
-            "",
-            *next_steps,
-        ]
-    if matches.total:
-        return [wording.past_the_end.format(total=matches.total, pages=matches.pages), *notes]
-    if _is_filtered(matches) or matches.is_listing:
-        return [wording.filtered_out, *notes]
-    return [wording.no_match.format(words=_listed(matches.missing)), *notes, wording.try_again]
-
-
-def _is_filtered(matches: Matches) -> bool:
-    return matches.filters is not None and matches.filters.is_applied
+    notes, pages = [*notes, *_search_notes(wording, query, matches)], matches.ranking.page_count
+    if not matches.total:
+        if matches.filters.is_applied or matches.is_listing:
+            return [wording.filtered_out, *notes]
+        return [wording.no_match.format(words=_listed(matches.ranking.missing)), *notes, wording.try_again]
+    if not matches.hits:
+        return [wording.past_the_end.format(total=matches.total, pages=pages), *notes]
+    template = wording.listing if matches.is_listing else wording.found
+    count = template.format(shown=len(matches.hits), total=matches.total)
+    if matches.page > 1:
+        count += f" {wording.page_of_hits.format(page=matches.page, pages=pages)}"
+    next_steps = [wording.read_on]
+    if matches.page < pages:
+        next_steps.append(_next_page(wording, query, matches.page + 1))
+    return [f"{count} {wording.quoted}", *notes, *_hits(wording, matches), *_leads(wording, matches), "", *next_steps]
 
 
 def _search_notes(wording: Wording, query: ParsedQuery, matches: Matches) -> Iterator[str]:
     if matches.span:
         first, last = matches.span
         yield (wording.one_day if first == last else wording.span).format(first=first, last=last)
-    if query.was_cut or matches.was_cut:
+    if query.was_cut or matches.ranking.query.was_cut:
         yield wording.query_cut
-    filters = matches.filters
-    if filters and filters.unknown:
+    filters, missing = matches.filters, matches.ranking.missing
+    if filters.unknown:
         names = map(_name, filters.known[:_MAX_NAMES] or wording.roles)
         known = _listed(f'from:"{one}"' if " " in one else f"from:{one}" for one in names)
         yield wording.unknown_sender.format(names=_listed(map(_name, filters.unknown)), known=known)
     if matches.undated:
         yield wording.undated.format(count=matches.undated)
-    if matches.missing and (matches.total or _is_filtered(matches)):  # Or else the first line has named them.
-        template = wording.missing_only_here if filters and filters.names_a_tool else wording.missing
-        yield template.format(words=_listed(matches.missing))
+    if missing and (matches.total or filters.is_applied):  # Or else the first line has named them.
+        template = wording.missing_only_here if filters.names_a_tool else wording.missing
+        yield template.format(words=_listed(missing))
     if matches.near:
         offers = (f"{word} → {' / '.join(similar)}" for word, similar in matches.near.items())
         yield wording.near.format(words=_listed(offers, 2 * _MAX_LIST_CHARS))
@@ -139,13 +129,11 @@ def _hits(wording: Wording, matches: Matches) -> Iterator[str]:
 
 
 def _neighbours_heading(wording: Wording, neighbour: Quote, hit: Quote) -> str:
-    its_handle = _handle(neighbour, neighbour.page)
     if neighbour.number == hit.number:
-        return _fields(wording.elsewhere, "" if neighbour.page in (1, hit.page) else its_handle)
+        return _fields(wording.elsewhere, "" if neighbour.page in (1, hit.page) else neighbour.handle)
     place = wording.before_it if neighbour.number < hit.number else wording.after_it
-    return _fields(
-        place, _speaker(wording, neighbour.message), _unshown_content(wording, neighbour.message), its_handle
-    )
+    message = neighbour.message
+    return _fields(place, _speaker(wording, message), _unshown_content(wording, message), neighbour.handle)
 
 
 def _leads(wording: Wording, matches: Matches) -> Iterator[str]:
@@ -153,7 +141,7 @@ def _leads(wording: Wording, matches: Matches) -> Iterator[str]:
         yield from ("", wording.leads)
     for lead in matches.leads:
         day = utc_day(lead.message.created_at)
-        yield _fields(_speaker(wording, lead.message), str(day or ""), _handle(lead, lead.page))
+        yield _fields(_speaker(wording, lead.message), str(day or ""), lead.handle)
         yield from _quoted(lead.text)
 
 
@@ -172,9 +160,9 @@ def _excerpt(wording: Wording, excerpt: Excerpt, notes: list[str]) -> list[str]:
     for quote in excerpt.quotes:
         lines += ["", _heading(wording, quote), *_quoted(quote.text)]
     if excerpt.earlier:
-        lines += ["", wording.earlier.format(handle=handle(excerpt.earlier))]
+        lines += ["", wording.earlier.format(handle=excerpt.earlier)]
     if excerpt.later:
-        lines += ["", wording.next_page.format(handle=handle(excerpt.later))]
+        lines += ["", wording.next_page.format(handle=excerpt.later)]
     return lines
 
 
@@ -183,19 +171,15 @@ def _heading(wording: Wording, quote: Quote) -> str:
     if quote.pages > 1:
         passage = wording.page.format(page=quote.page, pages=quote.pages)
     elif quote.page > 1:
-        passage = wording.passage.format(handle=_handle(quote, quote.page))
+        passage = wording.passage.format(handle=quote.handle)
     return _fields(
         wording.message.format(position=quote.number),
         _speaker(wording, message),
         _time_sent(message),
         _unshown_content(wording, message),
-        _handle(quote, 1),
+        str(Read(quote.number)),
         passage,
     )
-
-
-def _handle(quote: Quote, page: int) -> str:
-    return handle(ReadMessage(quote.number, page))
 
 
 def _fields(*fields: str) -> str:

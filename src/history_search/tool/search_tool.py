@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from sys import getsizeof
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -17,7 +16,9 @@ from ..chat.messages import Id
 from ..chat.scope import Turn
 from ..errors import InvalidInput
 from ..labels import TOOL_NAME
-from ..retrieval.results import Findings, Matches, SearchResult, Status
+from ..retrieval import recall
+from ..retrieval.requests import Request
+from ..retrieval.results import Findings, SearchResult, Status
 from ..retrieval.searcher import Searcher, state_of
 from . import reply, syntax
 from .arguments import query_text
@@ -68,8 +69,8 @@ class SearchTool:
         # If recording has just failed, the store is down, and the turn must not wait for it a second time.
         findings = Findings(Status.UNAVAILABLE)
         if self._turn.retry is None:
-            findings = self._observed("recall", partial(self._searcher.recall, self._turn, prompt))
-        result = self._recalled(findings)
+            findings = self._observed("recall", recall.search_for(prompt))
+        result = reply.recalled(self._wording, findings)
         self._report(prompt, "recall", result)
         return result.text or None
 
@@ -104,20 +105,13 @@ class SearchTool:
 
     def _search(self, text: str) -> SearchResult:
         query = syntax.parse(text)
-        findings = self._observed("search", partial(self._searcher.answer, self._turn, query.request))
+        findings = self._observed("search", query.request)
         result = findings.result(reply.reply(self._wording, query, findings))
         self._report(text, "search", result)
         return result
 
     async def _asearch(self, text: str) -> SearchResult:
         return await self._in_thread(partial(self._search, text))
-
-    def _recalled(self, findings: Findings) -> SearchResult:
-        """With no text if there is nothing to say."""
-        if not (isinstance(findings.content, Matches) and findings.hits):
-            return findings.result("")
-        text, shown = reply.recalled(self._wording, findings.content)
-        return replace(findings, content=shown).result(text)
 
     def _recall_again(self, prompt: str) -> str | None:
         """What `recall` gave for this turn. It is asked on every later request, so it is cached, and not reported."""
@@ -128,7 +122,7 @@ class SearchTool:
                 asked = hash(prompt), state_of(history)
             cached_for, text = searcher.cache.get(*key) or (None, "")
             if cached_for != asked:
-                text = self._recalled(searcher.recall(turn, prompt)).text
+                text = reply.recalled(self._wording, searcher.answer(turn, recall.search_for(prompt))).text
                 searcher.cache.put(*key, (asked, text), getsizeof(text), erasures=erasures)
         except Exception as error:
             logger.error("An earlier recall in chat %r cannot be repeated: %s", turn.chat_id, without_chat_text(error))
@@ -139,12 +133,12 @@ class SearchTool:
         calls_the_app = (self._searcher.source, self._searcher.rerank, self._on_search)
         return await run_in_thread(work, may_wait_for_loop=any(one is not None for one in calls_the_app))
 
-    def _observed(self, kind: Kind, retrieve: Callable[[], Findings]) -> Findings:
+    def _observed(self, kind: Kind, request: Request) -> Findings:
         """Leaves one span and one log record, with counts and neither chat text nor the query."""
         started, level, remark = time.perf_counter(), logging.INFO, ""
         with span(kind) as attributes:
             try:
-                findings = retrieve()
+                findings = self._searcher.answer(self._turn, request)
             except Exception as error:
                 findings = Findings(Status.UNAVAILABLE)
                 level, remark = logging.ERROR, f": {without_chat_text(error)}"

@@ -1,4 +1,4 @@
-"""The text of a query → a typed request, and a request to read → its handle. Nothing here raises."""
+"""The text of a query → a typed request. Nothing here raises."""
 
 import re
 from contextlib import suppress
@@ -8,7 +8,7 @@ from typing import get_args
 
 from ..engine import Order
 from ..limits import MAX_QUERY_CHARS
-from ..retrieval.requests import Read, ReadLast, ReadMessage, ReadRange, Request, Search
+from ..retrieval.requests import Read, Request, Search
 from .wording import WORDING
 
 FILTERS = ("from", "after", "before", "sort", "page")
@@ -97,18 +97,6 @@ def parse(text: str) -> ParsedQuery:
     return ParsedQuery(request=search, wrong_filters=tuple(wrong), was_cut=was_cut, without_page=without_page)
 
 
-def handle(read: Read) -> str:
-    match read:
-        case ReadMessage(number, 1):
-            return f"read:{number}"
-        case ReadMessage(number, page):
-            return f"read:{number}:{page}"
-        case ReadRange(first, last):
-            return f"read:{first}-{last}"
-        case ReadLast():
-            return "read:last"
-
-
 def _kind(found: re.Match[str]) -> str:
     """A filter's name, or `_PHRASE`."""
     return found["name"].lower() if found["name"] else _PHRASE
@@ -124,10 +112,10 @@ def _read(text: str, page: int | None) -> Read | None:
     if not found:
         return None
     if not found["number"]:
-        return ReadLast()
+        return Read()
     if found["last"]:
-        return ReadRange(*sorted([int(found["number"]), int(found["last"])]))
-    return ReadMessage(int(found["number"]), int(found["page"] or page or 1))
+        return Read(*sorted([int(found["number"]), int(found["last"])]))
+    return Read(int(found["number"]), page=int(found["page"] or page or 1))
 
 
 def _with_filter(search: Search, name: str, value: str) -> Search | None:
