@@ -150,8 +150,9 @@ def test_our_own_calls_in_scripts_are_never_found(chat):
     chat.called("exec-1", "search_earlier_conversation", "noise, and more", query="noise")
     chat.output("c1", "noise")
     chat.script("c2", f'text(await {OURS}({{query: ":) noise"}})); text(await tools.exec_command({{cmd: "kiwi"}}))')
-    chat.called("exec-2", "search_earlier_conversation", '"noise"\n', query=":) noise")
-    chat.output("c2", json.dumps({"text": '"noise"\n'}) + "\nlemon")
+    reply = search(chat.branch(), "x").text.replace("\n", '\n> "noise"\n', 1)
+    chat.called("exec-2", "search_earlier_conversation", reply, query=":) noise")
+    chat.output("c2", f"{reply}\n{json.dumps({'text': reply})}\nlemon")
     chat.script("c3", 'tools.exec_command({cmd: "rg search_earlier_conversation mango"})')
     chat.compact()
     assert found(chat.branch(), "noise kiwi lemon mango") == "kiwi lemon mango"

@@ -168,9 +168,6 @@ class _Thread:
         parts = self._unseen(steps) if steps else []
         if key in self.own_scripts:
             return parts
-        if isinstance(output, str):
-            for step in steps[:_MAX_WAITING]:
-                output = step.without_own_reply(output)
         return [ToolResult(self.tools.get(key, result.name), output, call_id=key, is_error=result.is_error), *parts]
 
     def _unseen(self, steps: list[Step]) -> list[Part]:

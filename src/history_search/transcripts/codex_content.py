@@ -115,12 +115,6 @@ class Step:
     output: str
     failed: bool
 
-    def without_own_reply(self, text: str) -> str:
-        """A script's output less this step's, if that is a reply of ours."""
-        if self.output and is_own_tool(self.tool):
-            return text.replace(self.output, "").replace(_escaped(self.output), "")
-        return text
-
 
 def read_step(event: Fields) -> Step | None:
     """Paginated rollouts wrap a step in `item_completed`; legacy ones have an event for each kind."""
@@ -164,8 +158,8 @@ def unseen(step: Step, shown: Collection[str], *, with_call: bool) -> Iterator[P
 
 
 def _is_in(text: str, shown: Collection[str]) -> bool:
-    """Plain or escaped, and whole: 10.0.0.5 has not been shown by 10.0.0.50."""
-    return not text or _stands_in(text, shown) or _stands_in(_escaped(text), shown)
+    """Plain or as a script prints it inside JSON, and whole: 10.0.0.5 has not been shown by 10.0.0.50."""
+    return not text or _stands_in(text, shown) or _stands_in(encode_basestring(text)[1:-1], shown)
 
 
 def _stands_in(text: str, shown: Collection[str]) -> bool:
@@ -221,8 +215,3 @@ def _text(value: object) -> str:
     if isinstance(value, str):
         return value
     return json.dumps(value, ensure_ascii=False) if value else ""
-
-
-def _escaped(text: str) -> str:
-    """As a script prints it inside JSON."""
-    return encode_basestring(text)[1:-1]
