@@ -14,10 +14,8 @@ _Entries: TypeAlias = dict[str, tuple[Any, int]]
 """By purpose, a value and its size, the oldest first."""
 
 
-class _ByChat(LRUCache[str, _Entries]):
-    @staticmethod
-    def getsizeof(value: _Entries) -> int:
-        return sum(size for _, size in value.values())
+def _size(entries: _Entries) -> int:
+    return sum(size for _, size in entries.values())
 
 
 class Cache:
@@ -27,7 +25,7 @@ class Cache:
         self.room = limit - ENTRY_BYTES
         """The size of the largest value that it can hold."""
         self.erasures = 0
-        self._entries = _ByChat(limit)
+        self._entries: LRUCache[str, _Entries] = LRUCache(limit, _size)
         with _lock:
             _caches.add(self)
 
@@ -47,7 +45,7 @@ class Cache:
             entries.pop(purpose, None)
             if size <= self.room and erasures == self.erasures:
                 entries[purpose] = value, size + ENTRY_BYTES
-            while _ByChat.getsizeof(entries) > self._entries.maxsize:
+            while _size(entries) > self._entries.maxsize:
                 del entries[next(iter(entries))]
             if entries:
                 self._entries[chat_id] = entries
@@ -75,7 +73,7 @@ def _after_fork() -> None:
     if _lock.locked():  # By a thread that the child doesn't have, in the middle of a change.
         _lock = threading.Lock()
         for cache in _caches:
-            cache._entries = _ByChat(cache._entries.maxsize)
+            cache._entries = LRUCache(cache._entries.maxsize, _size)
 
 
 _caches: WeakSet[Cache] = WeakSet()

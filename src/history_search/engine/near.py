@@ -13,7 +13,7 @@ from .._util.fast_bytes import find
 from . import alphabet, languages
 from .blocks import GAP, Block
 from .query.terms import Span, Views
-from .vocabulary import MAX_WORD_CHARS, NewWords as NewWords, sounds, stems, walk
+from .vocabulary import MAX_WORD_CHARS, NewWords, sounds, stems, walk
 
 _TYPO, _OTHER_FORM, _LONGER_NAME, _PART = 1.0, 1.5, 2.0, 3.0
 """Costs, by how likely it is that the model meant this word. 0 is the same word in another spelling."""

@@ -5,8 +5,6 @@ an array, and arrays are mapped with `translate` and added as big integers. The 
 255, so nothing carries over into the next one's byte.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import nlargest
 from itertools import chain, compress, filterfalse, islice

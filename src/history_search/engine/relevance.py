@@ -1,12 +1,10 @@
 """How relevant one document is to a query."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from math import log
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from . import passages
 from .blocks import ASKS, FULL_QUALITY, GAP, OWN_WORDS, ROUGH_LENGTHS, Block, Scan
@@ -72,12 +70,6 @@ class Corpus(Protocol):
         """One document of the blocks again, as `Block.document` gives it."""
 
 
-class Relevance(NamedTuple):
-    score: float
-    passage: bytes
-    """The document's best passage, with some text around it."""
-
-
 def _rarity(holders: int, documents: int) -> float:
     """BM25's inverse document frequency."""
     return max(log(1 + (documents - holders + 0.5) / (holders + 0.5)), _LEAST_RARITY)
@@ -129,7 +121,8 @@ class Scorer:
         held = sum([weight * qualities[number] for weight, qualities, _ in self._terms]) / FULL_QUALITY
         return self._in_context(number, held * self.priors[traits], ROUGH_LENGTHS[traits])
 
-    def close(self, number: int) -> Relevance:
+    def close(self, number: int) -> tuple[float, bytes]:
+        """The score, and the document's best passage with some text around it."""
         held = {term: weight for term, weight in self._weights.items() if self._found.qualities[term][number]}
         text = self._corpus.document(self._found.positions[number])
         matches, _ = passages.likely_matches(text, held, self._passage_bytes)
@@ -146,7 +139,7 @@ class Scorer:
                 score += (1 + SIGNALS.passage) * weights[index]
         margin = self._passage_bytes // 2
         shown = text[max(passage.start - margin, 0) : passage.stop + margin]
-        return Relevance(self._in_context(number, score, len(text)), shown)
+        return self._in_context(number, score, len(text)), shown
 
     def _words(self, matches: Sequence[Match], weights: Sequence[float], length: int) -> float:
         """BM25, where each word counts by its best form."""

@@ -1,7 +1,5 @@
 """The distinct words of a corpus, block by block, and how they sound."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
