@@ -42,7 +42,7 @@ def mcp_command(context: click.Context, address: str | None, chat: str | None, l
     from ..files.source import choose_chat, open_source
 
     source = None if address is None else context.with_resource(closing(open_source(address)))
-    serve(source and (source, choose_chat(source, chat)), lang)
+    serve(None if source is None else (source, choose_chat(source, chat)), lang)
 
 
 # Nothing here may be a usage error: hosts take its exit code, 2, as an order to stop.
