@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from datetime import date, datetime
 from functools import lru_cache
 
-from ..chat.header import utc_day
-from ..chat.history import Searched, searched, without_tools
+from ..chat.history import Searched, searched, utc_day, without_tools
 from ..chat.messages import FORGOTTEN, UNSEARCHED_ROLES, Message
 from ..chat.readable import plain_document
 from ..chat.scope import LAST_TURN, MISSED, Gap, Scope, Turn, without_marks

@@ -1,1 +1,0 @@
-from .history import utc_day as utc_day
