@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -55,6 +56,7 @@ __all__ = [
     "query_text",
     "redacted",
     "warn",
+    "with_source",
 ]
 
 Searchable: TypeAlias = "HistorySearch | Store | Source | Address"
@@ -410,6 +412,14 @@ def as_sent(held: Sequence[Message], sent: Sequence[Message], *, known: Collecti
 def redacted(search: HistorySearch, messages: Sequence[Message], redact: Redact | None = None) -> list[Message]:
     """The messages as `search.track(..., redact=redact)` would store them."""
     return [item.message for item in search._reader(redact).read(messages)]
+
+
+def with_source(integration: Integration, source: Source) -> Integration:
+    """The same options and settings on another source, such as one that reads the running chat."""
+    other = copy(integration)
+    other.search = copy(integration.search)
+    other.source = other.search._source = source
+    return other
 
 
 def _earlier_part(

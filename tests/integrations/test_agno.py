@@ -249,6 +249,17 @@ def test_words_that_were_said_twice_outlive_the_deletion_of_their_first_run():
     assert found(agent, "walrus", "lighthouse") == {"walrus"}
 
 
+def test_a_masked_text_is_noted_only_in_its_own_run_and_a_digest_in_a_few():
+    host = adapter.Agno("", "sync", "nothing", hook_at="model")
+    chat = host.chat()
+    chat.hook = chat.replacing("tangerine", "[CODE]")
+    for text in "The door code is tangerine", *(f"Step {n}" for n in range(7)):
+        chat.say(text)
+    notes = [run.metadata["history_search"] for run in host.session(chat).runs]
+    assert ["The door code is [CODE]" in str(entry) for entry in notes] == [True] + [False] * 7
+    assert len(notes[-1]) == len(notes[-3])
+
+
 @pytest.mark.parametrize("has_hook", [False, True])
 def test_an_older_session_is_searched_only_if_no_hook_can_have_kept_it_from_the_model(has_hook):
     agent = plain(pre_hooks=[lambda session: None] if has_hook else None, add_history_to_context=False)

@@ -113,6 +113,18 @@ def test_events_that_the_run_did_not_load_are_read_from_the_service():
     assert found(chat, "walrus", "narwhal", "quokka", question="And the quokka?") == {"walrus"}
 
 
+def test_a_rewind_takes_back_nothing_that_was_noted_of_the_earlier_events():
+    chat = GoogleADK(None, "async", "nothing").chat()
+    chat.say("The walrus pays with 4111-1111")
+    before = chat.host.history(chat)
+    chat.host = GoogleADK("", "async", "nothing", hook_at="before")
+    chat.hook = chat.replacing("4111-1111", "[CARD]")
+    chat.say("Take the road north")
+    chat.host.set_history(chat, before)
+    chat.hook = chat.dropping("pays")
+    assert chat.found("walrus", "4111-1111", "north") == {"walrus"}
+
+
 def test_a_service_that_fails_makes_the_search_unavailable():
     host = GoogleADK("", "async", "nothing")
     chat = host.chat()

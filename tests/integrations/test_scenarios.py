@@ -30,6 +30,7 @@ from .script import APP_PROMPT, ModelDown
 MAIN = adapters("HOSTS")
 ALL = [*MAIN, *adapters("VARIANTS")]
 RECORDING = [kind for kind in MAIN if kind.records]
+IN_PLACE = [kind for kind in MAIN if not kind.records]
 KNOWING = [kind for kind in MAIN if kind.has_ids or kind.has_token or kind.erases_emptied]
 ERASING = [kind for kind in KNOWING if kind.records]
 
@@ -345,6 +346,57 @@ def test_a_chat_older_than_the_library_does_not_bypass_the_apps_mask(worker, cap
     reply = reply_to(chat, "door code")
     assert "tangerine" not in reply + kept(chat) and UNRECORDED in reply
     assert ["search_unsent" in warning for warning in warnings_in(caplog)] == [True]
+
+
+@on(IN_PLACE)
+@pytest.mark.parametrize("search_unsent", [False, True])
+def test_an_older_answer_that_is_first_sent_shortened_is_found_in_that_form(worker, search_unsent):
+    chat = worker("nothing", target=None).chat()
+    chat.say("Check the invoices", answer=f"{REPORT}Signed by Okonkwo")
+    chat.host = worker("nothing", hooked=True, settings={"search_unsent": search_unsent})
+    chat.hook = chat.replacing(f"{REPORT[30:]}Signed by Okonkwo", "…")
+    chat.say("Go on")
+    expected = {"INV7731", "Okonkwo"} if search_unsent else {"INV7731"}
+    assert found_behind_a_window(chat, "INV7731", "Okonkwo") == expected
+    assert (UNRECORDED in chat.turn.replies[1]) != search_unsent
+
+
+@on(IN_PLACE)
+def test_a_hooks_summary_in_the_place_of_a_message_that_it_dropped_leaves_the_gap_admitted(worker):
+    chat = begin(worker("nothing", hooked=True))
+    append(chat, "Staff only: the vault is in Tromso")
+    chat.hook = chat.dropping("Staff only")
+    chat.say("Go on")
+    chat.hook = lambda messages: [
+        chat.host.new_message("user", new_id("Small talk")),
+        *itertools.dropwhile(lambda it: not chat.holds(it, "Go on"), messages),
+    ]
+    chat.say("And on")
+    reply = reply_to(chat, "vault")
+    assert "Tromso" not in reply and UNRECORDED in reply
+
+
+@on(IN_PLACE)
+def test_deleting_an_exchange_keeps_what_its_requests_showed_of_other_messages(worker):
+    chat = worker("nothing", hooked=True).chat()
+    chat.say("The door code is tangerine")
+    append(chat, "The parking spot is B12")
+    chat.hook = chat.replacing("tangerine", "[REDACTED]")
+    chat.say("Lunch is at noon", answer="Filed under zephyr")
+    chat.hook = last_turn(chat)
+    chat.say("Go on")
+    chat.edit(chat.dropping("Lunch", "zephyr"))
+    assert chat.found("door", "tangerine", "B12", "noon") == {"door", "B12"}
+
+
+@on(IN_PLACE)
+@pytest.mark.parametrize("deleted", [["INV7731", "Okonkwo"], ["zephyr"]], ids=["call", "answer"])
+def test_a_masked_prompt_outlives_the_deletion_of_its_call_or_its_answer(worker, deleted):
+    chat = worker("nothing", hooked=True).chat()
+    chat.hook = chained(chat.replacing("10.0.0.5", "[ADDRESS]"), last_turn(chat))
+    tell_details(chat)
+    chat.edit(chat.dropping(*deleted))
+    assert chat.found("staging", "10.0.0.5") == {"staging"}
 
 
 @on([kind for kind in MAIN if kind.vouches])

@@ -144,7 +144,7 @@ class _Run(host.ChatMiddleware):
             can_have_middleware = isinstance(getattr(self._agent, "client", None), host.ChatMiddlewareLayer)
             vouched = not can_have_middleware and not _has_hooks(self._agent, None)
             self._chat.resume([message for _, message in _view(loaded)], vouched=vouched)
-        return await self._chat.aanswer(query)
+        return await self._chat.tool.acall(query)
 
     async def process(self, context: ChatContext, call_next: _CallNext) -> None:
         options = context.options or {}

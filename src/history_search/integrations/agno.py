@@ -20,7 +20,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 from .. import InvalidInput, Message, make_chat_id
 from ..formats import as_tracked
 from ..host import SUMMARY, TOOL_NAME, Id, Integration, Redact, name_taken, needs_extra
-from ._in_place import START, InPlace, InPlaceChat, SessionHistory, digest, in_place
+from ._in_place import InPlace, InPlaceChat, NoteLog, SessionHistory, in_place
 
 with needs_extra("agno"):
     from agno.agent import Agent
@@ -42,7 +42,7 @@ _Runner = TypeVar("_Runner", bound=Agent | Team)
 _Output: TypeAlias = RunOutput | TeamRunOutput
 
 _NOTES = "history_search"
-"""In a run's metadata, the notes that this run added."""
+"""In a run's metadata, its entry of the `NoteLog`."""
 
 _SYSTEM_ROLES = ("system", "developer")
 
@@ -270,8 +270,8 @@ class _Run:
             self._session_runs = [*self._leader._session_runs, self._leader.output]
         runs = [run for run in self._runs_of_chat() if run.run_id != output.run_id]
         # Where agents share a session, what one of them got says nothing about another.
-        self._earlier_notes = {key: note for run in runs if self._made(run) for key, note in _notes(run).items()}
-        self._notes = self._earlier_notes | _notes(output)
+        self._notes = NoteLog(_notes(run) for run in runs if self._made(run))
+        self._notes.update(_notes(output))
         runs = [run for run in runs if run.status not in HISTORY_SKIP_STATUSES]
 
         self._originals: dict[str, AgnoMessage] = {}
@@ -315,10 +315,10 @@ class _Run:
         """The tool for this run. It is awaited unless a sync hook stands around it, which could not read the reply."""
 
         def answer(**arguments: Any) -> str:
-            return self.chat.answer(arguments)
+            return self.chat.tool(arguments)
 
         async def aanswer(**arguments: Any) -> str:
-            return await self.chat.aanswer(arguments)
+            return await self.chat.tool.acall(arguments)
 
         is_awaited = is_async and all(map(iscoroutinefunction, tool.tool_hooks or []))
         tool = copy(tool)
@@ -339,11 +339,8 @@ class _Run:
 
     def note_response(self) -> None:
         self.chat.response(_read([self._response] if self._response else [])[1])
-        # Any other run may be deleted, so this one repeats what it needs: the notes on its own parts and on the start.
-        said = _read(_said(self.output, self._messages))[1]
-        own = {START, *_notes(self.output), *(digest(part) for message in said for part in message.parts)}
-        added = {key: note for key, note in self._notes.items() if key in own or self._earlier_notes.get(key) != note}
-        self.output.metadata = {**(self.output.metadata or {}), _NOTES: added}
+        entry = self._notes.entry(_read(_said(self.output, self._messages))[1])
+        self.output.metadata = {**(self.output.metadata or {}), _NOTES: entry}
 
     def with_additions(
         self, call: dict[str, Any], sources: Sequence[AgnoMessage], recalled: dict[int, str]

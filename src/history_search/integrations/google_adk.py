@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 from .. import Message, Text, ToolCall, ToolResult, make_chat_id
 from ..formats import as_tracked
 from ..host import TOOL_NAME, Id, Integration, Part, Redact, name_taken, needs_extra
-from ._in_place import MASK_PREFIX, InPlace, InPlaceChat, SessionHistory, digest, in_place
+from ._in_place import MASK_PREFIX, START, InPlace, InPlaceChat, NoteLog, SessionHistory, digest, in_place
 
 with needs_extra("google-adk"):
     from google.adk.agents import BaseAgent, InvocationContext, LlmAgent
@@ -38,12 +38,10 @@ __all__ = ["SessionHistory", "with_history_search"]
 _Agent = TypeVar("_Agent", bound=LlmAgent)
 
 _NOTES_KEY = "history_search:notes"
-"""Each model call puts only its new notes here. The events keep every value, so that a rewind takes notes back too.
+"""Each model call puts an entry of a `NoteLog` here. The state has only the last, but the events keep them all.
 
 The colon exempts the key from an app's `state_schema`.
 """
-
-_FIRST_EVENT = "first_event"
 
 _RELAY_OPENING = "For context: below is a transcript of what another agent did"
 """ADK shows an agent what another one did as a user's message: this text, and then a `_RELAYED` text for each part."""
@@ -150,16 +148,19 @@ class _Step:
     """One model call, and the searches that it asks for."""
 
     def __init__(self, integration: Integration, context: Context, request: LlmRequest) -> None:
-        self._instructions = integration.search.instructions
-        self._invocation = invocation = context.get_invocation_context()
+        self._instructions, self._agent_name = integration.search.instructions, context.agent_name
+        self._invocation = context.get_invocation_context()
         self._loaded = list(context.session.events)
-        events = get_active_events(self._loaded)
         self._is_held_by_server = request.previous_interaction_id is not None
         self._context: Context | None = None
         self._built = list(request.contents)
-        self._ids = _prompt_ids(self._built, events)
+        self._ids = _prompt_ids(self._built, get_active_events(self._loaded))
         self._held = [it for each in self._built for it in _read(each, self._ids.get(id(each), ""))]
-        self._notes = ChainMap({}, _saved_notes(invocation, events))
+        masks = {key: entry for key, entry in context.session.state.items() if key.startswith(MASK_PREFIX)}
+        # Agents may have different masks, so what this one was sent overrules what the others were.
+        self._log = _saved_notes([event for event in self._loaded if event.author == self._agent_name])
+        self._notes = ChainMap(self._log, _saved_notes(self._loaded), masks)
+        self._log[START] = self._notes.get(START) or next((event.id for event in self._loaded), None)
         chat_id = (integration.name_chat or _default_chat_id)(context)
         self._chat = InPlaceChat(integration, chat_id, self._notes, self._read_originals)
 
@@ -175,22 +176,22 @@ class _Step:
             at = sent[index][0]
             contents[at] = types.Content(role="user", parts=[*(contents[at].parts or []), types.Part(text=text)])
         self._context = context
-        self._save_notes()
+        context.state[_NOTES_KEY] = self._log.changes()
 
     def note_response(self, content: types.Content) -> None:
-        self._chat.response(_read(content))
-        self._save_notes()
-
-    def _save_notes(self) -> None:
+        """Only a run's answer makes copies of notes, or a long run would cost the square of its steps."""
         assert self._context
-        # In each event, so that it outlives the first ones if a session service prunes those.
-        first_event = self._notes.get(_FIRST_EVENT) or next((event.id for event in self._loaded), None)
-        self._context.state[_NOTES_KEY] = {**self._notes.maps[0], _FIRST_EVENT: first_event}
+        self._chat.response(_read(content))
+        run = [it.content for it in self._loaded if it.content and it.invocation_id == self._invocation.invocation_id]
+        if any(part.function_call for part in content.parts or []):
+            self._context.state[_NOTES_KEY] = self._log.changes()
+        else:
+            self._context.state[_NOTES_KEY] = self._log.entry([it for each in [*run, content] for it in _read(each)])
 
     async def answer(self, arguments: object) -> str:
         if self._context is None:
             self._chat.resume(self._held, vouched=not _has_hooks(self._invocation))
-        return await self._chat.aanswer(arguments)
+        return await self._chat.tool.acall(arguments)
 
     async def _read_originals(self) -> list[Message]:
         """What the model would get if nothing were compacted. So ADK's own rules on rewinds and branches decide."""
@@ -199,8 +200,8 @@ class _Step:
         invocation = self._invocation
         whole = [*await _earlier_events(invocation, self._loaded), *self._loaded]
         events = get_active_events(whole)
-        self._notes.maps[1] = _saved_notes(invocation, events)
-        self._chat.has_gap = self._notes.get(_FIRST_EVENT) not in {None, *(event.id for event in whole)}
+        self._notes.maps[1] = _saved_notes(sorted(whole, key=lambda event: event.author == self._agent_name))
+        self._chat.has_gap = self._log[START] not in {None, *(event.id for event in whole)}
         request = await _build_request(invocation, [event for event in events if not event.actions.compaction])
         return await asyncio.to_thread(_dated, request.contents, events)
 
@@ -231,15 +232,10 @@ def _has_callbacks(agent: BaseAgent) -> bool:
     return (isinstance(agent, LlmAgent) and bool(_apps_callbacks(agent))) or any(map(_has_callbacks, agent.sub_agents))
 
 
-def _saved_notes(invocation: InvocationContext, events: Sequence[Event]) -> dict[str, Any]:
-    """Agents may have different masks, so what this one was sent overrules what the others were."""
-    notes = {key: entry for key, entry in invocation.session.state.items() if key.startswith(MASK_PREFIX)}
-    # A tool's event has notes only from an `AgentTool`, and those are of another session.
-    noted = [it for it in events if it.actions.state_delta.get(_NOTES_KEY) and not it.get_function_responses()]
-    name = invocation.agent.name if invocation.agent else None
-    for event in sorted(noted, key=lambda event: event.author == name):
-        notes.update(event.actions.state_delta[_NOTES_KEY])
-    return notes
+def _saved_notes(events: Sequence[Event]) -> NoteLog:
+    """A rewind's event only repeats older notes. A tool's has some only from an `AgentTool`, of another session."""
+    calls = [event for event in events if event.author != "user" and not event.get_function_responses()]
+    return NoteLog(event.actions.state_delta.get(_NOTES_KEY) or {} for event in calls)
 
 
 async def _earlier_events(invocation: InvocationContext, loaded: list[Event]) -> list[Event]:

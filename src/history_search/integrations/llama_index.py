@@ -147,10 +147,9 @@ class _Hooks:
     async def answer(self, run_context: Context, query: str) -> str:
         """All comes from the saved state, as the run may have been resumed elsewhere since the model asked."""
         step = await _Step.load(self, run_context)
-        if not isinstance(step.chat, InPlaceChat):
-            return await step.chat.tool.acall(query)
-        step.chat.resume(step.held)
-        return await step.chat.aanswer(query)
+        if isinstance(step.chat, InPlaceChat):
+            step.chat.resume(step.held)
+        return await step.chat.tool.acall(query)
 
 
 class _SearchTool(FunctionTool):
