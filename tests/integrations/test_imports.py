@@ -1,7 +1,11 @@
+import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from history_search import integrations
 
 FRAMEWORKS = {
     "pydantic_ai": ["pydantic_ai"],
@@ -13,21 +17,28 @@ FRAMEWORKS = {
     "agent_framework": ["agent_framework"],
     "agno": ["agno"],
 }
+OPTIONAL = {"pydantic_ai_harness", "deepagents", "psycopg", *(name for names in FRAMEWORKS.values() for name in names)}
 
 
-def import_without(module, missing):
-    code = f"import sys; sys.modules.update(dict.fromkeys({missing})); import history_search.integrations.{module}"
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+def imported_by(file):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 @pytest.mark.parametrize("module", FRAMEWORKS)
 def test_an_integration_needs_no_other_framework(module):
-    others = [name for other, names in FRAMEWORKS.items() if other != module for name in names]
-    done = import_without(module, [*others, "pydantic_ai_harness", "psycopg"])
-    assert done.returncode == 0, done.stderr
+    folder = Path(integrations.__file__).parent
+    files = [*folder.glob("_*.py"), *folder.glob(f"{module}.py"), *folder.glob(f"{module}/*.py")]
+    names = [name for file in files for name in imported_by(file)]
+    needed = {package for package in OPTIONAL if any(f"{name}.".startswith(f"{package}.") for name in names)}
+    assert needed == set(FRAMEWORKS[module])
 
 
 @pytest.mark.parametrize("module", FRAMEWORKS)
-def test_a_missing_framework_names_its_extra(module):
-    last_line = import_without(module, FRAMEWORKS[module]).stderr.splitlines()[-1]
+def test_with_no_extra_installed_the_error_names_the_one_that_is_needed(module):
+    code = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL})); import history_search.integrations.{module}"
+    last_line = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.splitlines()[-1]
     assert last_line.startswith("ImportError") and f"history-search[{module.replace('_', '-')}]" in last_line
