@@ -329,17 +329,20 @@ class Chat:
     ) -> dict[int, str]:
         """The text for a new prompt, and again that for each earlier one that is still sent."""
         sent = {at: form for at, form in enumerate(forms) if form and held[at].kind == PROMPT}
-        # A host may give one prompt as several messages with one id or time, such as its words and a file.
+        # A host may give one prompt as several messages, such as its words and a file. They have one id or time,
+        # or only the first has an id. The prompt goes by the index of the last.
         prompts: dict[int, str] = {}
+        ids: dict[int, str] = {}
         for at, form in sent.items():
             name, previous = (item.host_id or item.message.created_at for item in (held[at], held[at - 1]))
-            is_more = at - 1 in prompts and name and name == previous
+            is_more = at - 1 in prompts and (name == previous if name else at - 1 in ids)
             prompts[at] = f"{prompts.pop(at - 1)}\n{_words(form)}" if is_more else _words(form)
+            if id := ids.pop(at - 1, "") if is_more else held[at].host_id:
+                ids[at] = id
         last = len(held) - 1
         while last >= 0 and last not in prompts and held[last].kind in (PROMPT, SUMMARY):
             last -= 1
 
-        ids = {at: held[at].host_id for at in prompts if held[at].host_id}
         texts = {at: None if at in recorded.added else self.recalled.get(id) for at, id in ids.items()}
         texts |= self._recalled_again(recorded, {at: words for at, words in prompts.items() if texts.get(at) is None})
         if last in prompts and texts.get(last) is None and (last in new or last in ids):

@@ -38,7 +38,6 @@ _STATE = "history_search"
 
 # In a message's metadata.
 _TOKEN = "history_search:{chat_id}"
-_RECALLED = "history_search_recalled"
 _SUMMARY = "history_search_summary"
 _CLIPPED = "history_search_clipped"
 """The placeholders that it arrived with. Their previews are all that the model ever got."""
@@ -64,14 +63,13 @@ class HistorySearchPlugin(Plugin):
         recall: bool = False,
     ) -> None:
         super().__init__()
-        self._integration = Integration(search, chat_id=chat_id, redact=redact)
-        self._recall = recall  # The integration's own would search with a prompt's last block alone.
+        self._integration = Integration(search, chat_id=chat_id, redact=redact, recall=recall)
         self.search = self._integration.search
 
     def init_agent(self, agent: Agent) -> None:
         if TOOL_NAME in agent.tool_names:
             raise name_taken()
-        _Hooks(self._integration, agent, recall=self._recall)
+        _Hooks(self._integration, agent)
 
     def load_session(self, agent: Agent, records: Iterable[SessionMessage]) -> None:
         """Make a session's part from before the plugin searchable. This vouches for all of it, after `redact=`.
@@ -87,8 +85,8 @@ class HistorySearchPlugin(Plugin):
 class _Hooks:
     """Ties one agent's events to its current run. An agent runs one invocation at a time."""
 
-    def __init__(self, integration: Integration, agent: Agent, *, recall: bool) -> None:
-        self._integration, self._recall = integration, recall
+    def __init__(self, integration: Integration, agent: Agent) -> None:
+        self._integration = integration
         self._agent_ref = weakref.ref(agent)  # An agent closes its MCP clients as soon as nothing refers to it.
         self._run: _Run | None = None
         self._restored_users: list[Id | None] = []
@@ -146,7 +144,7 @@ class _Hooks:
         run = self._run if layer is self._layer else None
         if run:
             await run.note_request(context.messages)
-            messages = await run.with_recalled(context) if self._recall and context.messages else context.messages
+            messages = await run.with_recalled(context) if self._integration.recall else context.messages
             prompt = _with_instructions(context.system_prompt, self._integration.search.instructions)
             context = context.replace(messages=messages, system_prompt=prompt)
         async for event in call_next(context):
@@ -222,8 +220,9 @@ class _Run:
         self._token_key = _TOKEN.format(chat_id=chat_id)
         stamps = (_metadata(message).get(self._token_key) for message in reversed(self._history))
         token = next(filter(None, stamps), kept.get("token"))
-        later_users = [] if user_id in (None, self._first_user) else [user_id]
-        self.chat = integration.chat(chat_id, token=token, parent_chat_id=parent, user_ids=later_users)
+        users = [] if user_id in (None, self._first_user) else [user_id]
+        recalled = kept.get("recalled")
+        self.chat = integration.chat(chat_id, token=token, recalled=recalled, parent_chat_id=parent, user_ids=users)
 
         self.uncompacted = list(agent.messages)
         """The list before Strands last had a chance to compact it."""
@@ -232,7 +231,6 @@ class _Run:
         self._failed: tuple[list[Message], list[Message]] | None = None
         self._wrote: list[Message] = []
         self._is_redacted = self._has_recorded = False
-        self._recalled: dict[str | None, str] = kept.get("recalled", {})
         removed = agent.conversation_manager.removed_message_count
         self._was_compacted = removed > kept.get("removed", removed) or kept.get("was_compacted", False)
         """Strands has compacted where we could not record it: after a direct tool call, or down to nothing."""
@@ -241,8 +239,6 @@ class _Run:
         for message in self._history:
             if message["role"] == "user" and self._token_key not in _metadata(message):
                 _note_clipped(message)
-            if _RECALLED in _metadata(message):
-                self._recalled[message.get("tracking_id")] = _metadata(message)[_RECALLED]
         is_empty = not self._agent.messages and all(message["role"] == "user" for message in self._history)
         if is_empty and not self._was_compacted:
             self.chat.began_empty(erase=self._owns_chat and not self._agent.model.stateful)
@@ -270,7 +266,7 @@ class _Run:
         if sent and self._is_redacted:
             prompt = next(message for message in reversed(held) if message["role"] == "user")
             sent[_places(held, sent).get(prompt.get("tracking_id"), -1)] = prompt
-            self._recalled.pop(prompt.get("tracking_id"), None)
+            self.chat.recalled.pop(prompt.get("tracking_id", ""), None)
         elif failed:
             await self._request(*failed)
         self._is_redacted = False
@@ -308,34 +304,26 @@ class _Run:
             self._was_compacted = False
 
     def _keep(self) -> None:
-        agent, recalled = self._agent, {}
+        agent = self._agent
         for message in agent.messages:
             _set_metadata(message, self._token_key, self.chat.token)
-            if text := self._recalled.get(id := message.get("tracking_id")):
-                recalled[id] = text
-            _set_metadata(message, _RECALLED, text)
         kept = {"chat_id": str(self.chat.id), "user_id": self._first_user, "token": self.chat.token}
         kept |= {"removed": agent.conversation_manager.removed_message_count, "was_compacted": self._was_compacted}
-        agent.state.set(_STATE, kept | {"recalled": recalled})
+        agent.state.set(_STATE, kept | {"recalled": self.chat.recalled})
 
     async def with_recalled(self, context: InvokeModelContext) -> list[Message]:
         held, sent = self._agent.messages, list(context.messages)
-        places = _places(held, sent)
-        # What middleware adds for this call alone stays last, behind the provider's cache point.
-        ends = {at: len(message["content"]) for at, message in enumerate(sent)}
-        ends[len(sent) - 1] -= context.dynamic_trailing_blocks
-
-        id = held[-1].get("tracking_id") if held else None
-        if id in places and _is_prompt(held[-1]) and id not in self._recalled:
-            at = places[id]
+        if held and _is_prompt(held[-1]):
             if self._was_compacted:
                 await self._observe(self._held())
             await self.chat.adraft(_by_block(self._held()), _sent_by_block(sent, self._held()))
-            self._recalled[id] = await self.chat.tool.arecall(_words(sent[at]["content"][: ends[at]])) or ""
-        for id, at in places.items():
-            if text := self._recalled.get(id):
-                blocks = sent[at]["content"]
-                sent[at] = {**sent[at], "content": [*blocks[: ends[at]], {"text": text}, *blocks[ends[at] :]]}
+        for id, at in _places(held, sent).items():
+            if text := self.chat.recalled.get(id or ""):
+                blocks = list(sent[at]["content"])
+                # What middleware adds for this call alone stays last, behind the provider's cache point.
+                trailing = context.dynamic_trailing_blocks if at == len(sent) - 1 else 0
+                blocks.insert(len(blocks) - trailing, {"text": text})
+                sent[at] = {**sent[at], "content": blocks}
         return sent
 
 

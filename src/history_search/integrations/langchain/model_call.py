@@ -16,8 +16,8 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from ... import InvalidInput, Message, ToolCall, ToolResult
-from ...formats import as_tracked
-from ...host import TOOL_NAME, Chat, Integration, Part, query_text
+from ...formats import after_context_editing, as_tracked
+from ...host import TOOL_NAME, Chat, Integration, query_text
 
 Summary: TypeAlias = str | Sequence[str] | None
 
@@ -170,7 +170,7 @@ class ModelCall(BaseCallbackHandler):
         """None until the agent's model is called. A hook may answer in its place, or ask a model of its own."""
         self._certainty = 0
         self._recorded: list[Message] | None = None
-        self._edits: Sequence[Mapping[str, Any]] = ()
+        self._context_management: Any = None
         self._outputs: list[tuple[object, object]] | None = None
         self._chain_id: object = None
         self._copies: dict[str | None, BaseMessage] = {}
@@ -215,8 +215,7 @@ class ModelCall(BaseCallbackHandler):
             return False
         self._certainty = certainty
         self.sent = self.run.translate(messages, keep=False)  # At once: a hook may change them in place afterwards.
-        if isinstance(management := options.get("context_management"), dict):
-            self._edits = management.get("edits", ())
+        self._context_management = options.get("context_management")
         # In doubt it waits for the response, as a likelier one may follow. Recall cannot wait.
         return has_tool or (has_instructions and self.run.integration.recall)
 
@@ -269,29 +268,12 @@ class ModelCall(BaseCallbackHandler):
         """
         own = [message for message in response if self._outputs is None or _written(message) in self._outputs]
         for message in response:
-            self._apply_context_edits(message)
+            report = message.response_metadata.get("context_management")
+            if self.sent and isinstance(report, dict) and report.get("applied_edits"):  # By Anthropic's server.
+                self.sent = after_context_editing(self.sent, message.response_metadata, self._context_management)
             _mend_our_calls(message)
         self.record()
         return [] if self.sent is None else self.run.translate(own)
-
-    def _apply_context_edits(self, response: BaseMessage) -> None:
-        """Take out of `sent` what Anthropic's server cleared. It reports a count, and clears the oldest first."""
-        report = response.response_metadata.get("context_management")
-        applied = report.get("applied_edits") or () if isinstance(report, dict) else ()
-        count = sum(edit.get("cleared_tool_uses") or 0 for edit in applied)
-        if not count or not self.sent:
-            return
-        edit = next((each for each in self._edits if each["type"].startswith("clear_tool_uses")), {})
-        calls = [part for message in self.sent for part in message.parts if isinstance(part, ToolCall)]
-        cleared = [call for call in calls if call.name not in (edit.get("exclude_tools") or ())][:count]
-        inputs = edit.get("clear_tool_inputs") or ()  # True, or the names of tools.
-        results = {call.call_id for call in cleared}
-        arguments = {call.call_id for call in cleared if inputs is True or call.name in inputs}
-        self.sent = [
-            replace(message, parts=tuple(_without_arguments(part, arguments) for part in message.parts))
-            for message in self.sent
-            if not any(isinstance(part, ToolResult) and part.call_id in results for part in message.parts)
-        ]
 
 
 class AsyncModelCall(ModelCall):
@@ -308,10 +290,6 @@ class AsyncModelCall(ModelCall):
 
 def _written(message: BaseMessage) -> tuple[object, object]:
     return message.content, getattr(message, "tool_calls", None)
-
-
-def _without_arguments(part: Part, call_ids: set[str | None]) -> Part:
-    return replace(part, arguments="[cleared]") if isinstance(part, ToolCall) and part.call_id in call_ids else part
 
 
 _watcher: ContextVar[ModelCall | None] = ContextVar("history_search_model_call", default=None)

@@ -6,7 +6,6 @@ import inspect
 import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial, update_wrapper
 from typing import Any, TypeAlias
@@ -53,11 +52,6 @@ class _Run:
     extended: list[tuple[Item, Item]] = field(default_factory=list)
     """Each prompt of the last request that has recalled text, without and with it."""
 
-    def request_as_typed(self) -> list[Item]:
-        """A prompt that a hook has changed since stays as it is."""
-        as_typed = {repr(extended): prompt for prompt, extended in self.extended}
-        return [as_typed.get(repr(item), item) if _is_prompt(item) else item for item in self.request]
-
     def add_recalled(self) -> None:
         """Equal prompts may have different texts. They are paired from the end, as a window drops the start."""
         texts = defaultdict(list)
@@ -67,7 +61,7 @@ class _Run:
             waiting = texts.get(repr(item)) if _is_prompt(item) else None
             if waiting and (text := waiting.pop()):
                 self.request[at] = _with_text(item, text)
-                self.extended.append((item, deepcopy(self.request[at])))
+                self.extended.append((item, self.request[at]))
 
 
 class Recorder:
@@ -138,7 +132,7 @@ class Recorder:
         # Before a search all is read, as the app may have deleted items far behind the window.
         is_searching = any(item.get("name") == TOOL_NAME for item in run.response)
         if is_searching or not run.is_store_down:  # Each try would wait for a timeout.
-            await self._record(partial(self.chat.arequest, sent=run.request_as_typed()), context, is_whole=is_searching)
+            await self._record(partial(self.chat.arequest, sent=run.request), context, is_whole=is_searching)
         run.is_store_down = False
 
         # The server has compacted, so a search in this very response must find what is now hidden.
@@ -207,12 +201,11 @@ class Recorder:
 
     async def _recall(self, run: _Run, context: Context | None) -> None:
         """Search for the run's first request, once the session has its prompt. Later ones get the same texts."""
-        if not self._integration.recall or not self._can_read(context):
+        if not self._integration.recall or run.extended or not self._can_read(context):
             return
         held = await self._read(_ALL_ITEMS, context)
         if run.ends_with_prompt and not _prompts(held[-1:]):
             return
-        run.request[:], run.extended = run.request_as_typed(), []
         sent = [(item, message) for item in run.request for message in as_tracked([item])]
         texts = await self.chat.adraft(held, [message for _, message in sent])
         run.is_store_down = bool(held) and not self.chat.is_recorded and not self.chat.is_refused
