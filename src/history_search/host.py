@@ -19,7 +19,7 @@ from typing import Any, TypeAlias, TypeVar
 from ._util.threads import finish_in_thread, run_in_thread
 from .chat.identity import is_own_tool, part_key
 from .chat.messages import SUMMARY, Id, Message, Part, Text, id_text, make_chat_id
-from .chat.scope import EMPTIED, EMPTY, GAP_REASONS, LAST_TURN, Scope, Turn, with_mark
+from .chat.scope import GAP_REASONS, LAST_TURN, Scope, Token, Turn
 from .client import HistorySearch, check_functions
 from .errors import HistorySearchError, InvalidInput, StoreUnavailable
 from .labels import TOOL_NAME
@@ -193,7 +193,8 @@ class Chat:
         `erase`: the session or thread was emptied, so the next write erases the chat. Neither holds if the next
         list shows that the history was only refilled, with a summary or its own tail.
         """
-        self.token = with_mark(self.token, EMPTIED if erase else EMPTY)
+        token = Token.parse(self.token)
+        self.token = str(token._replace(began_empty=True, erases=erase or token.erases))
         if not self._refusal:
             self._turn = Turn(self.id, self.token)
 

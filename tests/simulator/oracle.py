@@ -28,6 +28,8 @@ ONLY_COPY = "read in place: the app overwrote the only copy / it discarded that 
 CALLS_OR_MORE = "calls dropped, then another edit before the next turn / one deletion"
 OTHER_ORIGIN = "no token: this list / one that went back to its last known message, or began afresh"
 OTHER_TAB = "no token: this tab / the chat's last tab, edited or summarised"
+ARRIVED_SHORT = "a text that came in an outage and was shortened before its end / one that came so"
+WORDS_AGAIN = "no ids: a window that passed the list in an outage, and repeats its words / an edit after those words"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
 
 
@@ -192,7 +194,9 @@ class Oracle:
 
         There the markers `remaining` in a shortened text are in a new version, which no request has held yet.
         """
-        if not self.kind.records:
+        if self.kind.records:
+            self.branch.may_hide_gap |= dict.fromkeys(these & self.branch.gaps, ARRIVED_SHORT)
+        else:
             self.branch.may_miss |= dict.fromkeys(these, ONLY_COPY)
             self.release(remaining)
             self.branch.gaps |= remaining
@@ -248,7 +252,9 @@ class Oracle:
 
     def _note_recorded(self, items):
         branch = self.branch
-        first_answer = next((at for at, item in enumerate(items) if item.kind == "assistant"), len(items))
+        first_prompt = next((at for at, item in enumerate(items) if is_prompt(item)), 0)  # A greeting may precede it.
+        answers = (at for at, item in enumerate(items) if item.kind == "assistant" and at >= first_prompt)
+        first_answer = next(answers, len(items))
         prompts = [item.text for item in items[:first_answer] if is_prompt(item)]
         was_answered = any(item.kind == "assistant" for item in branch.recorded_list or ())
         if branch.recorded_list is None or (not was_answered and prompts and branch.opening.issuperset(prompts)):
@@ -299,6 +305,9 @@ class Oracle:
             lacks_words = any(item.kind in ("user", "assistant") for item in old[shared:start])
             if lacks_words and old[start:] == new[shared : shared + len(old) - start]:
                 self._may_miss_anywhere |= dict.fromkeys(self._messages(old[shared:start]), LIKE_A_DELETION)
+        if branch.missed_compaction and not markers_in(old) & markers_in(new[1:]):
+            repeated = [at for at, item in enumerate(old) if item in new and not is_summary(item) and at]
+            branch.may_miss |= dict.fromkeys(self._messages(old[min(repeated, default=len(old)) :]), WORDS_AGAIN)
         if branch.discarded:
             for _, start, stop, new_start, new_stop in SequenceMatcher(None, old, new, False).get_opcodes():
                 if new_stop - new_start == 1 and stop - start > 1 and stop < len(old):

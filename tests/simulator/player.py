@@ -102,7 +102,7 @@ class Player:
         self.chat = self.worker().chat()
         self.chat.hook = self.hook
         self.past, self.other_tab = [], None
-        self.call_of, self.recalled = {}, set()
+        self.call_of, self.recalled, self.let_through = {}, set(), set()
 
     def play(self, steps, *, until=None):
         """Returns the oracle. With `until`, the chat ends at the first fault of that kind."""
@@ -244,13 +244,17 @@ class Player:
         if self.setup.clock:
             clock = self.host.new_message("user", new_id("The time is now"))
             messages.insert(0 if self.setup.clock == "first" else len(messages), clock)
+        if self.kind.vouches and self.oracle.is_recording:  # Plain `track` is told that the model gets these.
+            self.oracle.allow(markers_in(self.items(messages)))
         return messages
 
     def left_out(self, offered, kept, adds):
         if self.oracle.is_recording:
             unsent = offered - kept - self.tab.offered
             self.tab.offered |= offered
-            self.oracle.hook_chose(unsent, kept, adds=adds)
+            # A message that another tab has sent is stored as the model got it there, and a mask stays.
+            self.oracle.hook_chose(unsent - self.let_through, kept, adds=adds)
+            self.let_through |= kept
             if self.kind.vouches:  # To pass plain `track` a message that `sent=` leaves out is to vouch for it.
                 self.oracle.allow(unsent)
 

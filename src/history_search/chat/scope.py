@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -114,14 +115,6 @@ def seen_in(originals: Mapping[int, Message], view: Sequence[Message]) -> dict[i
     return in_view
 
 
-# A token is a recorded turn's name. Until the next write succeeds, marks at its end say what has happened since.
-MISSED = "~missed"
-"""A write failed."""
-EMPTY = "~empty"
-"""The host's list was empty."""
-EMPTIED = "~emptied"
-"""The host erased its history."""
-
 LAST_TURN = "~last"
 """The token of a host that has no room for one, and whose history is a single line: the chat's last turn serves."""
 
@@ -141,17 +134,30 @@ class Turn:
     """Set if recording failed. Call it before a search, and use the turn that it returns. It may raise again."""
 
 
-def without_marks(token: Id | None) -> tuple[Id | None, set[str]]:
-    """The name in a token, if it has one, and its marks."""
-    marks = set()
-    for mark in (MISSED, EMPTIED, EMPTY):
-        if isinstance(token, str) and token.endswith(mark):
-            token = token.removesuffix(mark)
-            marks.add(mark)
-    return None if token == "" else token, marks
+class Token(NamedTuple):
+    """A recorded turn's name and, until the next write succeeds, marks that say what has happened since."""
+
+    name: Id | None = None
+    began_empty: bool = False
+    """The host's list was empty."""
+    erases: bool = False
+    """And that was because the host had erased its history."""
+    missed: str | None = None
+    """Set if a write has failed. It holds what `recording.outage` knows of the lists since."""
+
+    @classmethod
+    def parse(cls, token: Id | None) -> Token:
+        match = _TOKEN.fullmatch(token) if isinstance(token, str) else None
+        return cls(match[1] or None, bool(match[2]), bool(match[3]), match[4]) if match else cls(token)
+
+    @property
+    def has_marks(self) -> bool:
+        return self.began_empty or self.missed is not None
+
+    def __str__(self) -> str:
+        name = "" if self.name is None else str(self.name)
+        missed = "" if self.missed is None else f"~missed{self.missed}"
+        return name + "~empty" * self.began_empty + "~erase" * self.erases + missed
 
 
-def with_mark(token: Id | None, mark: str) -> str:
-    name, marks = without_marks(token)
-    marks.add(mark)
-    return ("" if name is None else str(name)) + "".join(each for each in (EMPTY, EMPTIED, MISSED) if each in marks)
+_TOKEN = re.compile(r"(.*?)(?:(~empty)(~erase)?)?(?:~missed([0-9a-f.]*))?", re.DOTALL)

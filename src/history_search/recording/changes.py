@@ -7,7 +7,7 @@ from dataclasses import replace
 from .._util.encoding import shared_start
 from ..chat.identity import PartKey, part_key, part_keys
 from ..chat.messages import Message, Part
-from ..stores.turns import ALL_PARTS
+from ..stores.turns import ALL_PARTS, shared_length
 
 # The only rule that reads words: "[REDACTED]", "[removed]", "<EMAIL_1>", "****", "XXXX".
 _MASK = re.compile(
@@ -80,6 +80,13 @@ def is_much_shorter(old: Message, new: Message) -> bool:
     return length >= _LONG_STRETCH and 2 * len(_text(new)) <= length
 
 
+def is_nearly_same(old: Message, new: Message) -> bool:
+    """Whether a long text has changed in one short stretch."""
+    old_text, new_text = _text(old), _text(new)
+    kept = sum(_shared_ends(old_text, new_text))
+    return kept >= _SHORT_NOTE and len(old_text) - kept < _LONG_STRETCH
+
+
 def has_mask(message: Message) -> bool:
     return _MASK.search(_text(message)) is not None
 
@@ -113,15 +120,22 @@ def likeness(old: Message, new: Message) -> float:
     if len(old_text) >= 8 and new_text.startswith(old_text):
         return 0.9
     old_words, new_words = old_text.split(), new_text.split()
-    # A summary may use the words of a message that it stands for, but it does not begin or end as that one does.
-    if not old_words or not new_words or old_words[0] != new_words[0]:
-        shared_end = len(shared_start(old_text[::-1], new_text[::-1]))
-        ends_alike = shared_end >= _LEAST_KEPT and 2 * shared_end >= max(len(old_text), len(new_text))
-        return ALIKE if ends_alike else 0.0
     shared, counts = len(set(old_words) & set(new_words)), (len(set(old_words)), len(set(new_words)))
-    if 2 * shared > max(counts) or len(shared_start(old_text, new_text)) >= _LEAST_KEPT:
-        return ALIKE + 0.3 * shared / max(counts)
-    return 0.9 * ALIKE * shared / max(counts)
+    start, end = _shared_ends(old_text, new_text)
+    # A summary may use the words of a message that it stands for, but it does not begin or end as that one does.
+    kept = shared_length(old_words, new_words) + shared_length(old_words[::-1], new_words[::-1])
+    is_alike = (
+        (kept > 0 and (2 * kept >= min(len(old_words), len(new_words)) or 2 * shared > max(counts)))
+        or start >= _LEAST_KEPT
+        or 2 * end >= max(len(old_text), len(new_text), 2 * _LEAST_KEPT)
+    )
+    return ALIKE + 0.3 * shared / max(counts) if is_alike else 0.0
+
+
+def _shared_ends(one: str, other: str) -> tuple[int, int]:
+    """How many characters they share at their start, and how many more at their end."""
+    start = len(shared_start(one, other))
+    return start, len(shared_start(one[start:][::-1], other[start:][::-1]))
 
 
 def _holds(sent: PartKey, stored: PartKey) -> bool:
@@ -163,8 +177,7 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
         return True
     if _has_new_mask(old.content, new.content):
         return False
-    start = len(shared_start(old.content, new.content))
-    end = len(shared_start(old.content[start:][::-1], new.content[start:][::-1]))
+    start, end = _shared_ends(old.content, new.content)
     cut, note = old.content[start : len(old.content) - end], new.content[start : len(new.content) - end]
     is_long_stretch = len(cut) >= _LONG_STRETCH and not _keeps_most(cut, note)
     is_emptied = old.kind != "text" and not re.search(r"\w", _value(new))
@@ -173,7 +186,9 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
     if old.kind == "text":
         # With next to nothing kept, only a great difference in length tells a note from a new text.
         least_ratio = 2 if start + end >= _LEAST_KEPT else 10
-        return is_long_stretch and len(cut) >= least_ratio * len(note) and not _has_two_changes(cut, note)
+        is_short = len(cut) >= least_ratio * len(note)
+        goes_on_with_a_word = start > 0 and new.content[start - 1 : start + 1].isalnum() and bool(note)
+        return is_long_stretch and is_short and not goes_on_with_a_word and not _has_two_changes(cut, note)
     if len(note) > max(_SHORT_NOTE, len(cut) // 2):
         return False
     # A short result that keeps its label has lost a value, unless it was simply cut off: "Card: ####".
@@ -182,9 +197,16 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
 
 
 def _has_two_changes(cut: str, note: str) -> bool:
-    """Whether a few of the old words stand in the middle of a short note, so that it is really two."""
-    words = note.split() if len(note) <= _SHORT_NOTE else []
-    return any(" ".join(words[at : at + 4]) in cut for at in range(1, len(words) - 4))
+    """Whether some of the old text stands inside a short note, so that it is really two.
+
+    Three words or signs in a row are enough near the stretch's ends, where a masked value would leave them.
+    """
+    tokens = re.findall(r"\s*(?:\w+|[^\w\s])", note)[1:-1] if len(note) <= _SHORT_NOTE else []
+    for text, count in ((f"{cut[:_LONG_STRETCH]}\0{cut[-_LONG_STRETCH:]}", 3), (cut, 5)):
+        runs = ("".join(tokens[at : at + count]).strip() for at in range(len(tokens) - count + 1))
+        if any(run in text and re.search(r"\w", run) for run in runs):
+            return True
+    return False
 
 
 def _value(key: PartKey) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 
 from ..chat.messages import SUMMARY
 from ..formats.compaction import PROVIDER
@@ -17,10 +18,10 @@ _MAX_NOTES = 2
 
 
 class Comparison:
-    """A list against one earlier list. `missed`: writes have failed since that one."""
+    """A list against one earlier list."""
 
-    def __init__(self, chat: Chat, earlier: Earlier, listing: Listing, *, missed: bool = False) -> None:
-        self.pairing = pair(chat, earlier, listing, missed=missed)
+    def __init__(self, chat: Chat, earlier: Earlier, listing: Listing) -> None:
+        self.pairing = pair(chat, earlier, listing)
         self.earlier = self.pairing.earlier
         self.depth = chat.tree.depth(earlier.turn.head)
         """How many messages of the earlier branch stay on this one. The rest are abandoned."""
@@ -35,7 +36,7 @@ class Comparison:
         self.is_fresh_start = False
 
         self._chat, self._items, self._slots = chat, listing.held, self.earlier.slots
-        self._compacted, self._missed = listing.compacted, missed
+        self._compacted, self._missed = listing.compacted, self.pairing.missed
         *middle, (old_end, new_end) = lineup.stretches(self.pairing.places, len(self._slots))
         for old, new in middle:
             self._read_middle(old, new)
@@ -77,7 +78,10 @@ class Comparison:
         is_placed = self.pairing.is_placed
         is_summarised = self._is_end_summarised(new)
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
-        if not old.start and not is_placed and not is_linked:
+        # Without a token, one message's words place only a list that takes the chat no more than one turn on.
+        is_chance = len(self.pairing.known) == 1 < old.start and not self.pairing.has_ids
+        is_chance = is_chance and bool(lacking) and not _is_next_turn(self._slots[old.start - 1], said)
+        if not is_linked and (is_chance or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
             return
         if not lacking and self.pairing.edited is None:
@@ -110,7 +114,10 @@ class Comparison:
         is_start = edited is None and all(slot.kind != SUMMARY for slot in self._slots[: old.start])
         is_start = is_start and not any(item.kind == SUMMARY for item in self._items)
         is_taken_up = not said if last.kind == PROMPT else not self.earlier.is_named
-        if not last.is_pinned or (is_start and is_taken_up):
+        is_unknown_tab = not (self.earlier.is_named or self.pairing.is_placed or _is_next_turn(self._slots[-1], said))
+        if is_unknown_tab and is_start:
+            self.gap = self.gap or "untracked"
+        if not last.is_pinned or (is_start and (is_taken_up or is_unknown_tab)):
             self.depth = min(self.depth, last.position + bool(last.seq))
 
     def _is_end_summarised(self, new: range) -> bool:
@@ -128,13 +135,13 @@ class Comparison:
 
     def _has_moved_on(self, old: range, said: list[str]) -> bool:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
-        if self.earlier.ends_exactly:
+        if self.earlier.ends_exactly or self.pairing.went_on:
             return True
-        if not self._missed and self._hides_in_requests_only:
-            return False
-        if self._missed or (len(said) > 2 and not self.earlier.is_named):
-            # Turns have gone by unseen. Had there been a compaction meanwhile, the summary would be a new one.
+        if self._missed:
+            # Had there been a compaction meanwhile, the summary would be a new one.
             return self._is_window(old) and not any(slot and slot.kind == SUMMARY for slot in self.pairing.old)
+        if self._hides_in_requests_only or not (self.earlier.is_named or _is_next_turn(self._slots[-1], said)):
+            return False
         if self._answers_last_request(said):
             return True
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
@@ -187,3 +194,9 @@ class Comparison:
         if any(item.message.role == SUMMARY for item in self._items) or not self.pairing.holds_whole_branch:
             return False
         return any(not gap.position for gap in self._chat.gaps(self.earlier.turn.head))
+
+
+def _is_next_turn(last: Slot, said: list[str]) -> bool:
+    """Whether these kinds of message take a list that ended with `last` no more than one turn on."""
+    runs = [is_prompt for is_prompt, _ in groupby(kind == PROMPT for kind in said)]
+    return runs in ([], [True], [True, False]) if last.kind == ANSWER else runs in ([], [True], [False], [False, True])

@@ -69,6 +69,8 @@ class Listing:
     """For which of the messages that no request has held: "earlier" is those before the window that is sent."""
     compacted: bool = False
     """The host has hidden all that the list lacks."""
+    missed: str | None = None
+    """Set if writes have failed since the token's turn: the trail that `outage` has kept of their lists."""
     started: float = 0.0
     """When the host called, which may be well before the write."""
 
@@ -230,10 +232,12 @@ def _mark_summary(messages: list[tuple[int, Message]], summary: str) -> bool:
     index, message = messages[at]
     if message.role != SUMMARY:
         before, _, after = text.partition(wanted)
+        before, after = _LABEL.sub("", before, count=1).strip(), _CLOSING.sub("", after, count=1)
+        has_more = before or after or len(message.parts) > 1  # Then the id stays with that.
         pieces = [
-            replace(message, parts=(*message.parts[:place], Text(_LABEL.sub("", before, count=1).strip()))),
-            Message("", SUMMARY, summary),
-            replace(message, parts=(Text(_CLOSING.sub("", after, count=1)), *message.parts[place + 1 :])),
+            replace(message, parts=(*message.parts[:place], Text(before))),
+            Message("" if has_more else message.id, SUMMARY, summary),
+            replace(message, parts=(Text(after), *message.parts[place + 1 :])),
         ]
         messages[at : at + 1] = [(index, piece) for piece in pieces]
     return True

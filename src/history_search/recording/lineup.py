@@ -6,7 +6,7 @@ new message's place, or None. A stretch is what the two lists hold between two p
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from ..chat.messages import FORGOTTEN, SUMMARY, Message, ToolCall, ToolResult
@@ -170,13 +170,11 @@ def versions(
     old_ids: Mapping[int, str],
     *,
     by_place: bool = True,
-    unsure: Collection[int] = (),
 ) -> dict[int, int]:
     """In one stretch, pair each new message with the old one that it is a version of. All go by their indexes.
 
     If both sides have equally many, the place decides: without `by_place`, only if there is some likeness. Otherwise
     the calls' ids do, or else the text.
-    For the old ones in `unsure`, even a slight likeness is enough.
     """
 
     def may_pair(at: int, place: int) -> bool:
@@ -194,8 +192,7 @@ def versions(
             return 0.0
         if call_ids(new[at].message) & call_ids(old[place]):
             return 1.0
-        score = changes.likeness(old[place], new[at].message)
-        return score if score >= changes.ALIKE or place in unsure else 0.0
+        return changes.likeness(old[place], new[at].message)
 
     if len(old) == len(new) and all(map(may_pair, new, old)):
         pairs = dict(zip(new, old, strict=True))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from math import inf
 
@@ -10,24 +11,30 @@ from ..chat.identity import part_keys
 from ..chat.messages import SUMMARY, Message
 from ..stores.chat import Chat
 from ..stores.turns import NO_DIGEST, Slot, shared_length
-from . import changes, lineup
+from . import changes, lineup, outage
 from .earlier import Earlier, with_hidden
-from .items import ANSWER, PROMPT, RESULT, ROLES, Item, Listing
+from .items import ANSWER, CALL, PROMPT, RESULT, ROLES, Item, Listing
 
 
-def pair(chat: Chat, earlier: Earlier, listing: Listing, *, missed: bool) -> Pairing:
+def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
     """A list may also hold messages that the earlier one had left out, as when a window slides back after an edit."""
-    first = Pairing(chat, earlier, listing, missed=missed)
+    went_on = outage.went_on(listing.missed, earlier.slots, listing.held)
+    if went_on and all(item.digest != earlier.slots[-1].digest for item in listing.held):
+        # The window has passed the earlier list. What it still begins with is pinned, or as good as that.
+        opening = listing.held[0].digest
+        slots = [slot._replace(is_pinned=True) if slot.digest == opening else slot for slot in earlier.slots]
+        earlier = replace(earlier, slots=slots)
+    first = Pairing(chat, earlier, listing)
     known = first.known
     end = known[-1] if known else len(listing.held) - 1
     unknown = [at for at in range(end) if first.places[at] is None and listing.held[at].kind != SUMMARY]
-    if not unknown or (not known and (len(unknown) < 2 or missed or first.new_summaries)):
+    if not unknown or (not known and (len(unknown) < 2 or first.missed or first.new_summaries)):
         return first
     last = first.old[end]
     longer = with_hidden(chat, earlier, last.position if last else chat.tree.depth(earlier.turn.head), len(first.old))
     if longer is None:
         return first
-    second = Pairing(chat, longer, listing, missed=missed)
+    second = Pairing(chat, longer, listing)
     if known:
         is_better = second.old[end] == last and len(second.known) > len(known)
     else:  # All of it but the prompt must be there, in a row.
@@ -37,10 +44,12 @@ def pair(chat: Chat, earlier: Earlier, listing: Listing, *, missed: bool) -> Pai
 
 
 class Pairing:
-    """`missed`: writes have failed since the earlier list."""
-
-    def __init__(self, chat: Chat, earlier: Earlier, listing: Listing, *, missed: bool) -> None:
-        self.earlier, self.listing, self.missed = earlier, listing, missed
+    def __init__(self, chat: Chat, earlier: Earlier, listing: Listing) -> None:
+        self.earlier, self.listing = earlier, listing
+        self.missed = listing.missed is not None
+        """Writes have failed since the earlier list."""
+        self.went_on = outage.went_on(listing.missed, earlier.slots, listing.held)
+        """And meanwhile the chat has only gone on, with no edit or regeneration."""
         self._chat, self._items, self._slots = chat, listing.held, earlier.slots
         old_ids, new_ids = [slot.host_id for slot in self._slots], [item.host_id for item in self._items]
         has_summary_id = earlier.knows_summaries and any(item.host_id and item.kind == SUMMARY for item in self._items)
@@ -65,7 +74,8 @@ class Pairing:
             old, new = lineup.keys(self._slots, self._items)
             self.places = lineup.same(old, new, _ListCosts(self, old, new))
             self._pair_changed()
-            self._unpair_edits()
+            if not self.went_on:
+                self._unpair_edits()
 
     @cached_property
     def old(self) -> list[Slot | None]:
@@ -143,11 +153,13 @@ class Pairing:
             if part_keys(stored) == part_keys(item.message):  # The first release made digests in another way.
                 return
             goes_on = at + 1 < len(self.places)
+            keeps_end = place + 1 == len(self._slots) or (goes_on and self._items[at + 1].kind == SUMMARY)
             is_masked = changes.is_masked(stored, item.message)
             if changes.is_shortened(stored, item.message):
-                if goes_on or (slot.kind == RESULT and changes.is_much_shorter(stored, item.message)):
+                is_result = slot.kind == RESULT and changes.is_much_shorter(stored, item.message)
+                if is_result or (goes_on and (keeps_end or slot.kind != CALL)):
                     return
-            elif place + 1 == len(self._slots) and (goes_on or is_masked):
+            elif keeps_end and (goes_on or is_masked):
                 return
             self.places[at] = None
             if slot.host_id or is_masked:  # Words that are merely alike don't say where a list belongs.
@@ -191,10 +203,10 @@ def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
             return False
         if slot.kind == item.kind == RESULT:
             return True
-    if changes.is_masked(stored, item.message):
+    if changes.is_masked(stored, item.message) or changes.is_nearly_same(stored, item.message):
         return True
     is_alike = item.kind != RESULT and changes.likeness(stored, item.message) >= changes.ALIKE
-    return is_alike and changes.is_shortened(stored, item.message)
+    return is_alike and changes.after_change(stored, item.message) is stored
 
 
 class _ListCosts:
@@ -210,7 +222,7 @@ class _ListCosts:
 
     def __init__(self, pairing: Pairing, old: Sequence[Hashable], new: Sequence[Hashable]) -> None:
         self._earlier, self._slots, self._items = pairing.earlier, pairing.earlier.slots, pairing.listing.held
-        self._missed, self._compacted = pairing.missed, pairing.listing.compacted
+        self._went_on, self._compacted = pairing.went_on, pairing.listing.compacted
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
         self._summaries = [at for at in summaries if new[at] not in old and not self._earlier.knows_summaries]
@@ -219,7 +231,7 @@ class _ListCosts:
         if self._takes_new_prompt_for_old(old, new):
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
-        doubt = 2 if self._missed else 1  # After an outage, equal words are more likely to be a coincidence.
+        doubt = 2 if self._went_on else 1  # After an outage, equal words are more likely to be a coincidence.
         changed = doubt * min(unknown, 3)
         if len(old) <= unknown:
             is_all_that_is_new = old == new and len(self._slots) == len(self._items)
@@ -244,9 +256,10 @@ class _ListCosts:
         may_be_changed = len(old) == 1 and self._slots[old.start].kind == kind
         if kind != PROMPT and not may_be_changed:  # That would follow a request that we never saw.
             cost += 1.05
-        elif kind == PROMPT and not self._missed and any(self._items[at].kind == ANSWER for at in new[:2]):
+        elif kind == PROMPT and not self._went_on and any(self._items[at].kind == ANSWER for at in new[:2]):
             cost += self.EXPECTED
-        if (self._missed or self._earlier.ends_exactly) and not is_pinned:
+        opens_alike = old.start == new.start and self._slots[0].digest == self._items[0].digest
+        if (self._earlier.ends_exactly or (self._went_on and not opens_alike)) and not is_pinned:
             cost += self.CUT
         return cost
 

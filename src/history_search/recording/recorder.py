@@ -9,13 +9,13 @@ from functools import cache, partial
 
 from .._util.tracing import span
 from ..chat.messages import SUMMARY, Id, Message
-from ..chat.scope import EMPTIED, EMPTY, LAST_TURN, MISSED, Scope, Turn, with_mark, without_marks
+from ..chat.scope import LAST_TURN, Scope, Token, Turn
 from ..errors import HistorySearchError, StoreUnavailable
 from ..formats.compaction import last_cut
 from ..stores import Store, codec, links, turns
 from ..stores.chat import Chat
 from ..stores.turns import RecordedTurn, Slot, TurnRow
-from . import earlier, lineup
+from . import earlier, lineup, outage
 from .comparison import Comparison
 from .earlier import Earlier
 from .items import PROMPT, Item, Listing
@@ -73,7 +73,9 @@ def record(
         return write()
     except HistorySearchError as error:
         logger.warning("Chat %r is not recorded for now: %s", chat_id, error)
-        return Recorded(Turn(chat_id, with_mark(token, MISSED), retry=cache(lambda: write().turn)))
+        marked = Token.parse(token)
+        marked = marked._replace(missed=outage.extended(marked.missed, listing.held))
+        return Recorded(Turn(chat_id, str(marked), retry=cache(lambda: write().turn)))
 
 
 def unrecorded_turn(chat_id: Id, view: Sequence[Message]) -> Turn:
@@ -104,27 +106,28 @@ def _note(open_store: Callable[[], Store], chat_id: Id, write: Callable[[Chat], 
         logger.warning("Chat %r is not recorded for now: %s", chat_id, error)
 
 
-def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool) -> Recorded:
-    name, marks = without_marks(token)
-    last_row = chat.last_turn_on(chat.head)
+def _record(chat: Chat, listing: Listing, given: Id | None, *, is_partial: bool) -> Recorded:
+    token, last_row = Token.parse(given), chat.last_turn_on(chat.head)
+    name = token.name
     if not listing.held:
-        if name == LAST_TURN and marks - {MISSED} and last_row:
-            _keep_marks(chat, last_row, marks)
-        if token is None:  # A new chat, under an id that may have been used before.
-            return Recorded(Turn(chat.key, EMPTY, Scope()))
-        return Recorded(Turn(chat.key, token))
-    if name == LAST_TURN and last_row and last_row.token:
-        marks |= without_marks(codec.from_column(last_row.token))[1]
-    missed = MISSED in marks
-    comparison = _compare(chat, listing, name, last_row, missed=missed)
-    if is_partial and (marks - {MISSED} or all(place is None for place in comparison.pairing.places[:_PARTIAL_START])):
+        if name == LAST_TURN and token.began_empty and last_row:
+            _keep_marks(chat, last_row, token)
+        if given is None:  # A new chat, under an id that may have been used before.
+            return Recorded(Turn(chat.key, str(Token(began_empty=True)), Scope()))
+        return Recorded(Turn(chat.key, given))
+    if name == LAST_TURN and last_row and (kept := Token.parse(last_row.token)).began_empty:
+        token = token._replace(began_empty=True, erases=token.erases or kept.erases)
+    listing = replace(listing, missed=token.missed)
+    comparison = _compare(chat, listing, name, last_row)
+    continues = any(place is not None for place in comparison.pairing.places[:_PARTIAL_START])
+    if is_partial and (token.began_empty or not continues):
         return Recorded(Turn(chat.key, None, Scope()))
 
-    if marks - {MISSED} and not _is_refill(chat, comparison):
-        if EMPTIED in marks:
+    if token.began_empty and not _is_refill(chat, comparison):
+        if token.erases:
             links.delete_family(chat, keep_lock=True)
             last_row = None
-        comparison = _afresh(chat, listing, missed=missed)
+        comparison = _afresh(chat, listing)
     elif comparison.is_fresh_start and chat.last_seq:
         _warn_of_fresh_start(chat)
     if _may_have_skipped(comparison, has_room_for_token=name != LAST_TURN):
@@ -134,7 +137,7 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
     # A cancelled or retried write may come after a later turn's. It must not take the chat back.
     follows_last = name is not None and base.row is not None and base.row == last_row
     is_late = last_row is not None and last_row.started > listing.started and not follows_last
-    is_exact = comparison.pairing.has_ids or (comparison.earlier.is_named and not missed)
+    is_exact = comparison.pairing.has_ids or (comparison.earlier.is_named and token.missed is None)
     writer = Writer(chat, comparison, may_erase=is_exact and base.slots is not None and not is_late)
     turn = writer.write()
     row = _save(chat, turn, base, last_row, listing, is_late=is_late, takes_token=writer.is_load)
@@ -146,27 +149,25 @@ def _record(chat: Chat, listing: Listing, token: Id | None, *, is_partial: bool)
     return Recorded(Turn(chat.key, head_id, scope), turn.slots or (), writer.forms, writer.added, hidden)
 
 
-def _keep_marks(chat: Chat, last_row: TurnRow, marks: set[str]) -> None:
+def _keep_marks(chat: Chat, last_row: TurnRow, token: Token) -> None:
     """For a host with no room for a token: repeat the last turn, with nothing hidden and these marks in its token."""
     last = chat.turn(last_row, with_slots=True)
     row = turns.to_row(replace(last, scope=Scope()), last, chat.next_turn_number())
-    token = with_mark(f"@{row.number}", EMPTIED if EMPTIED in marks else EMPTY)
-    chat.add_turn(row._replace(token=token, started=last_row.started))
+    marked = token._replace(name=f"@{row.number}", missed=None)
+    chat.add_turn(row._replace(token=str(marked), started=last_row.started))
 
 
-def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | None, *, missed: bool) -> Comparison:
+def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | None) -> Comparison:
     """The comparison with the list that this one came from."""
     items = listing.held
-    compare = partial(Comparison, chat, listing=listing, missed=missed)
+    compare = partial(Comparison, chat, listing=listing)
     # A token that the chat lacks is ignored: the chat may have been forgotten since.
     if name is not None and name != LAST_TURN and (named := earlier.named(chat, name, items)):
         return compare(named)
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
     if name not in (None, LAST_TURN) and len(last.pairing.known) <= 1 and not last.pairing.has_ids:
-        return _afresh(
-            chat, listing, missed=missed
-        )  # No summary or equal message may lead it into the chat's new life.
+        return _afresh(chat, listing)  # No summary or equal message may lead it into the chat's new life.
     summaries = [items[at] for at in last.pairing.new_summaries]
     may_be_restored = bool(summaries) or any(item.host_id for item in items)
     if not chat.last_seq or _begins_alike(last) or (is_one_line and not may_be_restored):
@@ -184,8 +185,8 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
     return _best(chat, last, others) if others else last
 
 
-def _afresh(chat: Chat, listing: Listing, *, missed: bool) -> Comparison:
-    comparison = Comparison(chat, Earlier(RecordedTurn(), []), listing, missed=missed)
+def _afresh(chat: Chat, listing: Listing) -> Comparison:
+    comparison = Comparison(chat, Earlier(RecordedTurn(), []), listing)
     comparison.is_fresh_start = True
     return comparison
 
@@ -195,6 +196,7 @@ def _begins_alike(comparison: Comparison) -> bool:
     pairing = comparison.pairing
     length = min(len(comparison.earlier.slots), len(pairing.places) - 1)
     is_sure = pairing.has_ids or not comparison.earlier.turn.scope.stop or length >= lineup.SURE_RUN
+    is_sure = is_sure and (pairing.is_placed or length == len(comparison.earlier.slots))
     return is_sure and length > 0 and pairing.places[:length] == [*range(length)]
 
 
@@ -271,7 +273,12 @@ def _save(
 ) -> TurnRow:
     """Store the turn, unless it is the chat's last one over again."""
     row = turns.to_row(turn, base, chat.next_turn_number())
-    if last_row and last_row.token and last_row.head == chat.head == turn.head and not without_marks(last_row.token)[1]:
+    if (
+        last_row
+        and last_row.token
+        and last_row.head == chat.head == turn.head
+        and not Token.parse(last_row.token).has_marks
+    ):
         is_retry = (row.stop, *row[-4:]) == (last_row.stop, *last_row[-4:])
         if is_retry or (base.row == last_row and replace(turn, row=last_row) == base):
             return last_row

@@ -100,15 +100,7 @@ def sent_forms(held: Sequence[Item], sent: Sequence[Item], known: Mapping[int, i
         ids = {at: held[at].host_id for at in near}
         # At either end, what a request holds in a message's place may as well be a summary or a note of the hook's.
         is_inside = old.start > 0 and old.stop < len(held)
-        # Any likeness will do for an arriving message, and for the one just before a known one.
-        unsure = {at for at in near if at not in known or at + 1 == old.stop < len(held)}
-        pairs = versions(
-            {at: held[at].message for at in near},
-            {at: listed[at] for at in new},
-            ids,
-            by_place=is_inside,
-            unsure=unsure,
-        )
+        pairs = versions({at: held[at].message for at in near}, {at: listed[at] for at in new}, ids, by_place=is_inside)
         for at, place in pairs.items():
             places[at] = place
         # A hook may join messages. Each whose parts are all there is sent as it is.

@@ -132,9 +132,9 @@ class Writer:
 
     def _read_rows(self, pending: Sequence[int]) -> None:
         """All that the steps below need, in a few statements."""
-        if self._head < self._chat.last_seq:  # Another branch may have these messages.
+        is_vouching = any(self.forms[at] is None for at in self._arrivals)
+        if self._head < self._chat.last_seq or (self._head and is_vouching):  # These may be stored elsewhere.
             self._alike = self._chat.newest("messages", "digest", (self._items[at].digest for at in pending), _COPIES)
-        self._alike = {key: [seq for seq in seqs if seq > self._head] for key, seqs in self._alike.items()}
         later = {seq for seqs in self._alike.values() for seq in seqs}
         self._rows = self._chat.rows(later.union(slot.seq for at in pending if (slot := self._old[at])))
         self._host_ids = self._chat.host_ids(later)
@@ -222,6 +222,8 @@ class Writer:
         now = datetime.fromtimestamp(self._listing.started, UTC) if has_time else None
         message = replace(item.message, parts=form.message.parts, created_at=item.message.created_at or now)
         row = self._row(item, message)
+        if self.forms[at] is None and (copies := self._alike.get(item.digest)):
+            row = self._rows[copies[0]]._replace(created_at=row.created_at)  # To vouch for it does not undo a mask.
         slot = slot._replace(
             is_sent=self.forms[at] is not None, sent_digest=0 if form.digest == item.digest else form.digest
         )
@@ -269,7 +271,7 @@ class Writer:
         """Go on from the head to this message, which is stored unless it is there already."""
         for seq in self._alike.get(row.digest, ()):
             other, other_id = self._rows[seq], self._host_ids.get(seq, "")
-            if other_id and host_id and other_id != host_id:
+            if seq <= self._head or (other_id and host_id and other_id != host_id):
                 continue
             is_child = self._chat.tree.parent(seq) == self._head
             if is_child and (other.role == FORGOTTEN or codec.same_content(row, other)):

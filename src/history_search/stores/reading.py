@@ -8,7 +8,7 @@ from functools import lru_cache
 from ..chat.history import Searched, searched, utc_day, without_tools
 from ..chat.messages import FORGOTTEN, UNSEARCHED_ROLES, Message
 from ..chat.readable import plain_document
-from ..chat.scope import LAST_TURN, MISSED, Gap, Scope, Turn, without_marks
+from ..chat.scope import LAST_TURN, Gap, Scope, Token, Turn
 from . import codec
 from .chat import Chat
 from .database import Row
@@ -87,10 +87,10 @@ def stored_history(store: Store, turn: Turn, skip_tools: Collection[str] = ()) -
         if turn.scope is not None:
             yield StoredHistory(chat, RecordedTurn(scope=turn.scope), skip_tools)
             return
-        head_id, marks = without_marks(turn.head_id)
-        view = chat.view(None if head_id == LAST_TURN else head_id)
-        if marks:  # Its host's list has gone on, or begun anew, and we have not seen how.
-            view = RecordedTurn(scope=Scope(unrecorded=MISSED in marks))
+        token = Token.parse(turn.head_id)
+        view = chat.view(None if token.name == LAST_TURN else token.name)
+        if token.has_marks:  # Its host's list has gone on, or begun anew, and we have not seen how.
+            view = RecordedTurn(scope=Scope(unrecorded=token.missed is not None))
         yield StoredHistory(chat, view, skip_tools)
 
 
