@@ -1,5 +1,6 @@
 import itertools
 import os
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -37,7 +38,7 @@ def _no_skips_in_ci(report):
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """No test may see the real home folder, or the settings of a coding agent that runs it."""
-    folder = tmp_path_factory.mktemp("home")
+    folder = tmp_path_factory.mktemp(f"home-{uuid4().hex}", numbered=False)  # Numbering lists the whole folder.
     monkeypatch.setenv("HOME", str(folder))
     for name in list(os.environ):
         if name.startswith(_PRIVATE) and name not in ENVIRONMENT:

@@ -1,6 +1,7 @@
 """Play random chats on a host, and count those with a fault."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -35,6 +36,7 @@ def main():
         found += adapters("VARIANTS", [module]) if found and (name or options.variants) else []
         found = [kind for kind in found if name in ("", kind.__name__)]
         kinds += found or parser.error(f"no such host: {module} {name}")
+    gc.freeze()  # The frameworks' modules need not be searched for garbage again and again.
     return int(sum(run(kind, options) for kind in kinds) > 0)
 
 

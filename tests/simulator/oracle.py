@@ -25,9 +25,11 @@ LIKE_AN_EDIT = "no ids: a compaction that keeps repeated words or just the promp
 LIKE_A_DELETION = "no ids: a window that begins with the same words as before / a deletion"
 LIKE_A_REWRITE = "a hook drops one message and adds another / it rewrites the first, and there is no gap"
 ONLY_COPY = "read in place: the app overwrote the only copy / it discarded that text"
+NOTES_CUT = "read in place: the app cut the only turns that noted a request / no such turns"
 CALLS_OR_MORE = "calls dropped, then another edit before the next turn / one deletion"
 OTHER_ORIGIN = "no token: this list / one that went back to its last known message, or began afresh"
 OTHER_TAB = "no token: this tab / the chat's last tab, edited or summarised"
+EDIT_AND_WINDOW = "an outage with an edit and a window that keeps a pinned message / an edit just after that message"
 ARRIVED_SHORT = "a text that came in an outage and was shortened before its end / one that came so"
 WORDS_AGAIN = "no ids: a window that passed the list in an outage, and repeats its words / an edit after those words"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
@@ -72,6 +74,9 @@ class Branch:
     """All three are {marker: the pair of histories that excuses it}."""
     rewritten: dict = field(default_factory=dict)
     """{marker: the erasure that this branch's own new version of its message came from}."""
+    noted: dict = field(default_factory=dict)
+    masked: dict = field(default_factory=dict)
+    """Both are {marker: when}: the library first saw the model get it, or saw a request mask it."""
     opening: set = field(default_factory=set)
     """The texts of the first exchange that the library saw."""
     lost_its_start: bool = False
@@ -136,7 +141,8 @@ class Oracle:
                         now,
                     )
                     branch.gaps.add(marker)
-                if self.is_recording and branch.owed[marker][0] in item.text:
+                if self.is_recording and branch.owed[marker][0] in item.text and marker in branch.gaps:
+                    branch.noted[marker] = now
                     branch.gaps.discard(marker)
             self.allow(these)
 
@@ -160,7 +166,17 @@ class Oracle:
         got_since = {marker: text for marker, (text, when) in branch.owed.items() if when >= since}
         self.release(set(got_since))
         branch.first_forms |= got_since
+        if not self.kind.records and not self.kind.has_token:
+            self._forget_notes(since)
         branch.has_jumped = True
+
+    def _forget_notes(self, since):
+        """A host that keeps our notes in its turns is, once these are cut, just as it was before them."""
+        branch = self.branch
+        unnoted = {marker for marker, when in branch.noted.items() if when >= since}
+        branch.gaps |= unnoted & set(branch.owed)
+        masked = {marker for marker, when in branch.masked.items() if when >= since}
+        branch.may_show |= dict.fromkeys(masked, NOTES_CUT)
 
     def delete(self, these, nearby, before):
         """`nearby` were hidden within the deleted stretch, and `before` are the items that stay in front of it."""
@@ -169,7 +185,8 @@ class Oracle:
         self.release(nearby)
         self.discard(these)
         texts = [item for item in spoken(before) if item.kind in ("user", "assistant") and not is_summary(item)]
-        if self.kind.records and all(item.text in branch.opening for item in texts):
+        is_first_exchange = branch.recorded_list is None and sum(map(is_prompt, texts)) <= 1
+        if self.kind.records and (is_first_exchange or all(item.text in branch.opening for item in texts)):
             branch.may_show |= dict.fromkeys(branch.discarded, LIKE_A_WINDOW)
             branch.lost_its_start |= not texts
 
@@ -284,6 +301,15 @@ class Oracle:
         for marker in branch.discarded:
             if earliest is None or earliest > self.place[marker]:
                 branch.may_show[marker] = UNSEEN
+        branch.may_hide_gap |= dict.fromkeys(branch.gaps & set(branch.rewritten), UNSEEN)
+        if branch.has_jumped and earliest is None and any(item in (branch.recorded_list or ()) for item in items[:1]):
+            passed = markers_in(branch.recorded_list) - markers_in(items)
+            branch.may_miss |= dict.fromkeys(self._from(passed), EDIT_AND_WINDOW)
+
+    def _from(self, these):
+        """All that the branch holds from the first of these markers on."""
+        since = min((self.place[marker] for marker in these), default=float("inf"))
+        return {marker for marker in {*self.branch.owed, *self.branch.gaps} if self.place[marker] >= since}
 
     def _unknown_pin(self, old, new):
         """A host pins the first message that it holds. Once the app has deleted the chat's first, that is another."""
@@ -297,17 +323,15 @@ class Oracle:
         branch, shared = self.branch, _shared(old, new)
         gone = markers_in(old[shared:]) - markers_in(new)
         if gone and all(map(is_prompt, new[shared:])) and not branch.dropped_calls:
-            since = min(self.place[marker] for marker in gone)
-            later = {marker for marker in {*branch.owed, *branch.gaps} if self.place[marker] >= since}
-            branch.may_miss |= dict.fromkeys(later - markers_in(new), LIKE_AN_EDIT)
+            branch.may_miss |= dict.fromkeys(self._from(gone) - markers_in(new), LIKE_AN_EDIT)
         is_past_opening = any(not is_summary(item) and item.text not in branch.opening for item in old[:shared])
         for start in range(shared + 1, len(old)) if is_past_opening else ():
             lacks_words = any(item.kind in ("user", "assistant") for item in old[shared:start])
             if lacks_words and old[start:] == new[shared : shared + len(old) - start]:
                 self._may_miss_anywhere |= dict.fromkeys(self._messages(old[shared:start]), LIKE_A_DELETION)
         if branch.missed_compaction and not markers_in(old) & markers_in(new[1:]):
-            repeated = [at for at, item in enumerate(old) if item in new and not is_summary(item) and at]
-            branch.may_miss |= dict.fromkeys(self._messages(old[min(repeated, default=len(old)) :]), WORDS_AGAIN)
+            if any(item in new and not is_summary(item) for item in old[1:]):
+                branch.may_miss |= dict.fromkeys(self._from(markers_in(old) - markers_in(new)), WORDS_AGAIN)
         if branch.discarded:
             for _, start, stop, new_start, new_stop in SequenceMatcher(None, old, new, False).get_opcodes():
                 if new_stop - new_start == 1 and stop - start > 1 and stop < len(old):
@@ -334,7 +358,8 @@ class Oracle:
         branch.may_miss |= dict.fromkeys(later - markers_in(items), OTHER_ORIGIN)
         if branch.has_jumped:
             self._may_miss_anywhere |= dict.fromkeys(self._rewritten_elsewhere(), OTHER_TAB)
-        is_placed = self._anchors([item for item in items if item.text not in branch.opening]) & self._known
+        ordinary = [item for item in items if item.text not in branch.opening] if branch.opening else items[1:]
+        is_placed = self._anchors(ordinary) & self._known
         if branch.missed_lists and not is_placed and any(map(is_summary, items)):
             branch.may_show |= dict.fromkeys(self._last_recorded, OTHER_TAB)
 

@@ -205,6 +205,7 @@ class Player:
             oracle.host_holds(got)
         for mask in [mask for mask in self.tab.late_masks if mask[2] in spoken(got) and oracle.is_recording]:
             self.tab.late_masks.remove(mask)
+            oracle.branch.masked |= dict.fromkeys(oracle.message_of[mask[0]], oracle.now())
             oracle.replace(mask[0], mask[1].text, mask[2].text)
         oracle.model_got(got)
         for text in {item.text.partition(REPLY_TAG)[2] for item in got if item.kind == "user"} - self.recalled:

@@ -91,8 +91,10 @@ def has_mask(message: Message) -> bool:
     return _MASK.search(_text(message)) is not None
 
 
-def shared_words(one: Message, other: Message) -> int:
-    return len(set(_text(one).split()) & set(_text(other).split()))
+def kept_share(old: Message, new: Message) -> float:
+    """How many of the new one's words the old one has, from 0 to 1."""
+    words = set(re.findall(r"\w+", _text(new)))
+    return len(words.intersection(re.findall(r"\w+", _text(old)))) / max(len(words), 1)
 
 
 def is_masked(old: Message, new: Message) -> bool:
@@ -186,10 +188,14 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
     if old.kind == "text":
         # With next to nothing kept, only a great difference in length tells a note from a new text.
         least_ratio = 2 if start + end >= _LEAST_KEPT else 10
-        is_short = len(cut) >= least_ratio * len(note)
-        goes_on_with_a_word = start > 0 and new.content[start - 1 : start + 1].isalnum() and bool(note)
-        return is_long_stretch and is_short and not goes_on_with_a_word and not _has_two_changes(cut, note)
+        # A note begins with a word or sign of its own. "ORD-1239" is no note in the place of "ORD-1234, and …".
+        ends_a_word = start >= 4 and bool(note) and new.content[start - 4 : start + 1].isalnum()
+        is_note = len(cut) >= least_ratio * len(note) and not ends_a_word
+        return is_long_stretch and is_note and not _has_two_changes(cut, note)
     if len(note) > max(_SHORT_NOTE, len(cut) // 2):
+        return False
+    is_placeholder = sum(_shared_ends(_value(old), _value(new))) < _LEAST_KEPT  # That may quote what it likes.
+    if not is_placeholder and _has_two_changes(cut, note):
         return False
     # A short result that keeps its label has lost a value, unless it was simply cut off: "Card: ####".
     keeps_label = re.search(r"\w\W*\s", shared_start(_value(old), _value(new))) and not re.search(r"…|\.\.\.", note)
@@ -201,6 +207,8 @@ def _has_two_changes(cut: str, note: str) -> bool:
 
     Three words or signs in a row are enough near the stretch's ends, where a masked value would leave them.
     """
+    if cut[:_LEAST_KEPT] in note or cut[-_LEAST_KEPT:] in note:  # A preview, under a label.
+        return False
     tokens = re.findall(r"\s*(?:\w+|[^\w\s])", note)[1:-1] if len(note) <= _SHORT_NOTE else []
     for text, count in ((f"{cut[:_LONG_STRETCH]}\0{cut[-_LONG_STRETCH:]}", 3), (cut, 5)):
         runs = ("".join(tokens[at : at + count]).strip() for at in range(len(tokens) - count + 1))

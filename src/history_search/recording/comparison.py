@@ -13,6 +13,8 @@ from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Listing
 from .pairing import is_among_kept_prompts, keeps_first_prompt, pair
 
+_NOT_SAID = (CALL, RESULT, SUMMARY)
+
 _MAX_NOTES = 2
 """So many unknown messages may be an unmarked summary and its acknowledgement. More are messages of the chat."""
 
@@ -55,12 +57,11 @@ class Comparison:
         has_summary = len(unknown) < len(new) or is_one_for_several
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.new_summaries)
         lacks_only_tools = all(slot.kind in (CALL, RESULT) for slot in lacking)
-        if (
-            is_start
-            or is_summarised
-            or self._compacted
-            or all(slot.kind in (CALL, RESULT, SUMMARY) for slot in lacking)
-        ):
+        # After an unseen edit, equal words without calls before them may as well be a regenerated answer.
+        may_be_edit = self._missed and not self.pairing.went_on and not self.pairing.has_ids
+        if may_be_edit and old.start and lacks_only_tools and not (is_summarised or self._compacted):
+            self.deleted += lacking
+        elif is_start or is_summarised or self._compacted or all(slot.kind in _NOT_SAID for slot in lacking):
             self.hidden += lacking
         else:
             self.deleted += lacking
@@ -138,8 +139,7 @@ class Comparison:
         if self.earlier.ends_exactly or self.pairing.went_on:
             return True
         if self._missed:
-            # Had there been a compaction meanwhile, the summary would be a new one.
-            return self._is_window(old) and not any(slot and slot.kind == SUMMARY for slot in self.pairing.old)
+            return not old.start
         if self._hides_in_requests_only or not (self.earlier.is_named or _is_next_turn(self._slots[-1], said)):
             return False
         if self._answers_last_request(said):

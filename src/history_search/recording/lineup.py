@@ -6,7 +6,7 @@ new message's place, or None. A stretch is what the two lists hold between two p
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from ..chat.messages import FORGOTTEN, SUMMARY, Message, ToolCall, ToolResult
@@ -144,8 +144,8 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
             beam = sorted([*beam, *pairs], key=_rank, reverse=True)[:_BEAM]
             beam = [pair for pair in beam if pair.score >= beam[0].score - _HOPELESS]
         at += 1
-    while best.previous:
-        places[best.at], best = best.place, best.previous
+    for at, place in _pairs_to(best):
+        places[at] = place
     return places
 
 
@@ -170,11 +170,13 @@ def versions(
     old_ids: Mapping[int, str],
     *,
     by_place: bool = True,
+    arriving: Collection[int] = (),
 ) -> dict[int, int]:
     """In one stretch, pair each new message with the old one that it is a version of. All go by their indexes.
 
     If both sides have equally many, the place decides: without `by_place`, only if there is some likeness. Otherwise
-    the calls' ids do, or else the text.
+    the calls' ids do, or else the text. The old ones in `arriving` are in their first request, where a hook may have
+    rewritten them beyond recognition: for them the same role is enough.
     """
 
     def may_pair(at: int, place: int) -> bool:
@@ -190,22 +192,44 @@ def versions(
     def likeness(at: int, place: int) -> float:
         if not may_pair(at, place):
             return 0.0
-        if call_ids(new[at].message) & call_ids(old[place]):
-            return 1.0
-        return changes.likeness(old[place], new[at].message)
+        is_same_call = not call_ids(new[at].message).isdisjoint(call_ids(old[place]))
+        return is_same_call + changes.likeness(old[place], new[at].message)
+
+    def gain(at: int, place: int) -> float:
+        if place in arriving and new[at].message.role == old[place].role != SUMMARY:
+            return 0.2 + 0.2 * changes.kept_share(old[place], new[at].message) + 2 * likeness(at, place)
+        return likeness(at, place)
 
     if len(old) == len(new) and all(map(may_pair, new, old)):
         pairs = dict(zip(new, old, strict=True))
         if by_place or all(changes.likeness(old[place], new[at].message) for at, place in pairs.items()):
             return pairs
-    pairs = {}
-    remaining = list(old)
-    for at in reversed(list(new)):
-        score, place = max(((likeness(at, place), place) for place in near_ends(remaining)), default=(0.0, 0))
-        if score:
-            pairs[at] = place
-            del remaining[remaining.index(place) :]
-    return pairs
+    return _best_pairs(list(old), list(new), gain)
+
+
+def _best_pairs(old: list[int], new: list[int], gain: Callable[[int, int], float]) -> dict[int, int]:
+    """The pairs, in order, that gain most in all. Of equal ones, that with the later old message."""
+    # The best way to pair the messages so far that ends at each place, where that beats all that end earlier.
+    ways = [_Pair(0, -1, -1, 0, None)]
+    for index, at in enumerate(new):
+        from_end = len(old) - len(new) + index
+        near = {place for middle in (index, from_end) for place in old[max(middle - NEAR, 0) : max(middle + NEAR, 0)]}
+        found = []
+        for place in near:
+            if score := gain(at, place):
+                before = ways[bisect_left(ways, place, key=lambda way: way.place) - 1]
+                found.append(_Pair(before.score + score, at, place, 0, before))
+        ways, later = ways[:1], sorted(ways[1:][-4 * NEAR :] + found, key=lambda way: way.place)
+        for way in later:
+            if way.score >= ways[-1].score:
+                ways.append(way)
+    return dict(_pairs_to(ways[-1]))
+
+
+def _pairs_to(last: _Pair) -> Iterator[tuple[int, int]]:
+    while last.previous:
+        yield last.at, last.place
+        last = last.previous
 
 
 def near_ends(indexes: Sequence[int], count: int = NEAR) -> list[int]:

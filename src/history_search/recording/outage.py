@@ -6,12 +6,13 @@ So the token carries a trail: a few bits for the last messages of the first miss
 """
 
 from collections.abc import Sequence
+from textwrap import wrap
 
 from ..chat.messages import SUMMARY
 from .lineup import Listed
 
-_END = 6
-"""Messages. The end of the list before must be among the last so many."""
+_FIRST = 8
+"""The messages of the first missed list, from its end, among which the end of the recorded list is looked for."""
 
 _DIGITS = 3
 """For each message, in hex. That is too little to test a guess at its text against."""
@@ -19,26 +20,30 @@ _DIGITS = 3
 
 def extended(trail: str | None, items: Sequence[Listed]) -> str:
     """The trail after one more missed list. It is empty from the first list that did not simply go on."""
-    end = _end_of(items)
-    first, _, latest = (f"{end}." if trail is None else trail).partition(".")
-    return f"{first}.{_last_two(end)}" if first and _holds(end, latest) else ""
+    prints = _fingerprints(items)
+    if trail is None:
+        return f"{''.join(prints[-_FIRST:])}.{''.join(_end(prints))}"
+    first, _, end = trail.partition(".")
+    return f"{first}.{''.join(_end(prints))}" if first and _holds(prints, wrap(end, _DIGITS)) else ""
 
 
 def went_on(trail: str | None, earlier: Sequence[Listed], items: Sequence[Listed]) -> bool:
     """Whether the trail leads from the earlier list to this one."""
-    first = extended(trail or "", items).partition(".")[0]
-    return bool(first and earlier) and _holds(first, _last_two(_end_of(earlier)))
+    if not trail or not earlier:
+        return False
+    first = extended(trail, items).partition(".")[0]
+    return _holds(wrap(first, _DIGITS), _end(_fingerprints(earlier)))
 
 
-def _end_of(messages: Sequence[Listed]) -> str:
-    last = [each for each in messages[-_END:] if each.kind != SUMMARY]
-    return "".join(f"{each.digest % 16**_DIGITS:0{_DIGITS}x}" for each in last)
+def _fingerprints(messages: Sequence[Listed]) -> list[str]:
+    return [f"{each.digest % 16**_DIGITS:0{_DIGITS}x}" for each in messages if each.kind != SUMMARY]
 
 
-def _last_two(end: str) -> str:
-    return end[-2 * _DIGITS :]
+def _end(prints: list[str]) -> list[str]:
+    """The last message and, if that is a repeated one such as "ok", the one before it."""
+    return prints[-2:] if prints and prints[-1] in prints[:-1] else prints[-1:]
 
 
-def _holds(end: str, last_two: str) -> bool:
-    """One message alone may be a repeated "ok". It is enough only if it is still the last."""
-    return last_two in end or end.endswith(last_two[-_DIGITS:])
+def _holds(prints: list[str], end: list[str]) -> bool:
+    """Whether a list holds that end, or still ends as it did."""
+    return bool(prints) and (" ".join(end) in " ".join(prints) or prints[-1:] == end[-1:])

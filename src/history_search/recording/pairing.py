@@ -213,7 +213,10 @@ class _ListCosts:
     """Where the same words stand in several places, the fewest and most usual changes decide which is meant."""
 
     EXPECTED = 0.2
-    """What a new summary stands for, or dropped calls and results."""
+    """What a new summary stands for."""
+    DROPPED_CALLS = 0.5
+    STRETCH = 0.01
+    """Any difference at all, so that messages in a row are preferred."""
     WINDOW = CUT = 1.5
     DELETION = 1.9
     NOTHING_NEW = 1.8
@@ -223,6 +226,7 @@ class _ListCosts:
     def __init__(self, pairing: Pairing, old: Sequence[Hashable], new: Sequence[Hashable]) -> None:
         self._earlier, self._slots, self._items = pairing.earlier, pairing.earlier.slots, pairing.listing.held
         self._went_on, self._compacted = pairing.went_on, pairing.listing.compacted
+        self._missed = pairing.missed
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
         self._summaries = [at for at in summaries if new[at] not in old and not self._earlier.knows_summaries]
@@ -231,16 +235,20 @@ class _ListCosts:
         if self._takes_new_prompt_for_old(old, new):
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
-        doubt = 2 if self._went_on else 1  # After an outage, equal words are more likely to be a coincidence.
+        doubt = 2 if self._missed else 1  # After an outage, equal words are more likely to be a coincidence.
         changed = doubt * min(unknown, 3)
         if len(old) <= unknown:
             is_all_that_is_new = old == new and len(self._slots) == len(self._items)
             is_odd = is_all_that_is_new and not any(changes.has_mask(self._items[at].message) for at in new[:3])
-            return changed + self.NOTHING_NEW * is_odd
-        is_start = not old.start or self._slots[old.start - 1].is_pinned or keeps_first_prompt(self._slots, old)
+            replaces_few_by_many = 0 < sum(bool(self._slots[place].seq) for place in old) < unknown
+            return changed + self.NOTHING_NEW * (is_odd or replaces_few_by_many) + self.STRETCH
+        is_start = not old.start or self._slots[old.start - 1].is_pinned
         is_summarised = unknown < len(new) or is_among_kept_prompts(self._items, new.start, self._summaries)
-        if self._compacted or is_summarised or (self._summaries and is_start) or not any(map(self._is_said, old)):
+        if self._compacted or is_summarised or (self._summaries and is_start):
             return changed + self.EXPECTED
+        if not any(map(self._is_said, old)):
+            is_known_hidden = all(self._slots[place].position in self._earlier.optional for place in old)
+            return changed + (self.EXPECTED if is_known_hidden or is_start else self.DROPPED_CALLS)
         return changed + (self.WINDOW if is_start else doubt * self.DELETION)
 
     def after(self, old: range, new: range) -> float:

@@ -1,13 +1,12 @@
 """What the model got of the messages that the host holds, and which of the others the app has vouched for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from ..chat.identity import part_keys
 from ..chat.messages import SUMMARY
 from ..stores.turns import Slot
-from .changes import shared_words
 from .items import ANSWER, PROMPT, Item, Listing
 from .lineup import NEAR, keys, near_ends, same, stretches, versions
 
@@ -97,40 +96,26 @@ def sent_forms(held: Sequence[Item], sent: Sequence[Item], known: Mapping[int, i
         if not old or not new:
             continue
         near = near_ends(old, NEAR + len(new))
-        ids = {at: held[at].host_id for at in near}
-        # At either end, what a request holds in a message's place may as well be a summary or a note of the hook's.
-        is_inside = old.start > 0 and old.stop < len(held)
-        pairs = versions({at: held[at].message for at in near}, {at: listed[at] for at in new}, ids, by_place=is_inside)
-        for at, place in pairs.items():
-            places[at] = place
         # A hook may join messages. Each whose parts are all there is sent as it is.
         parts = {key for at in new for key in part_keys(sent[at].message)}
         for at in near:
             if held[at].kind != SUMMARY and parts.issuperset(part_keys(held[at].message) or [None]):
                 forms[at] = held[at]
-    for old, new in list(stretches(places, len(held))):
-        arriving = [at for at in near_ends(old, len(new)) if at not in known and forms[at] is None]
-        for at, place in _by_role(held, arriving, listed, new, from_end=len(old) > len(new)):
+        pairs = versions(
+            {at: held[at].message for at in near},
+            {at: listed[at] for at in new},
+            {at: held[at].host_id for at in near},
+            # At either end, what a request holds in a message's place may as well be a summary or a note of the hook's.
+            by_place=old.start > 0 and old.stop < len(held),
+            arriving={at for at in near if at not in known and forms[at] is None},
+        )
+        for at, place in pairs.items():
             places[at] = place
     for at, paired in enumerate(places):
         if paired is not None:
             own = forms[paired]
             forms[paired] = sent[at] if own is None else replace(own, index=sent[at].index)
     return forms
-
-
-def _by_role(
-    held: Sequence[Item], arriving: Sequence[int], sent: Sequence[Item], unknown: Sequence[int], *, from_end: bool
-) -> Iterator[tuple[int, int]]:
-    """A hook may rewrite an arriving message beyond recognition. What it sends there in the same role is that one."""
-    remaining = list(reversed(unknown) if from_end else unknown)
-    for place in reversed(arriving) if from_end else arriving:
-        message = held[place].message
-        candidates = [at for at in remaining[:NEAR] if sent[at].message.role == message.role != SUMMARY]
-        if candidates:
-            at = max(candidates, key=lambda at: shared_words(message, sent[at].message))
-            yield at, place
-            del remaining[: remaining.index(at) + 1]
 
 
 class _RequestCosts:
