@@ -37,8 +37,18 @@ def test_an_integration_needs_no_other_framework(module):
     assert needed == set(FRAMEWORKS[module])
 
 
-@pytest.mark.parametrize("module", FRAMEWORKS)
-def test_with_no_extra_installed_the_error_names_the_one_that_is_needed(module):
-    code = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL})); import history_search.integrations.{module}"
-    last_line = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.splitlines()[-1]
-    assert last_line.startswith("ImportError") and f"history-search[{module.replace('_', '-')}]" in last_line
+IMPORT_EACH = f"""
+import importlib, sys
+sys.modules.update(dict.fromkeys({OPTIONAL}))
+for module in {list(FRAMEWORKS)}:
+    try:
+        importlib.import_module(f"history_search.integrations.{{module}}")
+    except ImportError as error:
+        print(error)
+"""
+
+
+def test_with_no_extra_installed_each_error_names_the_one_that_is_needed():
+    errors = subprocess.run([sys.executable, "-c", IMPORT_EACH], capture_output=True, text=True).stdout.splitlines()
+    for module, error in zip(FRAMEWORKS, errors, strict=True):
+        assert f"history-search[{module.replace('_', '-')}]" in error

@@ -31,7 +31,7 @@ either_order = pytest.mark.parametrize("order", [1, -1], ids=["last", "first"])
 
 @pytest.fixture
 def host(sqlite):
-    return LangChain(sqlite)
+    return LangChain(sqlite, limit=5)
 
 
 @pytest.fixture

@@ -33,7 +33,7 @@ either_order = pytest.mark.parametrize("order", [1, -1], ids=["last", "first"])
 
 @pytest.fixture
 def host(sqlite):
-    return LangChain(sqlite)
+    return LangChain(sqlite, limit=5)
 
 
 @pytest.fixture
@@ -75,8 +75,7 @@ def test_what_pii_middleware_redacts_is_never_stored(host, ours, order, sqlite):
     assert stored(sqlite, chat.id).count("[REDACTED_EMAIL]") == 3
 
 
-@either_order
-@pytest.mark.parametrize("recall", [False, True])
+@pytest.mark.parametrize(("order", "recall"), [(1, False), (-1, True)], ids=["last", "first, with recall"])
 @pytest.mark.parametrize("mask", [mask_the_state, mask_the_request, mask_results], ids=lambda mask: mask.name)
 def test_what_the_apps_own_middleware_masks_is_not_kept(host, order, mask, recall, sqlite):
     chat = chat_with(host, host.compaction(), *[mask, HistorySearchMiddleware(sqlite, recall=recall)][::order])

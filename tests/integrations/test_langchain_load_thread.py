@@ -26,7 +26,7 @@ DETAILS = {"walrus", "INV7731", "Okonkwo", "zephyr"}
 
 @pytest.fixture
 def host(sqlite):
-    return LangChain(sqlite)
+    return LangChain(sqlite, limit=5)
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from .script import lookup as look_up, search
 
 @pytest.fixture
 def host(sqlite):
-    return LangGraph(sqlite)
+    return LangGraph(sqlite, limit=5)
 
 
 @pytest.fixture

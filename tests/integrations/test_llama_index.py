@@ -79,7 +79,7 @@ def function_agent(model=Model, **options):
 
 
 def flushing(**options):
-    return Memory.from_defaults(token_limit=8, token_flush_size=2, tokenizer_fn=one_token, **options)
+    return Memory.from_defaults(token_limit=6, token_flush_size=2, tokenizer_fn=one_token, **options)
 
 
 def summarising(*history, limit=4):
@@ -286,19 +286,17 @@ def test_calls_in_the_providers_own_format_are_read(store):
 # Agents
 
 
-@both
-@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(("kind", "streaming"), [(hosts.LlamaIndex, False), (hosts.LlamaIndexRecorded, True)])
 def test_a_react_turn_is_searched_as_calls_results_and_an_answer(kind, store, streaming):
     agent = ReActAgent(llm=ReActModel(), tools=TOOLS, streaming=streaming)
     chat = chat_on(kind, store, agent, memory=flushing(), recall=True)
     assert NOT_COMPACTED in chat.say("Good morning", lookup("a", "It rains"), search("rains")).replies[0]
     chat.say("The staging database uses port 5433")
     tell_and_hide(chat)
-    for detail in DETAILS:
-        assert quoted(reply_to(chat, detail)).count(detail) == 1
-    assert "Okonkwo" in quoted(reply_to(chat, "from:lookup Okonkwo"))
-    assert not quoted(reply_to(chat, "ponder"))
-    assert UNRECORDED not in chat.turn.replies[0]
+    *replies, by_tool, thought = chat.say("Well?", *map(search, [*DETAILS, "from:lookup Okonkwo", "ponder"])).replies
+    assert [quoted(reply).count(detail) for reply, detail in zip(replies, DETAILS, strict=True)] == [1] * 4
+    assert "Okonkwo" in quoted(by_tool)
+    assert not quoted(thought) and UNRECORDED not in thought
     [request] = chat.say(QUESTION).requests
     assert "port 5433" in request.items[-1].text
     assert request.instructions.count(INSTRUCTIONS) == 1

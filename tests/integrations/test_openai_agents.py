@@ -48,7 +48,7 @@ WINDOW = RunConfig(session_settings=SessionSettings(limit=2))
 
 @pytest.fixture
 def host(sqlite):
-    return OpenAIAgents(sqlite, "async")
+    return OpenAIAgents(sqlite, "async", limit=5)
 
 
 def run(agent, text, session, *steps, streamed=False, **options):
@@ -267,7 +267,8 @@ def test_an_answer_regenerated_across_a_server_side_compaction(sqlite):
     assert found(chat, "oak", "lighthouse") == {"oak"}
 
 
-def test_what_the_compact_endpoint_keeps_is_not_hidden(host):
+def test_what_the_compact_endpoint_keeps_is_not_hidden(sqlite):
+    host = OpenAIAgents(sqlite, "async")
     async def keep_the_last_turn(input, **options):
         compacted = await host.compact(input)
         compacted.output[:-1] = input[-4:]

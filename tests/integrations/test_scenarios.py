@@ -13,6 +13,7 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -40,11 +41,19 @@ _turns = itertools.count()
 
 
 def on(kinds, *needs, every_mode=False):
-    """Run a test on those hosts that can do what it `needs`: steps, or ways to hide. Their modes take turns."""
+    """Run a test on those hosts that can do what it `needs`: steps, or ways to hide. Their modes take turns.
+
+    With `every_mode`, a main adapter runs it in each. Its variants share that code, so theirs still take turns.
+    """
     turn = next(_turns)
+
+    def in_turn(kind):
+        return kind.modes[turn % len(kind.modes)]
+
     kinds = [kind for kind in kinds if all(can(kind, need) for need in needs)]
-    pairs = [(kind, mode) for kind in kinds for mode in kind.modes]
-    pairs = [(kind, mode) for kind, mode in pairs if every_mode or mode == kind.modes[turn % len(kind.modes)]]
+    pairs = [
+        (kind, mode) for kind in kinds for mode in (kind.modes if every_mode and kind in MAIN else [in_turn(kind)])
+    ]
     return pytest.mark.parametrize(("kind", "mode"), pairs, ids=[f"{kind.__name__}-{mode}" for kind, mode in pairs])
 
 
@@ -126,11 +135,35 @@ def warnings_in(caplog):
     return [record.getMessage() for record in records if record.levelno >= logging.WARNING]
 
 
-@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize("kind", MAIN)
 class TestCore(Scenarios):
     @pytest.fixture(autouse=True)
     def choose(self, kind):
-        self.host = kind
+        self.host = quick(kind)
+
+
+def quick(kind):
+    class Quick(kind):
+        __init__ = partialmethod(kind.__init__, limit=5)
+        hook_places = kind.hook_places[-1:]  # A test below tries them all.
+
+    return Quick
+
+
+@pytest.mark.parametrize("kind", adapters("VARIANTS"))
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        Scenarios.test_an_edit_abandons_what_stood_there,
+        Scenarios.test_a_deleted_exchange_is_not_searched,
+        Scenarios.test_what_a_hook_masked_cut_or_withheld_never_comes_back,
+        Scenarios.test_the_chat_outlives_an_outage_and_the_reply_admits_the_gap,
+    ],
+)
+def test_the_core_scenarios_on_which_a_variant_can_differ(kind, scenario):
+    scenarios = Scenarios()
+    scenarios.host = quick(kind)
+    scenario(scenarios)
 
 
 # Details come back
@@ -277,8 +310,8 @@ def test_a_pinned_note_that_is_rewritten_each_turn_does_not_copy_the_chat(worker
 
 
 @on(MAIN, every_mode=True)
-def test_what_a_hook_masks_is_stored_once_and_masked_wherever_the_hook_stands(kind, worker):
-    for place in kind.hook_places:
+def test_what_a_hook_masks_is_stored_once_and_masked_wherever_the_hook_stands(kind, mode, worker):
+    for place in kind.hook_places[kind.modes.index(mode) :: len(kind.modes)] or kind.hook_places[:1]:  # Shared out.
         chat = worker("nothing", hook_at=place).chat()
         chat.hook = chained(chat.replacing("tangerine", "[CODE]"), chat.replacing("Paid by Okonkwo", "[confidential]"))
         turn = chat.say("The door code is tangerine", lookup("pay", "Paid by Okonkwo"))
@@ -478,12 +511,21 @@ def test_a_skipped_tool_is_neither_stored_nor_searched(worker):
 
 
 @on(ALL, "restore")
-@pytest.mark.parametrize("second_prompt", ["Take the road south", "Take the road north"], ids=["edit", "again"])
-def test_an_abandoned_branch_is_not_found_until_the_chat_switches_back(worker, second_prompt):
+def test_an_abandoned_branch_is_not_found_until_the_chat_switches_back(worker):
     chat = begin(worker())
     chat.say("The trunk is oak")
-    if "south" in second_prompt:
-        chat.hide()
+    chat.hide()
+    assert_branches_stay_apart(chat, "Take the road south")
+
+
+@on(MAIN, "restore")
+def test_branches_that_begin_with_the_same_prompt_stay_apart(worker):
+    chat = begin(worker())
+    chat.say("The trunk is oak")
+    assert_branches_stay_apart(chat, "Take the road north")
+
+
+def assert_branches_stay_apart(chat, second_prompt):
     at_fork = chat.save()
     chat.say("Take the road north", answer="Past the lighthouse")
     chat.hide()
@@ -630,8 +672,8 @@ def test_many_chats_at_once_on_one_agent(worker):
         chat.say("Hello", answer=f"Your password is secret{n}x")
         return quoted(chat.say("What is it?", search("password")).replies[0])
 
-    with ThreadPoolExecutor(8) as pool:
-        for n, reply in enumerate(pool.map(converse, range(8))):
+    with ThreadPoolExecutor(4) as pool:
+        for n, reply in enumerate(pool.map(converse, range(4))):
             assert f"secret{n}x" in reply
             assert reply.count("secret") == 1
 

@@ -136,7 +136,9 @@ def test_with_no_session_the_chat_id_is_missing():
         agent("Hello")
 
 
-def test_an_app_may_keep_only_the_messages_and_pass_them_as_the_prompt(host):
+def test_an_app_may_keep_only_the_messages_and_pass_them_as_the_prompt(store):
+    host = Strands(store, recall=True)
+
     def run(chat, text):
         agent = host.new_agent(chat.id)
         agent([*json.loads(chat.state or "[]"), host.new_message("user", text)])
@@ -144,9 +146,20 @@ def test_an_app_may_keep_only_the_messages_and_pass_them_as_the_prompt(host):
 
     host.run = run
     chat = host.chat()
-    chat.say("Hello", answer="The password is walrus")
+    chat.say("Hello", answer="The staging database uses port 5433")
     chat.hide()
-    assert chat.found("walrus") == {"walrus"}
+    recalled = chat.say(QUESTION).requests[0].items[-1]
+    assert "5433" in recalled.text and recalled in chat.say("Thanks").requests[0].items
+    assert chat.found("5433") == {"5433"}
+
+
+def test_recall_reads_all_blocks_of_a_prompt(store):
+    host = Strands(store, recall=True, limit=5)
+    chat = host.chat()
+    chat.say("Hello", answer="The staging database uses port 5433")
+    chat.hide()
+    *_, added = chat.say([{"text": QUESTION}, {"text": "Thanks"}]).requests[0].raw[-1]["content"]
+    assert "5433" in added["text"]
 
 
 def test_an_agent_as_a_tool_has_its_own_chat_which_goes_with_its_parents(host, store):
