@@ -14,8 +14,10 @@ _Entries: TypeAlias = dict[str, tuple[Any, int]]
 """By purpose, a value and its size, the oldest first."""
 
 
-def _size(entries: _Entries) -> int:
-    return sum(size for _, size in entries.values())
+class _ByChat(LRUCache[str, _Entries]):
+    @staticmethod
+    def getsizeof(value: _Entries) -> int:
+        return sum(size for _, size in value.values())
 
 
 class Cache:
@@ -25,7 +27,7 @@ class Cache:
         self.room = limit - ENTRY_BYTES
         """The size of the largest value that it can hold."""
         self.erasures = 0
-        self._entries: LRUCache[str, _Entries] = LRUCache(limit, _size)
+        self._entries = _ByChat(limit)
         with _lock:
             _caches.add(self)
 
@@ -45,7 +47,7 @@ class Cache:
             entries.pop(purpose, None)
             if size <= self.room and erasures == self.erasures:
                 entries[purpose] = value, size + ENTRY_BYTES
-            while _size(entries) > self._entries.maxsize:
+            while _ByChat.getsizeof(entries) > self._entries.maxsize:
                 del entries[next(iter(entries))]
             if entries:
                 self._entries[chat_id] = entries
@@ -73,7 +75,7 @@ def _after_fork() -> None:
     if _lock.locked():  # By a thread that the child doesn't have, in the middle of a change.
         _lock = threading.Lock()
         for cache in _caches:
-            cache._entries = LRUCache(cache._entries.maxsize, _size)
+            cache._entries = _ByChat(cache._entries.maxsize)
 
 
 _caches: WeakSet[Cache] = WeakSet()
