@@ -182,11 +182,11 @@ class _Step:
         """Only a run's answer makes copies of notes, or a long run would cost the square of its steps."""
         assert self._context
         self._chat.response(_read(content))
-        run = [it.content for it in self._loaded if it.content and it.invocation_id == self._invocation.invocation_id]
         if any(part.function_call for part in content.parts or []):
             self._context.state[_NOTES_KEY] = self._log.changes()
-        else:
-            self._context.state[_NOTES_KEY] = self._log.entry([it for each in [*run, content] for it in _read(each)])
+            return
+        run = [it.content for it in self._loaded if it.content and it.invocation_id == self._invocation.invocation_id]
+        self._context.state[_NOTES_KEY] = self._log.entry([it for each in [*run, content] for it in _read(each)])
 
     async def answer(self, arguments: object) -> str:
         if self._context is None:
