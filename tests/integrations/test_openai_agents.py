@@ -269,6 +269,7 @@ def test_an_answer_regenerated_across_a_server_side_compaction(sqlite):
 
 def test_what_the_compact_endpoint_keeps_is_not_hidden(sqlite):
     host = OpenAIAgents(sqlite, "async")
+
     async def keep_the_last_turn(input, **options):
         compacted = await host.compact(input)
         compacted.output[:-1] = input[-4:]
