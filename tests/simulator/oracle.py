@@ -113,7 +113,7 @@ class Oracle:
         self._may_miss_anywhere = {}
         self._ever_allowed = set()
         self._known = set()
-        self._last_recorded = set()
+        self._last_recorded, self._last_list = set(), []
         self._placed_with = {}
         """For what the library first saw after an outage, the branch as it was then."""
 
@@ -185,7 +185,7 @@ class Oracle:
         self.release(nearby)
         self.discard(these)
         texts = [item for item in spoken(before) if item.kind in ("user", "assistant") and not is_summary(item)]
-        is_first_exchange = branch.recorded_list is None and sum(map(is_prompt, texts)) <= 1
+        is_first_exchange = (branch.recorded_list is None or branch.lost_its_start) and sum(map(is_prompt, texts)) <= 1
         if self.kind.records and (is_first_exchange or all(item.text in branch.opening for item in texts)):
             branch.may_show |= dict.fromkeys(branch.discarded, LIKE_A_WINDOW)
             branch.lost_its_start |= not texts
@@ -281,7 +281,7 @@ class Oracle:
         if branch.missed_lists:
             self._placed_with |= dict.fromkeys(anchors - self._known, branch.copy())
         self._known |= anchors
-        self._last_recorded = set(branch.allowed)
+        self._last_recorded, self._last_list = set(branch.allowed), items
         branch.last_list = branch.recorded_list = items
         branch.discarded, branch.dropped_calls = set(), set()
         branch.has_jumped = branch.missed_lists = branch.missed_compaction = False
@@ -329,13 +329,28 @@ class Oracle:
             lacks_words = any(item.kind in ("user", "assistant") for item in old[shared:start])
             if lacks_words and old[start:] == new[shared : shared + len(old) - start]:
                 self._may_miss_anywhere |= dict.fromkeys(self._messages(old[shared:start]), LIKE_A_DELETION)
-        if branch.missed_compaction and not markers_in(old) & markers_in(new[1:]):
-            if any(item in new and not is_summary(item) for item in old[1:]):
-                branch.may_miss |= dict.fromkeys(self._from(markers_in(old) - markers_in(new)), WORDS_AGAIN)
+        repeats = any(item in new and not is_summary(item) for item in old[1:])
+        if branch.missed_compaction and repeats and not markers_in(old) & markers_in(new[1:]):
+            branch.may_miss |= dict.fromkeys(self._from(markers_in(old) - markers_in(new)), WORDS_AGAIN)
+        if branch.discarded and self._is_like_a_window(old, new):
+            branch.may_show |= dict.fromkeys(branch.discarded, LIKE_A_WINDOW)
         if branch.discarded:
             for _, start, stop, new_start, new_stop in SequenceMatcher(None, old, new, False).get_opcodes():
-                if new_stop - new_start == 1 and stop - start > 1 and stop < len(old):
+                is_summary_and_prompt = (start, stop, len(new)) == (0, len(old), 2) and all(map(is_prompt, new))
+                if (new_stop - new_start == 1 and stop - start > 1 and stop < len(old)) or is_summary_and_prompt:
                     branch.may_show |= dict.fromkeys(self._messages(old[start:stop]), LIKE_A_SUMMARY)
+
+    def _is_like_a_window(self, old, new):
+        """Whether `new` is the opening of `old`, its end and new messages, and is not simply `old` cut and gone on."""
+        old, new = ([item for item in items if not is_summary(item)] for items in (old, new))
+        shared = _shared(old, new)
+        if not any(item in old for item in new[shared:]):
+            return False
+        if self.branch.missed_compaction and not any(item in old for item in new[1:]):  # Only a pinned one stays.
+            return True
+        pinned = [at for at in range(shared + 1) if all(item.text in self.branch.opening for item in old[:at])]
+        ends = ((at, old[start:]) for at in pinned for start in range(at + 1, len(old)))
+        return any(new[at : at + len(end)] == end for at, end in ends)
 
     def _messages(self, items):
         """All markers from the first of these items to the last, shortened ones included."""
@@ -362,6 +377,8 @@ class Oracle:
         is_placed = self._anchors(ordinary) & self._known
         if branch.missed_lists and not is_placed and any(map(is_summary, items)):
             branch.may_show |= dict.fromkeys(self._last_recorded, OTHER_TAB)
+        if branch.has_jumped and not is_placed and items[:1] == self._last_list[:1]:  # Like an edit after what it pins.
+            branch.may_show |= dict.fromkeys(self._last_recorded - markers_in(self._last_list), OTHER_TAB)
 
     def _rewritten_elsewhere(self):
         """Coming back to the old version of a message looks like replacing the new one."""
@@ -386,7 +403,10 @@ class Oracle:
         missed = self._unexcused(missed, {it: pair for it, pair in branch.may_hide_gap.items() if it in branch.gaps})
         missed = self._unexcused(missed, self._may_miss_anywhere | branch.may_miss)
         self.checks.update(turns=1, missed=len(hidden), visible=len(whole_in_view))
-        return self.judge_leaks(reply) | self._count({"missed": missed, "visible": found & whole_in_view})
+        # Where the old version of a message may show, so may the words that it shares with the new one.
+        old_versions = {each: pair for it, pair in branch.may_show.items() for each in self.message_of[it] - {it}}
+        repeated = self._unexcused(found & whole_in_view, old_versions)
+        return self.judge_leaks(reply) | self._count({"missed": missed, "visible": repeated})
 
     def judge_leaks(self, text):
         forbidden = set(self.message_of) - self.branch.allowed

@@ -177,7 +177,7 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
         return in_request or old.kind != "text"
     if new.content == old.content:
         return True
-    if _has_new_mask(old.content, new.content):
+    if _has_new_mask(old.content, new.content) or _MASK.fullmatch(_value(old).strip('"}')):
         return False
     start, end = _shared_ends(old.content, new.content)
     cut, note = old.content[start : len(old.content) - end], new.content[start : len(new.content) - end]

@@ -11,7 +11,7 @@ from ..stores.turns import Slot
 from . import lineup
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Listing
-from .pairing import is_among_kept_prompts, keeps_first_prompt, pair
+from .pairing import is_among_kept_prompts, is_window, keeps_first_prompt, pair
 
 _NOT_SAID = (CALL, RESULT, SUMMARY)
 
@@ -53,9 +53,10 @@ class Comparison:
         unknown = [at for at in new if self._items[at].kind != SUMMARY]
 
         is_start = new.start <= self._opening or keeps_first_prompt(self._slots, old)
+        is_start = is_start or self._slots[old.start - 1].kind == SUMMARY
         is_one_for_several = len(new) == 1 and (len(old) > 1 or any(slot.kind == SUMMARY for slot in lacking))
         has_summary = len(unknown) < len(new) or is_one_for_several
-        is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.new_summaries)
+        is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.unpaired_summaries)
         lacks_only_tools = all(slot.kind in (CALL, RESULT) for slot in lacking)
         # After an unseen edit, equal words without calls before them may as well be a regenerated answer.
         may_be_edit = self._missed and not self.pairing.went_on and not self.pairing.has_ids
@@ -110,6 +111,8 @@ class Comparison:
             lacking = self._slots[edited:]
         self.depth = min(self.depth, *(slot.position for slot in lacking))
         if last is None:
+            if any(slot.kind == SUMMARY for slot in lacking):  # With it goes all that it stood for.
+                self.depth = 0
             return
         # What was hidden after a pinned message stays, unless the list may be the chat's start, taken up again.
         is_start = edited is None and all(slot.kind != SUMMARY for slot in self._slots[: old.start])
@@ -118,8 +121,10 @@ class Comparison:
         is_unknown_tab = not (self.earlier.is_named or self.pairing.is_placed or _is_next_turn(self._slots[-1], said))
         if is_unknown_tab and is_start:
             self.gap = self.gap or "untracked"
-        if not last.is_pinned or (is_start and (is_taken_up or is_unknown_tab)):
+        if not last.is_pinned:
             self.depth = min(self.depth, last.position + bool(last.seq))
+        elif is_start and (is_taken_up or is_unknown_tab):
+            self.depth = min(self.depth, sum(0 < slot.seq and slot.position < old.start for slot in self._slots))
 
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
@@ -140,25 +145,19 @@ class Comparison:
             return True
         if self._missed:
             return not old.start
-        if self._hides_in_requests_only or not (self.earlier.is_named or _is_next_turn(self._slots[-1], said)):
+        is_linked = self.earlier.is_named and not old.start
+        if self._hides_in_requests_only or not (is_linked or _is_next_turn(self._slots[-1], said)):
             return False
         if self._answers_last_request(said):
             return True
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
         has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop
-        return self._is_window(old) and not is_edit and not has_only_grown
+        return is_window(self.earlier, old) and not is_edit and not has_only_grown
 
     def _answers_last_request(self, said: list[str]) -> bool:
         """A new answer to a pinned prompt would have needed a request of its own, and a token would name that one."""
         is_last = self.earlier.is_named and self.earlier.turn.head == self._chat.head
         return is_last and self._slots[-1].kind in (PROMPT, RESULT) and said[:1] in ([CALL], [ANSWER])
-
-    def _is_window(self, old: range) -> bool:
-        """Whether these messages are the whole earlier list, or all of it after something that it had hidden."""
-        if not old.start:
-            return True
-        before, first = self._slots[old.start - 1 : old.start + 1]
-        return first.position in self.earlier.optional or not before.seq or first.position > before.position + 1
 
     def _lacks_a_reminder(self, old: range, new: range) -> bool:
         """A second prompt that ended the earlier list, and is gone when the first is answered, was the host's own."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 from math import inf
 
 from ..chat.identity import part_keys
-from ..chat.messages import SUMMARY, Message
+from ..chat.messages import FORGOTTEN, SUMMARY, Message
 from ..stores.chat import Chat
 from ..stores.turns import NO_DIGEST, Slot, shared_length
 from . import changes, lineup, outage
@@ -21,7 +22,7 @@ def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
     went_on = outage.went_on(listing.missed, earlier.slots, listing.held)
     if went_on and all(item.digest != earlier.slots[-1].digest for item in listing.held):
         # The window has passed the earlier list. What it still begins with is pinned, or as good as that.
-        opening = listing.held[0].digest
+        opening = next((item.digest for item in listing.held if item.kind != SUMMARY), None)
         slots = [slot._replace(is_pinned=True) if slot.digest == opening else slot for slot in earlier.slots]
         earlier = replace(earlier, slots=slots)
     first = Pairing(chat, earlier, listing)
@@ -89,8 +90,11 @@ class Pairing:
 
     @cached_property
     def new_summaries(self) -> list[int]:
-        unknown = [at for at, place in enumerate(self.places) if place is None and not self.earlier.knows_summaries]
-        return [at for at in unknown if self._items[at].message.role == SUMMARY]
+        return [] if self.earlier.knows_summaries else self.unpaired_summaries
+
+    @cached_property
+    def unpaired_summaries(self) -> list[int]:
+        return [at for at, place in enumerate(self.places) if place is None and self._items[at].kind == SUMMARY]
 
     @property
     def is_placed(self) -> bool:
@@ -131,14 +135,20 @@ class Pairing:
                 self.places[at] = place
 
         # After the last known message, a changed one must show that it is not simply a new one.
-        is_placed = self.is_placed
-        for at in new_end:
-            candidates = lacking[:1] if is_placed else reversed(lacking)
-            found = next((place for place in candidates if _is_version(slots[place], messages[place], items[at])), None)
-            if found is not None:
-                self.places[at], lacking, is_placed = found, lacking[lacking.index(found) + 1 :], True
-            elif items[at].kind != SUMMARY:
-                break
+        def is_version(at: int, place: int) -> bool:
+            return _is_version(slots[place], messages[place], items[at])
+
+        said = [at for at in new_end if items[at].kind != SUMMARY]
+        if said and not self.is_placed:  # The list may begin anywhere.
+            start = next((place for place in reversed(lacking) if is_version(said[0], place)), None)
+            lacking = lacking if start is None else lacking[lacking.index(start) :]
+        in_place = list(
+            takewhile(lambda pair: _may_be(slots[pair[1]], items[pair[0]]), zip(said, lacking, strict=False))
+        )
+        while in_place and not is_version(*in_place[-1]):
+            in_place.pop()
+        for at, place in in_place:
+            self.places[at] = place
 
     def _unpair_edits(self) -> None:
         """A changed end is an edit, unless it was only shortened, or the chat has gone on from it."""
@@ -155,7 +165,9 @@ class Pairing:
             goes_on = at + 1 < len(self.places)
             keeps_end = place + 1 == len(self._slots) or (goes_on and self._items[at + 1].kind == SUMMARY)
             is_masked = changes.is_masked(stored, item.message)
-            if changes.is_shortened(stored, item.message):
+            if self.missed and not keeps_end:  # The edit that dropped what follows may have been of this one.
+                pass
+            elif changes.is_shortened(stored, item.message):
                 is_result = slot.kind == RESULT and changes.is_much_shorter(stored, item.message)
                 if is_result or (goes_on and (keeps_end or slot.kind != CALL)):
                     return
@@ -177,6 +189,14 @@ def keeps_first_prompt(slots: Sequence[Slot], lacking: range) -> bool:
     return lacking.start == 1 and slots[0].kind == PROMPT and any(slots[place].kind == PROMPT for place in lacking)
 
 
+def is_window(earlier: Earlier, old: range) -> bool:
+    """Whether these messages begin the earlier list, or follow something that it had hidden."""
+    if not old.start:
+        return True
+    before, first = earlier.slots[old.start - 1 : old.start + 1]
+    return first.position in earlier.optional or not before.seq or first.position > before.position + 1
+
+
 def is_among_kept_prompts(items: Sequence[Item], at: int, summaries: Sequence[int]) -> bool:
     """Whether only prompts stand between this index and a new summary. Hosts keep some on either side of one."""
     near = (range(min(at, summary + 1), max(at, summary)) for summary in summaries)
@@ -189,6 +209,11 @@ def _in_held_forms(slots: Sequence[Slot], digests: set[int]) -> list[Slot]:
         slot._replace(digest=slot.sent_digest) if slot.sent_digest in digests and slot.digest not in digests else slot
         for slot in slots
     ]
+
+
+def _may_be(slot: Slot, item: Item) -> bool:
+    ids_differ = bool(slot.host_id and item.host_id) and slot.host_id != item.host_id
+    return not ids_differ and (slot.kind == FORGOTTEN or ROLES[slot.kind] == ROLES[item.kind])
 
 
 def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
@@ -218,6 +243,8 @@ class _ListCosts:
     STRETCH = 0.01
     """Any difference at all, so that messages in a row are preferred."""
     WINDOW = CUT = 1.5
+    FIRST_PIN = 1.8
+    """A window that keeps the list's opening, where the host has not done that before."""
     DELETION = 1.9
     NOTHING_NEW = 1.8
     """Nearly every list has a new message. Repeated words that moved on may look like a change in their midst."""
@@ -226,13 +253,13 @@ class _ListCosts:
     def __init__(self, pairing: Pairing, old: Sequence[Hashable], new: Sequence[Hashable]) -> None:
         self._earlier, self._slots, self._items = pairing.earlier, pairing.earlier.slots, pairing.listing.held
         self._went_on, self._compacted = pairing.went_on, pairing.listing.compacted
-        self._missed = pairing.missed
+        self._old, self._missed = old, pairing.missed
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
         self._summaries = [at for at in summaries if new[at] not in old and not self._earlier.knows_summaries]
 
     def between(self, old: range, new: range) -> float:
-        if self._takes_new_prompt_for_old(old, new):
+        if self._takes_new_prompt_for_old(old, new) or self._is_plain_edit(old, new):
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
         doubt = 2 if self._missed else 1  # After an outage, equal words are more likely to be a coincidence.
@@ -249,7 +276,9 @@ class _ListCosts:
         if not any(map(self._is_said, old)):
             is_known_hidden = all(self._slots[place].position in self._earlier.optional for place in old)
             return changed + (self.EXPECTED if is_known_hidden or is_start else self.DROPPED_CALLS)
-        return changed + (self.WINDOW if is_start else doubt * self.DELETION)
+        if not is_start:
+            return changed + doubt * self.DELETION
+        return changed + (self.WINDOW if is_window(self._earlier, old) else self.FIRST_PIN)
 
     def after(self, old: range, new: range) -> float:
         if not new.start:
@@ -270,6 +299,11 @@ class _ListCosts:
         if (self._earlier.ends_exactly or (self._went_on and not opens_alike)) and not is_pinned:
             cost += self.CUT
         return cost
+
+    def _is_plain_edit(self, old: range, new: range) -> bool:
+        """Whether a pair after these would be the list's last but its prompt, and could as well go on without them."""
+        is_last_but_one = self._ends_with_new_prompt and new.start == len(self._items) - 2
+        return is_last_but_one and not new and old.start > 0 and self._old[old.start] == self._old[old.stop]
 
     def _is_said(self, place: int) -> bool:
         """Whether it is a prompt or an answer that the earlier list surely held."""

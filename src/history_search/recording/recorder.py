@@ -205,6 +205,9 @@ def _may_have_resumed(comparison: Comparison) -> bool:
     has_ids, _, balance = _fit(comparison)
     if has_ids:
         return True
+    pins_anew = comparison.pinned and not comparison.pairing.new_summaries and not comparison.earlier.turn.scope.stop
+    if pins_anew:
+        return False
     if comparison.deleted:  # Equal words are then more likely a coincidence, unless all is known up to the very end.
         places = comparison.pairing.places
         return balance == len(comparison.pairing.known) > 2 and len(comparison.earlier.slots) - 1 in places

@@ -92,7 +92,8 @@ class Writer:
         # What the model has answered already, it got in a request that we did not see.
         answered = max((at for at in self.added if slots[at].kind in (CALL, ANSWER)), default=0)
         unseen = backlog.union(at for at in self.added if at < answered)
-        late = self.added[:-1] if self._comparison.pairing.missed else unseen
+        waiting = [at for at in pending if view.is_waiting(slots[at])]
+        late = [*self.added, *waiting][:-1] if self._comparison.pairing.missed else unseen
         view.note_gaps(chat, self._comparison, turn, unsent, [slots[at] for at in late])
         return turn
 
