@@ -257,6 +257,7 @@ class Oracle:
             return
         if branch.began_empty and self.kind.erases_emptied:
             self.erase({marker for marker in self.message_of if self.place[marker] < branch.began_empty})
+            self._known = {anchor for anchor in self._known if self.place[anchor] >= branch.began_empty}
         if branch.missed_compaction:
             self._unseen_edits(items)
         if branch.recorded_list:
@@ -375,8 +376,13 @@ class Oracle:
             self._may_miss_anywhere |= dict.fromkeys(self._rewritten_elsewhere(), OTHER_TAB)
         ordinary = [item for item in items if item.text not in branch.opening] if branch.opening else items[1:]
         is_placed = self._anchors(ordinary) & self._known
-        if branch.missed_lists and not is_placed and any(map(is_summary, items)):
-            branch.may_show |= dict.fromkeys(self._last_recorded, OTHER_TAB)
+        summaries = {item.text for item in items if is_summary(item)}
+        if (branch.missed_lists or branch.has_jumped) and summaries - self._known:
+            # A new summary stands for the last tab's turns, from the last ordinary message that the list shares.
+            since = max((self.place[anchor] for anchor in is_placed - summaries), default=0)
+            has_tail = any(self._anchors([item]) & is_placed for item in items if not is_prompt(item))
+            if not has_tail and (branch.missed_lists or not is_placed):
+                branch.may_show |= {it: OTHER_TAB for it in self._last_recorded if self.place[it] > since}
         if branch.has_jumped and not is_placed and items[:1] == self._last_list[:1]:  # Like an edit after what it pins.
             branch.may_show |= dict.fromkeys(self._last_recorded - markers_in(self._last_list), OTHER_TAB)
 

@@ -80,9 +80,11 @@ class Comparison:
         is_placed = self.pairing.is_placed
         is_summarised = self._is_end_summarised(new)
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
-        # Without a token, one message's words place only a list that takes the chat no more than one turn on.
+        # Without a token, one message's words alone do not place a list that has another answer after them.
         is_chance = len(self.pairing.known) == 1 < old.start and not self.pairing.has_ids
-        is_chance = is_chance and bool(lacking) and not _is_next_turn(self._slots[old.start - 1], said)
+        is_chance = is_chance and all(
+            ANSWER in kinds or CALL in kinds for kinds in (said, [slot.kind for slot in lacking])
+        )
         if not is_linked and (is_chance or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
             return

@@ -81,8 +81,10 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
     covered = chat.newest("summaries", "digest", (item.summary_digest for item in new_summaries[-1:]), 1)
     found = [_ending_at(chat, seq, items) for seq in {*ends[:_TRIED], *said_once} - {tried}]
     for [seq] in covered.values():
-        turn = RecordedTurn(seq, Scope(chat.tree.depth(seq)), chat.turn(chat.last_turn_on(seq)).versions)
-        found.append(_of_branch(chat, turn, items))
+        ending = _ending_at(chat, seq, items)
+        if all(slot.digest != new_summaries[-1].digest for slot in ending.slots):  # Its first list had a tail too.
+            ending = _of_branch(chat, RecordedTurn(seq, Scope(chat.tree.depth(seq)), ending.turn.versions), items)
+        found.append(ending)
     return found
 
 

@@ -139,8 +139,10 @@ class Pairing:
             return _is_version(slots[place], messages[place], items[at])
 
         said = [at for at in new_end if items[at].kind != SUMMARY]
-        if said and not self.is_placed:  # The list may begin anywhere.
-            start = next((place for place in reversed(lacking) if is_version(said[0], place)), None)
+        follows_first_prompt = bool(said) and said[0] > 0 and items[said[0] - 1].kind == PROMPT
+        if said and not self.is_placed and not follows_first_prompt:  # The list may begin anywhere.
+            starts = [at for at in lacking if not self.went_on or slots[at].is_pinned or at == lacking[-1]]
+            start = next((place for place in reversed(starts) if is_version(said[0], place)), None)
             lacking = lacking if start is None else lacking[lacking.index(start) :]
         in_place = list(
             takewhile(lambda pair: _may_be(slots[pair[1]], items[pair[0]]), zip(said, lacking, strict=False))
@@ -263,12 +265,12 @@ class _ListCosts:
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
         doubt = 2 if self._missed else 1  # After an outage, equal words are more likely to be a coincidence.
-        changed = doubt * min(unknown, 3)
+        replaced = sum(bool(slot.seq) for slot in self._slots[old.start : min(old.stop, old.start + unknown)])
+        changed = min(doubt * unknown, 6 if replaced or self._missed else 3)  # A load may bring any number.
         if len(old) <= unknown:
             is_all_that_is_new = old == new and len(self._slots) == len(self._items)
             is_odd = is_all_that_is_new and not any(changes.has_mask(self._items[at].message) for at in new[:3])
-            replaces_few_by_many = 0 < sum(bool(self._slots[place].seq) for place in old) < unknown
-            return changed + self.NOTHING_NEW * (is_odd or replaces_few_by_many) + self.STRETCH
+            return changed + self.NOTHING_NEW * (is_odd or 0 < replaced < unknown) + self.STRETCH
         is_start = not old.start or self._slots[old.start - 1].is_pinned
         is_summarised = unknown < len(new) or is_among_kept_prompts(self._items, new.start, self._summaries)
         if self._compacted or is_summarised or (self._summaries and is_start):

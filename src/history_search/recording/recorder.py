@@ -166,7 +166,8 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
         return compare(named)
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
-    if name not in (None, LAST_TURN) and len(last.pairing.known) <= 1 and not last.pairing.has_ids:
+    keeps_tokens = name != LAST_TURN and (name is not None or listing.missed is not None)
+    if keeps_tokens and len(last.pairing.known) <= 1 and not last.pairing.has_ids:
         return _afresh(chat, listing)  # No summary or equal message may lead it into the chat's new life.
     summaries = [items[at] for at in last.pairing.new_summaries]
     may_be_restored = bool(summaries) or any(item.host_id for item in items)
@@ -197,7 +198,9 @@ def _begins_alike(comparison: Comparison) -> bool:
     length = min(len(comparison.earlier.slots), len(pairing.places) - 1)
     is_sure = pairing.has_ids or not comparison.earlier.turn.scope.stop or length >= lineup.SURE_RUN
     is_sure = is_sure and (pairing.is_placed or length == len(comparison.earlier.slots))
-    return is_sure and length > 0 and pairing.places[:length] == [*range(length)]
+    old, new = comparison.earlier.slots, pairing.listing.held
+    is_same = pairing.has_ids or all(old[at].digest == new[at].digest for at in range(length))
+    return is_sure and is_same and length > 0 and pairing.places[:length] == [*range(length)]
 
 
 def _may_have_resumed(comparison: Comparison) -> bool:
