@@ -32,6 +32,7 @@ OTHER_TAB = "no token: this tab / the chat's last tab, edited or summarised"
 EDIT_AND_WINDOW = "an outage with an edit and a window that keeps a pinned message / an edit just after that message"
 ARRIVED_SHORT = "a text that came in an outage and was shortened before its end / one that came so"
 WORDS_AGAIN = "no ids: a window that passed the list in an outage, and repeats its words / an edit after those words"
+OTHER_LIFE = "no token: a session that was emptied or restored unseen / a window that passed in an outage"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
 
 
@@ -87,6 +88,8 @@ class Branch:
     # Since `recorded_list`:
     discarded: set = field(default_factory=set)
     dropped_calls: set = field(default_factory=set)
+    replaced: dict = field(default_factory=dict)
+    """{marker: the text that took its message's place}."""
     has_jumped: bool = False
     missed_lists: bool = False
     missed_compaction: bool = False
@@ -187,7 +190,7 @@ class Oracle:
         texts = [item for item in spoken(before) if item.kind in ("user", "assistant") and not is_summary(item)]
         is_first_exchange = (branch.recorded_list is None or branch.lost_its_start) and sum(map(is_prompt, texts)) <= 1
         if self.kind.records and (is_first_exchange or all(item.text in branch.opening for item in texts)):
-            branch.may_show |= dict.fromkeys(branch.discarded, LIKE_A_WINDOW)
+            branch.may_show |= dict.fromkeys(branch.discarded | these, LIKE_A_WINDOW)
             branch.lost_its_start |= not texts
 
     def replace(self, marker, old_text, new_text):
@@ -196,6 +199,7 @@ class Oracle:
         when = self.erase(old)
         self.discard(old - new)
         self.release(old)
+        branch.replaced |= dict.fromkeys(old - new, new_text)
         branch.rewritten |= dict.fromkeys(new, when)
         self.reword(old_text, new_text)
         for each in new - old:
@@ -258,7 +262,8 @@ class Oracle:
         if branch.began_empty and self.kind.erases_emptied:
             self.erase({marker for marker in self.message_of if self.place[marker] < branch.began_empty})
             self._known = {anchor for anchor in self._known if self.place[anchor] >= branch.began_empty}
-        if branch.missed_compaction:
+        shares_nothing = not any(item in items for item in branch.recorded_list or ())
+        if branch.missed_compaction or (branch.missed_lists and shares_nothing):
             self._unseen_edits(items)
         if branch.recorded_list:
             self._unknown_pin(branch.recorded_list, items)
@@ -282,9 +287,9 @@ class Oracle:
         if branch.missed_lists:
             self._placed_with |= dict.fromkeys(anchors - self._known, branch.copy())
         self._known |= anchors
-        self._last_recorded, self._last_list = set(branch.allowed), items
+        self._last_recorded, self._last_list = branch.allowed | set(branch.may_show), items
         branch.last_list = branch.recorded_list = items
-        branch.discarded, branch.dropped_calls = set(), set()
+        branch.discarded, branch.dropped_calls, branch.replaced = set(), set(), {}
         branch.has_jumped = branch.missed_lists = branch.missed_compaction = False
         branch.began_empty = 0
 
@@ -300,7 +305,8 @@ class Oracle:
         ordinary = [item for item in items if item.text not in branch.opening]
         earliest = min((self.place[marker] for marker in markers_in(ordinary) & self._known), default=None)
         for marker in branch.discarded:
-            if earliest is None or earliest > self.place[marker]:
+            is_changed_again = marker in branch.replaced and all(it.text != branch.replaced[marker] for it in items)
+            if earliest is None or earliest > self.place[marker] or is_changed_again:
                 branch.may_show[marker] = UNSEEN
         branch.may_hide_gap |= dict.fromkeys(branch.gaps & set(branch.rewritten), UNSEEN)
         if branch.has_jumped and earliest is None and any(item in (branch.recorded_list or ()) for item in items[:1]):
@@ -383,6 +389,9 @@ class Oracle:
             has_tail = any(self._anchors([item]) & is_placed for item in items if not is_prompt(item))
             if not has_tail and (branch.missed_lists or not is_placed):
                 branch.may_show |= {it: OTHER_TAB for it in self._last_recorded if self.place[it] > since}
+        is_line = self.kind.erases_emptied and not self.kind.has_ids  # A session's last turn serves as its token.
+        if is_line and (branch.missed_lists or branch.has_jumped) and not self._anchors(items) & self._known:
+            branch.may_show |= dict.fromkeys(self._last_recorded, OTHER_LIFE)
         if branch.has_jumped and not is_placed and items[:1] == self._last_list[:1]:  # Like an edit after what it pins.
             branch.may_show |= dict.fromkeys(self._last_recorded - markers_in(self._last_list), OTHER_TAB)
 

@@ -91,10 +91,10 @@ def has_mask(message: Message) -> bool:
     return _MASK.search(_text(message)) is not None
 
 
-def kept_share(old: Message, new: Message) -> float:
-    """How many of the new one's words the old one has, from 0 to 1."""
-    words = set(re.findall(r"\w+", _text(new)))
-    return len(words.intersection(re.findall(r"\w+", _text(old)))) / max(len(words), 1)
+def kept_ends(old: Message, new: Message) -> float:
+    """From 0 to 1: how much of the old one's start and end the new one has."""
+    kept = sum(_shared_ends(_text(old), _text(new)))
+    return kept / (kept + _LEAST_KEPT)
 
 
 def is_masked(old: Message, new: Message) -> bool:
@@ -188,9 +188,8 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
     if old.kind == "text":
         # With next to nothing kept, only a great difference in length tells a note from a new text.
         least_ratio = 2 if start + end >= _LEAST_KEPT else 10
-        # A note begins with a word or sign of its own. "ORD-1239" is no note in the place of "ORD-1234, and …".
-        ends_a_word = start >= 4 and bool(note) and new.content[start - 4 : start + 1].isalnum()
-        is_note = len(cut) >= least_ratio * len(note) and not ends_a_word
+        changes_a_value = any(_is_in_value(new.content, at) for at in (start, len(new.content) - end))
+        is_note = len(cut) >= least_ratio * len(note) and not (note and changes_a_value)
         return is_long_stretch and is_note and not _has_two_changes(cut, note)
     if len(note) > max(_SHORT_NOTE, len(cut) // 2):
         return False
@@ -200,6 +199,12 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
     # A short result that keeps its label has lost a value, unless it was simply cut off: "Card: ####".
     keeps_label = re.search(r"\w\W*\s", shared_start(_value(old), _value(new))) and not re.search(r"…|\.\.\.", note)
     return is_long_stretch or not (keeps_label or _keeps_most(_value(old), _value(new)))
+
+
+def _is_in_value(text: str, at: int) -> bool:
+    """Whether this index is inside a number or a code, as where "ORD1234" became "ORD1239". No note begins there."""
+    before, after = re.split(r"\W", text[max(at - 8, 0) : at])[-1], re.split(r"\W", text[at : at + 8])[0]
+    return bool(before and after) and len(before + after) >= 4 and any(map(str.isdigit, before + after))
 
 
 def _has_two_changes(cut: str, note: str) -> bool:

@@ -80,11 +80,9 @@ class Comparison:
         is_placed = self.pairing.is_placed
         is_summarised = self._is_end_summarised(new)
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
-        # Without a token, one message's words alone do not place a list that has another answer after them.
-        is_chance = len(self.pairing.known) == 1 < old.start and not self.pairing.has_ids
-        is_chance = is_chance and all(
-            ANSWER in kinds or CALL in kinds for kinds in (said, [slot.kind for slot in lacking])
-        )
+        # Without a token, one message's words alone do not place a list that lacks the answer to them.
+        is_chance = len(self.pairing.known) == 1 and is_placed and not self.pairing.has_ids
+        is_chance = is_chance and any(slot.kind in (ANSWER, CALL) for slot in lacking)
         if not is_linked and (is_chance or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
             return

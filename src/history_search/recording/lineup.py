@@ -197,7 +197,7 @@ def versions(
 
     def gain(at: int, place: int) -> float:
         if place in arriving and new[at].message.role == old[place].role != SUMMARY:
-            return 0.2 + 0.2 * changes.kept_share(old[place], new[at].message) + 2 * likeness(at, place)
+            return 0.2 + 0.2 * changes.kept_ends(old[place], new[at].message) + 2 * likeness(at, place)
         return likeness(at, place)
 
     if len(old) == len(new) and all(map(may_pair, new, old)):

@@ -139,11 +139,13 @@ class Pairing:
             return _is_version(slots[place], messages[place], items[at])
 
         said = [at for at in new_end if items[at].kind != SUMMARY]
-        follows_first_prompt = bool(said) and said[0] > 0 and items[said[0] - 1].kind == PROMPT
-        if said and not self.is_placed and not follows_first_prompt:  # The list may begin anywhere.
-            starts = [at for at in lacking if not self.went_on or slots[at].is_pinned or at == lacking[-1]]
+        if said and not self.is_placed and (not said[0] or items[said[0] - 1].kind == SUMMARY):
+            # The list may begin anywhere. If its window has passed the earlier one, only a pinned message is left.
+            starts = [place for place in lacking if not self.went_on or slots[place].is_pinned or place == lacking[-1]]
             start = next((place for place in reversed(starts) if is_version(said[0], place)), None)
-            lacking = lacking if start is None else lacking[lacking.index(start) :]
+            lacking = [] if start is None else lacking[lacking.index(start) :]
+        if self.missed:  # Then the list may hold turns that we never saw, and their order is no sign.
+            lacking = lacking[:1]
         in_place = list(
             takewhile(lambda pair: _may_be(slots[pair[1]], items[pair[0]]), zip(said, lacking, strict=False))
         )
@@ -245,6 +247,7 @@ class _ListCosts:
     STRETCH = 0.01
     """Any difference at all, so that messages in a row are preferred."""
     WINDOW = CUT = 1.5
+    CHANGED_END = 1.2
     FIRST_PIN = 1.8
     """A window that keeps the list's opening, where the host has not done that before."""
     DELETION = 1.9
@@ -284,7 +287,7 @@ class _ListCosts:
 
     def after(self, old: range, new: range) -> float:
         if not new.start:
-            return self.WINDOW if self._summaries else self.NOTHING_SHARED
+            return self.WINDOW if self._summaries or self._went_on else self.NOTHING_SHARED
         if not old:
             return 0
         is_pinned = self._slots[old.start - 1].is_pinned
@@ -293,7 +296,9 @@ class _ListCosts:
         cost = self.CUT
         kind = self._items[new.start].kind if new else PROMPT
         may_be_changed = len(old) == 1 and self._slots[old.start].kind == kind
-        if kind != PROMPT and not may_be_changed:  # That would follow a request that we never saw.
+        if kind != PROMPT and may_be_changed:
+            cost = self.CHANGED_END if self._earlier.is_named else self.CUT
+        elif kind != PROMPT:  # That would follow a request that we never saw.
             cost += 1.05
         elif kind == PROMPT and not self._went_on and any(self._items[at].kind == ANSWER for at in new[:2]):
             cost += self.EXPECTED

@@ -166,8 +166,11 @@ def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | 
         return compare(named)
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
-    keeps_tokens = name != LAST_TURN and (name is not None or listing.missed is not None)
-    if keeps_tokens and len(last.pairing.known) <= 1 and not last.pairing.has_ids:
+    if name is None and listing.missed is not None:  # The host keeps tokens, and has had none for this list.
+        is_stranger = not last.pairing.went_on
+    else:
+        is_stranger = name not in (None, LAST_TURN) and len(last.pairing.known) <= 1
+    if is_stranger and not last.pairing.has_ids:
         return _afresh(chat, listing)  # No summary or equal message may lead it into the chat's new life.
     summaries = [items[at] for at in last.pairing.new_summaries]
     may_be_restored = bool(summaries) or any(item.host_id for item in items)

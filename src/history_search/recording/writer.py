@@ -312,7 +312,9 @@ class Writer:
 
     def _note_summaries(self, slots: Sequence[Slot]) -> None:
         """Note the last message that each new summary stands for, so that a list with nothing else can be placed."""
-        for at in self._comparison.pairing.new_summaries[-2:]:
+        is_first = not self._depth  # An earlier list may have held the summary, but nothing that was stored.
+        summaries = [at for at, item in enumerate(self._items) if item.kind == SUMMARY] if is_first else []
+        for at in (summaries or self._comparison.pairing.new_summaries)[-2:]:
             tail = (slot.position for slot in slots[at + 1 :] if slot.seq and not slot.is_pinned)
             if through := self._chat.tree.ancestor(self._head, next(tail, self._length)):
                 self._chat.add_summary(self._items[at].summary_digest, through)
