@@ -29,7 +29,7 @@ NOTES_CUT = "read in place: the app cut the only turns that noted a request / no
 CALLS_OR_MORE = "calls dropped, then another edit before the next turn / one deletion"
 OTHER_ORIGIN = "no token: this list / one that went back to its last known message, or began afresh"
 OTHER_TAB = "no token: this tab / the chat's last tab, edited or summarised"
-EDIT_AND_WINDOW = "an outage with an edit and a window that keeps a pinned message / an edit just after that message"
+EDIT_IN_AN_OUTAGE = "an edit and further changes in an outage / one edit, where the lists first differ"
 ARRIVED_SHORT = "a text that came in an outage and was shortened before its end / one that came so"
 WORDS_AGAIN = "no ids: a window that passed the list in an outage, and repeats its words / an edit after those words"
 OTHER_LIFE = "no token: a session that was emptied or restored unseen / a window that passed in an outage"
@@ -189,7 +189,8 @@ class Oracle:
         self.discard(these)
         texts = [item for item in spoken(before) if item.kind in ("user", "assistant") and not is_summary(item)]
         is_first_exchange = (branch.recorded_list is None or branch.lost_its_start) and sum(map(is_prompt, texts)) <= 1
-        if self.kind.records and (is_first_exchange or all(item.text in branch.opening for item in texts)):
+        is_pin = self.setup.pin and len(texts) == 1
+        if self.kind.records and (is_first_exchange or is_pin or all(item.text in branch.opening for item in texts)):
             branch.may_show |= dict.fromkeys(branch.discarded | these, LIKE_A_WINDOW)
             branch.lost_its_start |= not texts
 
@@ -265,6 +266,8 @@ class Oracle:
         shares_nothing = not any(item in items for item in branch.recorded_list or ())
         if branch.missed_compaction or (branch.missed_lists and shares_nothing):
             self._unseen_edits(items)
+        if branch.recorded_list and branch.missed_lists and (branch.has_jumped or branch.discarded):
+            self._edit_in_an_outage(branch.recorded_list, items)
         if branch.recorded_list:
             self._unknown_pin(branch.recorded_list, items)
         if branch.recorded_list and not self.kind.has_ids:
@@ -309,9 +312,14 @@ class Oracle:
             if earliest is None or earliest > self.place[marker] or is_changed_again:
                 branch.may_show[marker] = UNSEEN
         branch.may_hide_gap |= dict.fromkeys(branch.gaps & set(branch.rewritten), UNSEEN)
-        if branch.has_jumped and earliest is None and any(item in (branch.recorded_list or ()) for item in items[:1]):
-            passed = markers_in(branch.recorded_list) - markers_in(items)
-            branch.may_miss |= dict.fromkeys(self._from(passed), EDIT_AND_WINDOW)
+
+    def _edit_in_an_outage(self, old, new):
+        """The app changed its list unseen. Where the two lists first differ, that may have been an edit."""
+        shared = _shared(old, new)
+        is_placed = self.kind.has_ids and markers_in(old[shared:]) & markers_in(new)
+        if (shared or any(map(is_summary, old))) and not is_placed:
+            gone = self._from(markers_in(old[shared:])) - (markers_in(old[:shared]))
+            self.branch.may_miss |= dict.fromkeys(gone, EDIT_IN_AN_OUTAGE)
 
     def _from(self, these):
         """All that the branch holds from the first of these markers on."""

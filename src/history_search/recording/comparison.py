@@ -53,7 +53,8 @@ class Comparison:
         unknown = [at for at in new if self._items[at].kind != SUMMARY]
 
         is_start = new.start <= self._opening or keeps_first_prompt(self._slots, old)
-        is_start = is_start or self._slots[old.start - 1].kind == SUMMARY
+        if old.start and SUMMARY in (self._slots[old.start - 1].kind, self._slots[old.stop].kind):
+            is_start = self._slots[old.start - 1].kind == SUMMARY  # What a known summary has kept before it stays.
         is_one_for_several = len(new) == 1 and (len(old) > 1 or any(slot.kind == SUMMARY for slot in lacking))
         has_summary = len(unknown) < len(new) or is_one_for_several
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.unpaired_summaries)
@@ -115,8 +116,8 @@ class Comparison:
                 self.depth = 0
             return
         # What was hidden after a pinned message stays, unless the list may be the chat's start, taken up again.
-        is_start = edited is None and all(slot.kind != SUMMARY for slot in self._slots[: old.start])
-        is_start = is_start and not any(item.kind == SUMMARY for item in self._items)
+        is_start = edited is None and not any(item.kind == SUMMARY for item in self._items)
+        is_start = is_start and all(slot is None or slot.kind != SUMMARY for slot in self.pairing.old)
         is_taken_up = not said if last.kind == PROMPT else not self.earlier.is_named
         is_unknown_tab = not (self.earlier.is_named or self.pairing.is_placed or _is_next_turn(self._slots[-1], said))
         if is_unknown_tab and is_start:
@@ -124,7 +125,9 @@ class Comparison:
         if not last.is_pinned:
             self.depth = min(self.depth, last.position + bool(last.seq))
         elif is_start and (is_taken_up or is_unknown_tab):
-            self.depth = min(self.depth, sum(0 < slot.seq and slot.position < old.start for slot in self._slots))
+            self.depth = min(
+                self.depth, sum(slot.seq > 0 and slot.position < old.start for slot in self._slots[: old.start])
+            )
 
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
@@ -143,9 +146,10 @@ class Comparison:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
         if self.earlier.ends_exactly or self.pairing.went_on:
             return True
+        # A token links a list that shares nothing. But a host that had a summary would still have one.
+        is_linked = self.earlier.is_named and not old.start and all(slot.kind != SUMMARY for slot in self._slots)
         if self._missed:
-            return not old.start
-        is_linked = self.earlier.is_named and not old.start
+            return is_linked
         if self._hides_in_requests_only or not (is_linked or _is_next_turn(self._slots[-1], said)):
             return False
         if self._answers_last_request(said):

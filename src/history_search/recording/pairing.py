@@ -287,7 +287,8 @@ class _ListCosts:
 
     def after(self, old: range, new: range) -> float:
         if not new.start:
-            return self.WINDOW if self._summaries or self._went_on else self.NOTHING_SHARED
+            is_expected = self._summaries or self._went_on
+            return self.WINDOW + self.EXPECTED * self._went_on if is_expected else self.NOTHING_SHARED
         if not old:
             return 0
         is_pinned = self._slots[old.start - 1].is_pinned
