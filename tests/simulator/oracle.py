@@ -33,6 +33,8 @@ EDIT_IN_AN_OUTAGE = "an edit and further changes in an outage / one edit, where 
 ARRIVED_SHORT = "a text that came in an outage and was shortened before its end / one that came so"
 WORDS_AGAIN = "no ids: a window that passed the list in an outage, and repeats its words / an edit after those words"
 OTHER_LIFE = "no token: a session that was emptied or restored unseen / a window that passed in an outage"
+ALL_CHANGED = "no ids: every message that stays was changed / a window that has passed the list"
+LIKE_A_PLACEHOLDER = "no token: a tab has the original of what was first seen cleared / a new placeholder"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
 
 
@@ -328,7 +330,12 @@ class Oracle:
 
     def _unknown_pin(self, old, new):
         """A host pins the first message that it holds. Once the app has deleted the chat's first, that is another."""
-        if not new or old[0] != new[0] or old[0].text in self.branch.opening or any(map(is_summary, new)):
+        if (
+            not new
+            or old[0] != new[0]
+            or (markers(old[0].text) and old[0].text in self.branch.opening)
+            or any(map(is_summary, new))
+        ):
             return
         gone = [item for item in old[_shared(old, new) :] if item not in new]
         if self.branch.lost_its_start and any(item.kind in ("user", "assistant") for item in gone):
@@ -347,6 +354,8 @@ class Oracle:
         repeats = any(item in new and not is_summary(item) for item in old[1:])
         if branch.missed_compaction and repeats and not markers_in(old) & markers_in(new[1:]):
             branch.may_miss |= dict.fromkeys(self._from(markers_in(old) - markers_in(new)), WORDS_AGAIN)
+        if branch.discarded and not any(item in old for item in new) and not all(map(is_prompt, new)):
+            branch.may_show |= dict.fromkeys(branch.discarded, ALL_CHANGED)
         if branch.discarded and self._is_like_a_window(old, new):
             branch.may_show |= dict.fromkeys(branch.discarded, LIKE_A_WINDOW)
         if branch.discarded:
@@ -397,6 +406,13 @@ class Oracle:
             has_tail = any(self._anchors([item]) & is_placed for item in items if not is_prompt(item))
             if not has_tail and (branch.missed_lists or not is_placed):
                 branch.may_show |= {it: OTHER_TAB for it in self._last_recorded if self.place[it] > since}
+        if branch.has_jumped:
+            last_tools = {(item.kind, item.call_id): item for item in self._last_list if item.call_id}
+            changed = [item for item in items if last_tools.get((item.kind, item.call_id), item) != item]
+            branch.may_miss |= dict.fromkeys(markers_in(changed) - self._known, LIKE_A_PLACEHOLDER)
+        # A tab from before the library has no token yet, and may by chance hold the words that ended the last list.
+        if self.kind.has_token and not self.kind.has_ids and any(item in items for item in self._last_list[-1:]):
+            branch.may_show |= dict.fromkeys(self._last_recorded - branch.allowed, OTHER_TAB)
         is_line = self.kind.erases_emptied and not self.kind.has_ids  # A session's last turn serves as its token.
         if is_line and (branch.missed_lists or branch.has_jumped) and not self._anchors(items) & self._known:
             branch.may_show |= dict.fromkeys(self._last_recorded, OTHER_LIFE)

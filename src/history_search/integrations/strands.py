@@ -226,6 +226,7 @@ class _Run:
 
         self.uncompacted = list(agent.messages)
         """The list before Strands last had a chance to compact it."""
+        self._at_start = list(map(_snapshot, agent.messages))
         self._sent: list[Message] | None = None
         """The request that is not recorded yet."""
         self._failed: tuple[list[Message], list[Message]] | None = None
@@ -263,6 +264,11 @@ class _Run:
     async def record_request(self) -> None:
         sent, failed, self._sent, self._failed = self._sent, self._failed, None, None
         held = self._agent.messages
+        # Strands clears results in place, and that would cover a mask that the app has made since the last run.
+        at_start, self._at_start = self._at_start, []
+        now = {message.get("tracking_id"): message for message in self._held()}
+        if any(now.get(old.get("tracking_id"), old)["content"] != old["content"] for old in at_start):
+            await self._observe(at_start)
         if sent and self._is_redacted:
             prompt = next(message for message in reversed(held) if message["role"] == "user")
             sent[_places(held, sent).get(prompt.get("tracking_id"), -1)] = prompt
@@ -325,6 +331,12 @@ class _Run:
                 blocks.insert(len(blocks) - trailing, {"text": text})
                 sent[at] = {**sent[at], "content": blocks}
         return sent
+
+
+def _snapshot(message: Message) -> Message:
+    """A copy that stays as it is when Strands changes the message's blocks."""
+    blocks = [deepcopy(block) if "toolResult" in block else block for block in message["content"]]
+    return {**message, "content": blocks}
 
 
 def _has_session(agent: Agent) -> bool:

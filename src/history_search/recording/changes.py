@@ -131,7 +131,7 @@ def likeness(old: Message, new: Message) -> float:
         or start >= _LEAST_KEPT
         or 2 * end >= max(len(old_text), len(new_text), 2 * _LEAST_KEPT)
     )
-    return ALIKE + 0.3 * shared / max(counts) if is_alike else 0.0
+    return ALIKE + 0.1 * shared / max(counts) + 0.3 * (start + end) / max(len(new_text), 1) if is_alike else 0.0
 
 
 def _shared_ends(one: str, other: str) -> tuple[int, int]:
@@ -193,7 +193,9 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
         return is_long_stretch and is_note and not _has_two_changes(cut, note)
     if len(note) > max(_SHORT_NOTE, len(cut) // 2):
         return False
-    is_placeholder = sum(_shared_ends(_value(old), _value(new))) < _LEAST_KEPT  # That may quote what it likes.
+    is_placeholder = (
+        len(re.findall(r"\w+", _value(new))) - len(re.findall(r"\w+", note)) < 3
+    )  # That may quote what it likes.
     if not is_placeholder and _has_two_changes(cut, note):
         return False
     # A short result that keeps its label has lost a value, unless it was simply cut off: "Card: ####".

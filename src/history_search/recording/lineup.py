@@ -24,9 +24,8 @@ _HOPELESS = 8
 SURE_RUN = 8
 """So many equal messages in a row are no coincidence."""
 
-_ONCE_GAIN = 1.5
 _ID_GAIN = 10
-"""What a pair is worth if the old list has its words only once, or if it has the same id. Any other is worth 1."""
+"""What a pair with the same id is worth."""
 
 NEAR = 32
 """At each end of a stretch, the messages that are tried for a repeated or a changed one."""
@@ -79,7 +78,10 @@ def is_by_id(key: Hashable) -> bool:
 
 
 class Costs(Protocol):
-    """What a diff pays for each difference, in units of what it gains for a pair of equal messages."""
+    """What a diff gains for each pair, and pays for each difference."""
+
+    def gain(self, at: int, *, is_once: bool) -> float:
+        """For a pair of equal words. `is_once`: the old list has them only once."""
 
     def between(self, old: range, new: range) -> float:
         """For passing over these messages between two pairs, or before the first."""
@@ -114,8 +116,7 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
         return pair.score - costs.after(range(pair.place + 1, len(old)), range(pair.at + 1, len(new))), -pair.place
 
     def extended(pair: _Pair, at: int, place: int) -> _Pair:
-        gain = _ONCE_GAIN if len(occurrences[new[at]]) == 1 else 1
-        gain = _ID_GAIN if is_by_id(new[at]) else gain
+        gain = _ID_GAIN if is_by_id(new[at]) else costs.gain(at, is_once=len(occurrences[new[at]]) == 1)
         if (at, place) == (pair.at + 1, pair.place + 1):
             return _Pair(pair.score + gain, at, place, pair.run + 1, pair)
         cost = costs.between(range(pair.place + 1, place), range(pair.at + 1, at))

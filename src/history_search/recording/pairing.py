@@ -263,6 +263,11 @@ class _ListCosts:
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
         self._summaries = [at for at in summaries if new[at] not in old and not self._earlier.knows_summaries]
 
+    def gain(self, at: int, *, is_once: bool) -> float:
+        if self._missed and at and (self._items[at - 1].kind, self._items[at].kind) == (CALL, RESULT):
+            return 0.25  # A call that is repeated often has the same result.
+        return 1.5 if is_once else 1
+
     def between(self, old: range, new: range) -> float:
         if self._takes_new_prompt_for_old(old, new) or self._is_plain_edit(old, new):
             return inf

@@ -121,6 +121,9 @@ def sent_forms(held: Sequence[Item], sent: Sequence[Item], known: Mapping[int, i
 class _RequestCosts:
     """A request may lack any of the held messages, but it nearly always has the newest."""
 
+    def gain(self, at: int, *, is_once: bool) -> float:
+        return 1.5 if is_once else 1
+
     def between(self, old: range, new: range) -> float:
         left_out = 0.5 if old.start else 0.25  # A window is more usual than a hole.
         return left_out * (len(old) > len(new)) + 0.1 * bool(new)
