@@ -35,6 +35,7 @@ WORDS_AGAIN = "no ids: a window that passed the list in an outage, and repeats i
 OTHER_LIFE = "no token: a session that was emptied or restored unseen / a window that passed in an outage"
 ALL_CHANGED = "no ids: every message that stays was changed / a window that has passed the list"
 LIKE_A_PLACEHOLDER = "no token: a tab has the original of what was first seen cleared / a new placeholder"
+ERASED_ELSEWHERE = "a new version of a message that another tab erased / a copy of a forgotten one"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
 
 
@@ -93,6 +94,7 @@ class Branch:
     replaced: dict = field(default_factory=dict)
     """{marker: the text that took its message's place}."""
     has_jumped: bool = False
+    has_shortened: bool = False
     missed_lists: bool = False
     missed_compaction: bool = False
     began_empty: int = 0
@@ -199,6 +201,8 @@ class Oracle:
     def replace(self, marker, old_text, new_text):
         """Only the new version of the marker's message may be searched, once the model has got it."""
         branch, old, new = self.branch, self.message_of[marker], markers(new_text)
+        if any(branch.rewritten.get(each) != self.erased[each] for each in old if each in self.erased):
+            branch.may_miss |= dict.fromkeys(new, ERASED_ELSEWHERE)
         when = self.erase(old)
         self.discard(old - new)
         self.release(old)
@@ -218,6 +222,7 @@ class Oracle:
 
         There the markers `remaining` in a shortened text are in a new version, which no request has held yet.
         """
+        self.branch.has_shortened = True
         if self.kind.records:
             self.branch.may_hide_gap |= dict.fromkeys(these & self.branch.gaps, ARRIVED_SHORT)
         else:
@@ -268,7 +273,11 @@ class Oracle:
         shares_nothing = not any(item in items for item in branch.recorded_list or ())
         if branch.missed_compaction or (branch.missed_lists and shares_nothing):
             self._unseen_edits(items)
-        if branch.recorded_list and branch.missed_lists and (branch.has_jumped or branch.discarded):
+        if (
+            branch.recorded_list
+            and branch.missed_lists
+            and (branch.has_jumped or branch.discarded or branch.has_shortened)
+        ):
             self._edit_in_an_outage(branch.recorded_list, items)
         if branch.recorded_list:
             self._unknown_pin(branch.recorded_list, items)
@@ -295,7 +304,7 @@ class Oracle:
         self._last_recorded, self._last_list = branch.allowed | set(branch.may_show), items
         branch.last_list = branch.recorded_list = items
         branch.discarded, branch.dropped_calls, branch.replaced = set(), set(), {}
-        branch.has_jumped = branch.missed_lists = branch.missed_compaction = False
+        branch.has_jumped = branch.has_shortened = branch.missed_lists = branch.missed_compaction = False
         branch.began_empty = 0
 
     def _anchors(self, items):
@@ -319,7 +328,7 @@ class Oracle:
         """The app changed its list unseen. Where the two lists first differ, that may have been an edit."""
         shared = _shared(old, new)
         is_placed = self.kind.has_ids and markers_in(old[shared:]) & markers_in(new)
-        if (shared or any(map(is_summary, old))) and not is_placed:
+        if (shared or any(map(is_summary, old)) or any(item in old for item in new)) and not is_placed:
             gone = self._from(markers_in(old[shared:])) - (markers_in(old[:shared]))
             self.branch.may_miss |= dict.fromkeys(gone, EDIT_IN_AN_OUTAGE)
 
@@ -344,7 +353,8 @@ class Oracle:
     def _readings_without_ids(self, old, new):
         branch, shared = self.branch, _shared(old, new)
         gone = markers_in(old[shared:]) - markers_in(new)
-        if gone and all(map(is_prompt, new[shared:])) and not branch.dropped_calls:
+        is_all_changed = branch.discarded and not any(item in old for item in new[shared:])
+        if gone and ((all(map(is_prompt, new[shared:])) and not branch.dropped_calls) or is_all_changed):
             branch.may_miss |= dict.fromkeys(self._from(gone) - markers_in(new), LIKE_AN_EDIT)
         is_past_opening = any(not is_summary(item) and item.text not in branch.opening for item in old[:shared])
         for start in range(shared + 1, len(old)) if is_past_opening else ():

@@ -275,6 +275,8 @@ class Player:
 
     def changed(self, message, rule):
         items = self.host.read(message)
+        for item in spoken(items):  # Some hosts go on to hold the message so.
+            self.oracle.reword(item.text, item.text.replace(rule.old, rule.new))
         if rule.rebuilds and len(items) == 1:
             return self.host.new_message("user", items[0].text.replace(rule.old, rule.new))
         return self.host.replace(message, rule.old, rule.new)

@@ -118,12 +118,17 @@ class Comparison:
         # What was hidden after a pinned message stays, unless the list may be the chat's start, taken up again.
         is_start = edited is None and not any(item.kind == SUMMARY for item in self._items)
         is_start = is_start and all(slot is None or slot.kind != SUMMARY for slot in self.pairing.old)
+        is_regenerated = last.kind == PROMPT and not said and self._items[-1].kind == PROMPT
+        is_start = is_start or (is_regenerated and self.pairing.listing.wrote is None and not last.position)
         is_taken_up = not said if last.kind == PROMPT else not self.earlier.is_named
         is_unknown_tab = not (self.earlier.is_named or self.pairing.is_placed or _is_next_turn(self._slots[-1], said))
         if is_unknown_tab and is_start:
             self.gap = self.gap or "untracked"
         if not last.is_pinned:
-            self.depth = min(self.depth, last.position + bool(last.seq))
+            # Not simply the last one's: a message that was first sent late is stored after later ones.
+            self.depth = min(
+                self.depth, max(slot.position + bool(slot.seq) for slot in [*self.pairing.old, last] if slot)
+            )
         elif is_start and (is_taken_up or is_unknown_tab):
             self.depth = min(
                 self.depth, sum(slot.seq > 0 and slot.position < old.start for slot in self._slots[: old.start])

@@ -144,7 +144,9 @@ class Pairing:
             starts = [place for place in lacking if not self.went_on or slots[place].is_pinned or place == lacking[-1]]
             start = next((place for place in reversed(starts) if is_version(said[0], place)), None)
             lacking = [] if start is None else lacking[lacking.index(start) :]
-        if self.missed:  # Then the list may hold turns that we never saw, and their order is no sign.
+        if self.missed or not (
+            self.earlier.is_named or self.has_ids
+        ):  # Then the list may hold turns that we never saw, and their order is no sign.
             lacking = lacking[:1]
         in_place = list(
             takewhile(lambda pair: _may_be(slots[pair[1]], items[pair[0]]), zip(said, lacking, strict=False))
@@ -259,12 +261,17 @@ class _ListCosts:
         self._earlier, self._slots, self._items = pairing.earlier, pairing.earlier.slots, pairing.listing.held
         self._went_on, self._compacted = pairing.went_on, pairing.listing.compacted
         self._old, self._missed = old, pairing.missed
+        self._is_bare = not pairing.has_ids and not pairing.earlier.is_named
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
         self._summaries = [at for at in summaries if new[at] not in old and not self._earlier.knows_summaries]
 
     def gain(self, at: int, *, is_once: bool) -> float:
-        if self._missed and at and (self._items[at - 1].kind, self._items[at].kind) == (CALL, RESULT):
+        if (
+            (self._missed or self._is_bare)
+            and at
+            and (self._items[at - 1].kind, self._items[at].kind) == (CALL, RESULT)
+        ):
             return 0.25  # A call that is repeated often has the same result.
         return 1.5 if is_once else 1
 
@@ -272,12 +279,15 @@ class _ListCosts:
         if self._takes_new_prompt_for_old(old, new) or self._is_plain_edit(old, new):
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
-        doubt = 2 if self._missed else 1  # After an outage, equal words are more likely to be a coincidence.
         replaced = sum(bool(slot.seq) for slot in self._slots[old.start : min(old.stop, old.start + unknown)])
+        is_masked = any(changes.has_mask(self._items[at].message) for at in new[:3])
+        # After an outage, or with no token, the equal words after a changed message may well be a coincidence.
+        is_doubtful = self._missed or (self._is_bare and replaced and old.start)
+        doubt = 2.5 if is_doubtful and not is_masked else 1
         changed = min(doubt * unknown, 6 if replaced or self._missed else 3)  # A load may bring any number.
         if len(old) <= unknown:
             is_all_that_is_new = old == new and len(self._slots) == len(self._items)
-            is_odd = is_all_that_is_new and not any(changes.has_mask(self._items[at].message) for at in new[:3])
+            is_odd = is_all_that_is_new and not is_masked
             return changed + self.NOTHING_NEW * (is_odd or 0 < replaced < unknown) + self.STRETCH
         is_start = not old.start or self._slots[old.start - 1].is_pinned
         is_summarised = unknown < len(new) or is_among_kept_prompts(self._items, new.start, self._summaries)
@@ -287,7 +297,7 @@ class _ListCosts:
             is_known_hidden = all(self._slots[place].position in self._earlier.optional for place in old)
             return changed + (self.EXPECTED if is_known_hidden or is_start else self.DROPPED_CALLS)
         if not is_start:
-            return changed + doubt * self.DELETION
+            return changed + self.DELETION * (2 if self._missed else 1)
         return changed + (self.WINDOW if is_window(self._earlier, old) else self.FIRST_PIN)
 
     def after(self, old: range, new: range) -> float:

@@ -176,7 +176,13 @@ class Writer:
             sent_digest=form.digest if form and form.digest != item.digest else 0,
         )
         if stored.role == FORGOTTEN:
-            return new
+            # An earlier turn may have seen this change, and erased the original.
+            parent = self._chat.tree.parent(self._node(slot))
+            versions = [seq for seq in self._alike.get(item.digest, ()) if self._chat.tree.parent(seq) == parent]
+            if item.digest == slot.digest or not versions:
+                return new
+            self._replace(slot, versions[0], erase=False)
+            return self._changed(at, slot._replace(seq=versions[0], digest=item.digest))
         shown = (form or item).message
         # The hooks may still give the very form that is stored, whatever the host holds now.
         is_new = item.digest not in (slot.digest, row.digest) and part_keys(shown) != part_keys(stored)
@@ -210,8 +216,8 @@ class Writer:
         row = self._rows[slot.seq]
         stored = codec.from_row(row)
         # A load vouches for what was never sent, but does not undo a mask.
-        if item.digest != slot.digest and form and not slot.sent_digest and stored.role != FORGOTTEN:
-            stored = changes.after_change(stored, form.message, in_request=False)
+        if form and form.digest != slot.digest and not slot.sent_digest and stored.role != FORGOTTEN:
+            stored = changes.after_change(stored, form.message, in_request=item.digest == slot.digest)
             row = self._row(item, stored)
         seq = self._append(row, item.host_id or slot.host_id)
         seen = changes.seen_parts(stored, form.message) if form else slot.seen
