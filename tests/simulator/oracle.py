@@ -36,6 +36,7 @@ OTHER_LIFE = "no token: a session that was emptied or restored unseen / a window
 ALL_CHANGED = "no ids: every message that stays was changed / a window that has passed the list"
 LIKE_A_PLACEHOLDER = "no token: a tab has the original of what was first seen cleared / a new placeholder"
 ERASED_ELSEWHERE = "a new version of a message that another tab erased / a copy of a forgotten one"
+PIN_EDITED = "a pinned prompt was changed, and all that the list held after it was cut / an edit of that prompt"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
 
 
@@ -54,6 +55,10 @@ def is_summary(item):
 
 def is_prompt(item):
     return item.kind == "user" and not is_summary(item)
+
+
+def _without_summaries(items):
+    return [item for item in items if not is_summary(item)]
 
 
 def _shared(old, new):
@@ -279,6 +284,8 @@ class Oracle:
             and (branch.has_jumped or branch.discarded or branch.has_shortened)
         ):
             self._edit_in_an_outage(branch.recorded_list, items)
+        if branch.replaced and branch.has_jumped and all(map(is_prompt, _without_summaries(items))):
+            branch.may_miss |= dict.fromkeys(set(branch.owed) - markers_in(items), PIN_EDITED)
         if branch.recorded_list:
             self._unknown_pin(branch.recorded_list, items)
         if branch.recorded_list and not self.kind.has_ids:
@@ -376,7 +383,7 @@ class Oracle:
 
     def _is_like_a_window(self, old, new):
         """Whether `new` is the opening of `old`, its end and new messages, and is not simply `old` cut and gone on."""
-        old, new = ([item for item in items if not is_summary(item)] for items in (old, new))
+        old, new = _without_summaries(old), _without_summaries(new)
         shared = _shared(old, new)
         if not any(item in old for item in new[shared:]):
             return False
@@ -454,6 +461,8 @@ class Oracle:
         self.checks.update(turns=1, missed=len(hidden), visible=len(whole_in_view))
         # Where the old version of a message may show, so may the words that it shares with the new one.
         old_versions = {each: pair for it, pair in branch.may_show.items() for each in self.message_of[it] - {it}}
+        if ALL_CHANGED in branch.may_show.values():
+            old_versions |= dict.fromkeys(branch.rewritten, ALL_CHANGED)
         repeated = self._unexcused(found & whole_in_view, old_versions)
         return self.judge_leaks(reply) | self._count({"missed": missed, "visible": repeated})
 

@@ -191,6 +191,7 @@ class _Step:
         if state.is_summary_buffer and isinstance(hooks.integration.source, SessionHistory):
             raise InvalidInput('a summary buffer deletes old messages: use with_history_search(agent, "chats.db")')
         await state.load()
+        state.note_opening((await ctx.store.get(_START, default={})).get("messages", []))
         name_chat = hooks.integration.name_chat
         chat_id = name_chat(ctx) if name_chat else state.default_chat_id()
         step = cls(hooks, ctx, state, await chat_id if isawaitable(chat_id) else chat_id)
@@ -334,10 +335,12 @@ class _State:
         """A buffer's summary is a plain system message at the start, unless the app opened the chat with that one."""
         if not (self.is_summary_buffer and saved and saved[0].role == "system"):
             return None
-        key = digest(Text(saved[0].content or ""))
-        if "token" not in self.values and len(saved) == 2:
-            self.values["opening"] = key
-        return None if key == self.values.get("opening") else saved[0].content
+        return None if digest(Text(saved[0].content or "")) == self.values.get("opening") else saved[0].content
+
+    def note_opening(self, start: Sequence[ChatMessage]) -> None:
+        """`start` is the list with which a run began, before the buffer could compact it."""
+        if self.is_summary_buffer and "token" not in self.values and [it.role for it in start] == ["system", "user"]:
+            self.values["opening"] = digest(Text(start[0].content or ""))
 
 
 def _with_prompt_ids(messages: Sequence[Message]) -> Iterator[Message]:

@@ -11,7 +11,7 @@ from ..stores.turns import Slot
 from . import lineup
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Listing
-from .pairing import is_among_kept_prompts, is_window, keeps_first_prompt, pair
+from .pairing import is_among_kept_prompts, is_window, keeps_first_prompt, keeps_prompts, pair
 
 _NOT_SAID = (CALL, RESULT, SUMMARY)
 
@@ -145,7 +145,11 @@ class Comparison:
             return summaries[-1] == new.start and not self.pairing.is_placed
         # A provider's own may also stand in the middle of another chat's list.
         opens = all(self.pairing.old[at] or self._items[at].kind == PROMPT for at in range(summaries[0]))
-        return summaries[-1] == new.start or (not self.pairing.is_placed and (author is None or opens))
+        return (
+            summaries[-1] == new.start
+            or (summaries[-1] > new.start and keeps_prompts(self._items, summaries))
+            or (not self.pairing.is_placed and (author is None or opens))
+        )
 
     def _has_moved_on(self, old: range, said: list[str]) -> bool:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""

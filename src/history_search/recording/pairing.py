@@ -118,7 +118,10 @@ class Pairing:
             return sum(map(shared.issuperset, moved)) > stayed
         # The earlier list under new ids is the same list. With no token, that must not show what it had hidden.
         if self.earlier.is_named:
-            is_most = len(moved) > 1 and 2 * len(moved) >= len(self._slots)
+            answers = [slot.digest for slot in self._slots if slot.kind == ANSWER]
+            is_most = (
+                len(moved) > 1 and 2 * len(moved) >= len(self._slots) and all(each in new for each in answers[-1:])
+            )
             return is_most or (bool(moved) and has_grown)
         return bool(moved) and has_grown and not self.earlier.turn.scope.stop
 
@@ -201,6 +204,11 @@ def is_window(earlier: Earlier, old: range) -> bool:
         return True
     before, first = earlier.slots[old.start - 1 : old.start + 1]
     return first.position in earlier.optional or not before.seq or first.position > before.position + 1
+
+
+def keeps_prompts(items: Sequence[Item], summaries: Sequence[int]) -> bool:
+    """Whether the list has only prompts before the last of these new summaries, and some."""
+    return summaries[-1] > 0 and is_among_kept_prompts(items, 0, summaries[-1:])
 
 
 def is_among_kept_prompts(items: Sequence[Item], at: int, summaries: Sequence[int]) -> bool:
@@ -303,11 +311,13 @@ class _ListCosts:
     def after(self, old: range, new: range) -> float:
         if not new.start:
             is_expected = self._summaries or self._went_on
-            return self.WINDOW + self.EXPECTED * self._went_on if is_expected else self.NOTHING_SHARED
+            return self.WINDOW + self.EXPECTED * self._went_on if is_expected else self.NOTHING_SHARED + self._missed
         if not old:
             return 0
         is_pinned = self._slots[old.start - 1].is_pinned
-        if new.start in self._summaries or (self._summaries and is_pinned):
+        if new.start in self._summaries or (
+            self._summaries and (is_pinned or keeps_prompts(self._items, self._summaries))
+        ):
             return self.EXPECTED
         cost = self.CUT
         kind = self._items[new.start].kind if new else PROMPT

@@ -74,6 +74,8 @@ def record(
     except HistorySearchError as error:
         logger.warning("Chat %r is not recorded for now: %s", chat_id, error)
         marked = Token.parse(token)
+        if marked.began_empty and marked.name != LAST_TURN and [item.kind for item in listing.held] == [PROMPT]:
+            marked = marked._replace(name=None)  # It was not refilled, whatever summary a later list may have.
         marked = marked._replace(missed=outage.extended(marked.missed, listing.held))
         return Recorded(Turn(chat_id, str(marked), retry=cache(lambda: write().turn)))
 
@@ -249,6 +251,8 @@ def _is_refill(chat: Chat, comparison: Comparison) -> bool:
     A new chat may open with an old one's greeting and prompt, so other equal words don't count.
     """
     items, places = comparison.pairing.listing.held, comparison.pairing.places
+    if comparison.is_fresh_start:
+        return False
     if comparison.pairing.has_ids or any(item.message.role == SUMMARY for item in items):
         return True
     known = [place for place in (places[:-1] if items[-1].kind == PROMPT else places) if place is not None]

@@ -33,7 +33,7 @@ def forms_of(listing: Listing, old: Sequence[Slot | None]) -> Sequence[Item | No
     for at, slot in enumerate(old):
         if slot and slot.digest != held[at].digest:
             known[at] = held[at].digest
-        elif slot and slot.seq:
+        elif slot and (slot.seq or not slot.seen):  # It was sent, or a request has passed it over.
             known[at] = slot.sent_digest or slot.digest
     return sent_forms(held, listing.sent, known)
 
