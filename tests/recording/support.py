@@ -37,6 +37,10 @@ class Chat:
         self.tool = self.search.track("c", messages, **options)
         return self.tool.head_id
 
+    def miss(self, *messages, **options):
+        """As `send`, in a worker whose store is down."""
+        return HistorySearch(__file__).track("c", messages, **options).head_id
+
     @property
     def branch(self):
         return words(self.store.branch("c").messages)

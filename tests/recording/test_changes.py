@@ -321,3 +321,59 @@ def test_a_pinned_prompt_that_the_host_goes_on_to_hold_masked_replaces_no_other(
     head = chat.send(*PAST, sent=[masked, *PAST[1:]])
     chat.send(summary("s"), masked, *PAST[3:], after=head)
     assert chat.hidden("apple banana cherry") == "banana cherry"
+
+
+LOG = " ".join(f"row {n} of the build went well" for n in range(12))
+
+
+@pytest.mark.parametrize("make", [user, lambda text: result("1", text)], ids=["prompt", "result"])
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_mask_in_any_words_beside_a_cut_replaces_the_original(chat, make, at_once):
+    token = chat.send(*START, make(f"The code is walrus. Log: {LOG}. That is all."), *REST)
+    if not at_once:
+        token = chat.send(*START, make("The code is walrus. Log: (cut). That is all."), *REST, after=token)
+        assert chat.finds("build")
+    chat.send(*START, make("The code is (private). Log: (cut). That is all."), *REST, after=token)
+    assert not chat.finds("walrus")
+
+
+def test_a_text_with_another_value_is_no_shortened_copy(chat):
+    token = chat.send(user("apple"), bot(f"I have placed order AB1234. Log: {LOG}."), user("cherry"))
+    chat.send(user("apple"), bot("I have placed order AB1299."), user("cherry"), after=token)
+    assert not chat.finds("AB1234")
+
+
+def test_a_result_in_the_place_of_a_plain_mask_is_a_new_version(chat):
+    token = chat.send(*START, result("1", "[REDACTED]"), *REST)
+    token = chat.send(*START, result("1", "walrus"), *REST, after=token)
+    chat.send(*REST, after=token)
+    assert chat.finds("walrus")
+
+
+@pytest.mark.parametrize("clock", [(), (user("It is 10:00"),)])
+def test_a_late_mask_in_any_words_is_seen_beside_a_masked_prompt(chat, clock):
+    token = chat.send(user("apple"), bot("code walrus"))
+    held = (user("apple"), bot("code walrus"), user("name quokka"))
+    chat.send(*held, sent=(bot("code (see the note)"), user("name (held back)"), *clock), after=token)
+    assert chat.branch == ["apple", "code (see the note)", "name (held back)"]
+
+
+def test_a_message_that_a_hook_drops_does_not_take_a_later_ones_mask(chat):
+    held = (*PAST[:2], user("card 1111"), user("card 4111"))
+    token = chat.send(*held, sent=(*PAST[:2], held[3]), after=chat.send(*PAST[:2]))
+    chat.send(*held, *REST, sent=(*PAST[:2], user("card ****"), *REST), after=token)
+    assert chat.branch == ["apple", "banana", "card ****", "banana", "cherry"]
+
+
+def test_to_vouch_for_a_message_that_is_stored_masked_does_not_undo_the_mask(chat):
+    chat.send(user("apple"), bot("banana"), user("card 4111"), sent=(user("apple"), bot("banana"), user("card ****")))
+    chat.send(user("fig"), bot("grape"), user("card 4111"), bot("kiwi"), user("lemon"), sent=[user("lemon")])
+    assert chat.finds("card") and not chat.finds("4111")
+
+
+def test_a_change_that_is_seen_again_under_an_older_token_keeps_its_new_version(chat):
+    token = chat.send(*PAST[:2], user("port 1111"), *REST)
+    changed = (*PAST[:2], user("port 2222"), *REST)
+    chat.send(*changed, after=token)
+    chat.send(*REST, after=chat.send(*changed, after=token))
+    assert chat.hidden("1111 2222") == "2222"

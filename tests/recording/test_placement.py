@@ -361,3 +361,56 @@ def test_a_tab_from_before_a_chat_was_forgotten_does_not_find_its_new_life(chat)
     chat.send(user("fig"), bot("grape"), user("kiwi"))
     chat.send(summary("s"), user("lemon"), after=head)
     assert chat.hidden("fig grape kiwi") == ""
+
+
+def test_a_list_that_cannot_be_the_next_turn_is_an_edit_and_not_a_window(chat):
+    token = chat.send(summary("s"), *PAST[2:4], after=chat.send(*PAST[:4]))
+    chat.send(summary("s"), user("fig"), bot("grape"), user("kiwi"), after=token)
+    assert chat.hidden(FRUIT) == "apple banana"
+
+
+def test_an_edit_after_a_repeated_answer_is_not_a_window_that_pins_the_first_prompt(chat):
+    token = chat.send(user("apple"), bot("ok"), user("cherry"), bot("ok"))
+    chat.send(user("apple"), bot("ok"), user("fig"), after=token)
+    assert chat.branch == ["apple", "ok", "fig"]
+
+
+def test_a_deletion_after_a_repeated_answer_is_not_a_window(chat):
+    held = (user("cherry"), bot("ok"), user("damson"), bot("ok"), user("elder"), bot("fig"))
+    token = chat.send(*held, after=chat.send(*PAST[:2], *held))
+    chat.send(*held[:2], *held[4:], user("grape"), after=token)
+    assert chat.hidden(FRUIT) == "apple banana"
+
+
+def test_a_list_from_before_a_summary_abandons_all_that_it_stood_for(chat):
+    token = chat.send(PAST[2], summary("s"), after=chat.send(*PAST[:4]))
+    chat.send(user("fig"), after=token)
+    assert chat.branch == ["fig"]
+
+
+def test_a_prompt_that_a_summary_kept_may_be_deleted(chat):
+    token = chat.send(PAST[0], PAST[2], PAST[4], summary("s"), after=chat.send(*PAST))
+    chat.send(PAST[0], PAST[2], summary("s"), user("fig"), after=token)
+    assert chat.hidden(FRUIT) == "banana damson"
+
+
+def test_what_stands_before_a_known_summary_may_be_dropped_but_for_a_pinned_prompt(chat):
+    token = chat.send(*PAST, summary("s"), after=chat.send(*PAST))
+    chat.send(PAST[0], summary("s"), user("fig"), after=token)
+    assert chat.hidden(FRUIT) == "banana cherry damson elder"
+
+
+def test_a_summary_that_is_named_by_its_text_keeps_its_id(chat):
+    chat.send(user("apple", "a"), bot("banana", "b"))
+    chat.send(user("So far", "s1"), user("cherry", "c"), bot("damson", "d"), summary="So far")
+    chat.send(user("So far", "s2"), user("elder", "e"), summary="So far")
+    chat.send(user("So far", "s1"), user("fig", "f"), summary="So far")
+    assert chat.hidden(FRUIT) == "apple banana"
+
+
+def test_an_id_leads_back_to_its_tab_though_the_last_one_begins_with_the_same_pinned_prompt(chat):
+    held = [(bot if at % 2 else user)(text, text) for at, text in enumerate(words(PAST))]
+    chat.send(*held)
+    chat.send(*held[:2], user("fig", "fig"))
+    chat.send(held[0], held[4])
+    assert chat.hidden(FRUIT) == "banana cherry damson"

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
 
-from ..chat.messages import SUMMARY
+from ..chat.messages import FORGOTTEN, SUMMARY
 from ..formats.compaction import PROVIDER
 from ..stores.chat import Chat
 from ..stores.turns import Slot
 from . import lineup
+from .costs import is_among_kept_prompts, keeps_only_prompts
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Listing
-from .pairing import is_among_kept_prompts, is_window, keeps_first_prompt, keeps_prompts, pair
-
-_NOT_SAID = (CALL, RESULT, SUMMARY)
+from .pairing import pair
 
 _MAX_NOTES = 2
 """So many unknown messages may be an unmarked summary and its acknowledgement. More are messages of the chat."""
@@ -52,18 +51,18 @@ class Comparison:
             lacking = list(around[1:-1])  # The list holds their neighbours, so it is no window that lacks them.
         unknown = [at for at in new if self._items[at].kind != SUMMARY]
 
-        is_start = new.start <= self._opening or keeps_first_prompt(self._slots, old)
-        if old.start and SUMMARY in (self._slots[old.start - 1].kind, self._slots[old.stop].kind):
-            is_start = self._slots[old.start - 1].kind == SUMMARY  # What a known summary has kept before it stays.
+        is_start = self._is_start(old, new)
         is_one_for_several = len(new) == 1 and (len(old) > 1 or any(slot.kind == SUMMARY for slot in lacking))
         has_summary = len(unknown) < len(new) or is_one_for_several
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.unpaired_summaries)
         lacks_only_tools = all(slot.kind in (CALL, RESULT) for slot in lacking)
         # After an unseen edit, equal words without calls before them may as well be a regenerated answer.
         may_be_edit = self._missed and not self.pairing.went_on and not self.pairing.has_ids
-        if may_be_edit and old.start and lacks_only_tools and not (is_summarised or self._compacted):
+        if is_summarised or self._compacted:
+            self.hidden += lacking
+        elif may_be_edit and old.start and lacks_only_tools:
             self.deleted += lacking
-        elif is_start or is_summarised or self._compacted or all(slot.kind in _NOT_SAID for slot in lacking):
+        elif is_start or all(slot.kind not in (PROMPT, ANSWER, FORGOTTEN) for slot in lacking):
             self.hidden += lacking
         else:
             self.deleted += lacking
@@ -74,6 +73,16 @@ class Comparison:
         if may_be_notes and not (is_start and self._fills_in_start):
             self.notes.update(unknown)
 
+    def _is_start(self, old: range, new: range) -> bool:
+        """Whether only what a host may pin stands before this stretch."""
+        if not old.start or self._slots[old.start - 1].kind == SUMMARY:
+            return True
+        if self._slots[old.stop].kind == SUMMARY and all(self._slots[place].kind == PROMPT for place in old):
+            return False  # No window takes the prompts that a known summary has kept before it.
+        lacks_a_turn = any(self._slots[place].kind == PROMPT for place in old)
+        pins_first_prompt = old.start == 1 and self._slots[0].kind == PROMPT and lacks_a_turn
+        return pins_first_prompt or new.start <= self._opening
+
     def _read_end(self, old: range, new: range) -> None:
         """The same, after the last message that both lists hold."""
         lacking = self._held(old)
@@ -82,8 +91,8 @@ class Comparison:
         is_summarised = self._is_end_summarised(new)
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
         # Without a token, one message's words alone do not place a list that lacks the answer to them.
-        is_chance = len(self.pairing.known) == 1 and is_placed and not self.pairing.has_ids
-        is_chance = is_chance and any(slot.kind in (ANSWER, CALL) for slot in lacking)
+        lacks_the_answer = any(slot.kind in (ANSWER, CALL) for slot in lacking)
+        is_chance = self.pairing.is_bare and is_placed and len(self.pairing.known) == 1 and lacks_the_answer
         if not is_linked and (is_chance or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
             return
@@ -105,34 +114,37 @@ class Comparison:
             self.gap = self.gap or "untracked"
 
     def _abandon(self, old: range, lacking: Sequence[Slot], said: list[str]) -> None:
-        last = self._slots[old.start - 1] if old.start else None
         edited = self.pairing.edited
         if edited is not None:
             self.hidden += self._held(range(old.start, edited))
             lacking = self._slots[edited:]
         self.depth = min(self.depth, *(slot.position for slot in lacking))
-        if last is None:
+        # What was hidden between the last message that stays and the first that goes may have to go too.
+        kept = self._slots[: old.start]
+        if not kept:
             if any(slot.kind == SUMMARY for slot in lacking):  # With it goes all that it stood for.
                 self.depth = 0
-            return
-        # What was hidden after a pinned message stays, unless the list may be the chat's start, taken up again.
-        is_start = edited is None and not any(item.kind == SUMMARY for item in self._items)
-        is_start = is_start and all(slot is None or slot.kind != SUMMARY for slot in self.pairing.old)
-        is_regenerated = last.kind == PROMPT and not said and self._items[-1].kind == PROMPT
-        is_start = is_start or (is_regenerated and self.pairing.listing.wrote is None and not last.position)
-        is_taken_up = not said if last.kind == PROMPT else not self.earlier.is_named
-        is_unknown_tab = not (self.earlier.is_named or self.pairing.is_placed or _is_next_turn(self._slots[-1], said))
-        if is_unknown_tab and is_start:
-            self.gap = self.gap or "untracked"
-        if not last.is_pinned:
-            # Not simply the last one's: a message that was first sent late is stored after later ones.
-            self.depth = min(
-                self.depth, max(slot.position + bool(slot.seq) for slot in [*self.pairing.old, last] if slot)
-            )
-        elif is_start and (is_taken_up or is_unknown_tab):
-            self.depth = min(
-                self.depth, sum(slot.seq > 0 and slot.position < old.start for slot in self._slots[: old.start])
-            )
+        elif not kept[-1].is_pinned:
+            # Not simply the last one's place: a message that was first sent late is stored after later ones.
+            self.depth = min(self.depth, max(slot.position + bool(slot.seq) for slot in self.pairing.old if slot))
+        elif self._is_back_at_start(kept[-1], said):
+            self.depth = min(self.depth, sum(slot.seq > 0 and slot.position < len(kept) for slot in kept))
+            if self._is_unknown_tab(said):
+                self.gap = self.gap or "untracked"
+
+    def _is_back_at_start(self, pinned: Slot, said: list[str]) -> bool:
+        """Whether the list may be the chat's start, taken up again, and not an edit of what followed its pins."""
+        is_request = self.pairing.listing.wrote is None
+        asks_again = pinned.kind == PROMPT and not said
+        if asks_again and is_request and not pinned.position and self._items[-1].kind == PROMPT:
+            return True
+        summaries = [each for each in (*self._items, *self.pairing.old) if each and each.kind == SUMMARY]
+        if summaries or self.pairing.edited is not None:
+            return False
+        return asks_again or self._is_unknown_tab(said) or (pinned.kind != PROMPT and not self.earlier.is_named)
+
+    def _is_unknown_tab(self, said: list[str]) -> bool:
+        return not (self.earlier.is_named or self.pairing.is_placed or _is_next_turn(self._slots[-1], said))
 
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
@@ -143,13 +155,11 @@ class Comparison:
         # One that came in a response stands only for what the list holds before it.
         if author == PROVIDER and 0 < new.start <= summaries[-1]:
             return summaries[-1] == new.start and not self.pairing.is_placed
+        if summaries[-1] == new.start or (summaries[-1] > new.start and keeps_only_prompts(self._items, summaries)):
+            return True
         # A provider's own may also stand in the middle of another chat's list.
         opens = all(self.pairing.old[at] or self._items[at].kind == PROMPT for at in range(summaries[0]))
-        return (
-            summaries[-1] == new.start
-            or (summaries[-1] > new.start and keeps_prompts(self._items, summaries))
-            or (not self.pairing.is_placed and (author is None or opens))
-        )
+        return not self.pairing.is_placed and (author is None or opens)
 
     def _has_moved_on(self, old: range, said: list[str]) -> bool:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
@@ -165,7 +175,7 @@ class Comparison:
             return True
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
         has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop
-        return is_window(self.earlier, old) and not is_edit and not has_only_grown
+        return self.earlier.is_window_at(old.start) and not is_edit and not has_only_grown
 
     def _answers_last_request(self, said: list[str]) -> bool:
         """A new answer to a pinned prompt would have needed a request of its own, and a token would name that one."""
@@ -211,4 +221,6 @@ class Comparison:
 def _is_next_turn(last: Slot, said: list[str]) -> bool:
     """Whether these kinds of message take a list that ended with `last` no more than one turn on."""
     runs = [is_prompt for is_prompt, _ in groupby(kind == PROMPT for kind in said)]
-    return runs in ([], [True], [True, False]) if last.kind == ANSWER else runs in ([], [True], [False], [False, True])
+    if last.kind == ANSWER:
+        return runs in ([], [True], [True, False])
+    return runs in ([], [True], [False], [False, True])

@@ -38,6 +38,13 @@ class Earlier:
     ends_exactly: bool = False
     """The host has named the last message that stays."""
 
+    def is_window_at(self, place: int) -> bool:
+        """Whether the list begins at this place, or goes on there after something that it had hidden."""
+        if not place:
+            return True
+        before, first = self.slots[place - 1 : place + 1]
+        return first.position in self.optional or not before.seq or first.position > before.position + 1
+
 
 def named(chat: Chat, name: Id, items: Sequence[Item]) -> Earlier | None:
     """The list of the turn with this token, or the branch through the message with this id."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from textwrap import wrap
 
 from ..chat.messages import SUMMARY
+from .items import PROMPT
 from .lineup import Listed
 
 _FIRST = 8
@@ -24,7 +25,9 @@ def extended(trail: str | None, items: Sequence[Listed]) -> str:
     if trail is None:
         return f"{''.join(prints[-_FIRST:])}.{''.join(_end(prints))}"
     first, _, end = trail.partition(".")
-    return f"{first}.{''.join(_end(prints))}" if first and _holds(prints, wrap(end, _DIGITS)) else ""
+    opens_with_last_prompt = bool(items) and items[0].kind == PROMPT and end.endswith(prints[0])
+    goes_on = opens_with_last_prompt or _holds(prints, wrap(end, _DIGITS))
+    return f"{first}.{''.join(_end(prints))}" if first and goes_on else ""
 
 
 def went_on(trail: str | None, earlier: Sequence[Listed], items: Sequence[Listed]) -> bool:

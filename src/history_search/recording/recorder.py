@@ -1,11 +1,11 @@
-"""From a host's list to a recorded turn: which earlier turn it is compared with, its token, and outages."""
+"""From a host's list to a recorded turn: the transaction, the token, emptied chats and failed writes."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 
 from .._util.tracing import span
 from ..chat.messages import SUMMARY, Id, Message
@@ -15,9 +15,8 @@ from ..formats.compaction import last_cut
 from ..stores import Store, codec, links, turns
 from ..stores.chat import Chat
 from ..stores.turns import RecordedTurn, Slot, TurnRow
-from . import earlier, lineup, outage
+from . import choice, outage
 from .comparison import Comparison
-from .earlier import Earlier
 from .items import PROMPT, Item, Listing
 from .writer import Writer
 
@@ -73,11 +72,15 @@ def record(
         return write()
     except HistorySearchError as error:
         logger.warning("Chat %r is not recorded for now: %s", chat_id, error)
-        marked = Token.parse(token)
-        if marked.began_empty and marked.name != LAST_TURN and [item.kind for item in listing.held] == [PROMPT]:
-            marked = marked._replace(name=None)  # It was not refilled, whatever summary a later list may have.
-        marked = marked._replace(missed=outage.extended(marked.missed, listing.held))
-        return Recorded(Turn(chat_id, str(marked), retry=cache(lambda: write().turn)))
+        return Recorded(Turn(chat_id, _marked_missed(token, listing), retry=cache(lambda: write().turn)))
+
+
+def _marked_missed(given: Id | None, listing: Listing) -> str:
+    token = Token.parse(given)
+    is_lone_prompt = [item.kind for item in listing.held] == [PROMPT]
+    if token.began_empty and is_lone_prompt and token.name != LAST_TURN:
+        token = token._replace(name=None)  # The history was not refilled, whatever summary a later list may have.
+    return str(token._replace(missed=outage.extended(token.missed, listing.held)))
 
 
 def unrecorded_turn(chat_id: Id, view: Sequence[Message]) -> Turn:
@@ -120,7 +123,7 @@ def _record(chat: Chat, listing: Listing, given: Id | None, *, is_partial: bool)
     if name == LAST_TURN and last_row and (kept := Token.parse(last_row.token)).began_empty:
         token = token._replace(began_empty=True, erases=token.erases or kept.erases)
     listing = replace(listing, missed=token.missed)
-    comparison = _compare(chat, listing, name, last_row)
+    comparison = choice.compare(chat, listing, name, last_row)
     continues = any(place is not None for place in comparison.pairing.places[:_PARTIAL_START])
     if is_partial and (token.began_empty or not continues):
         return Recorded(Turn(chat.key, None, Scope()))
@@ -129,7 +132,7 @@ def _record(chat: Chat, listing: Listing, given: Id | None, *, is_partial: bool)
         if token.erases:
             links.delete_family(chat, keep_lock=True)
             last_row = None
-        comparison = _afresh(chat, listing)
+        comparison = choice.afresh(chat, listing)
     elif comparison.is_fresh_start and chat.last_seq:
         _warn_of_fresh_start(chat)
     if _may_have_skipped(comparison, has_room_for_token=name != LAST_TURN):
@@ -157,92 +160,6 @@ def _keep_marks(chat: Chat, last_row: TurnRow, token: Token) -> None:
     row = turns.to_row(replace(last, scope=Scope()), last, chat.next_turn_number())
     marked = token._replace(name=f"@{row.number}", missed=None)
     chat.add_turn(row._replace(token=str(marked), started=last_row.started))
-
-
-def _compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | None) -> Comparison:
-    """The comparison with the list that this one came from."""
-    items = listing.held
-    compare = partial(Comparison, chat, listing=listing)
-    # A token that the chat lacks is ignored: the chat may have been forgotten since.
-    if name is not None and name != LAST_TURN and (named := earlier.named(chat, name, items)):
-        return compare(named)
-    is_one_line = name == LAST_TURN and chat.last_seq > 0
-    last = compare(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
-    if name is None and listing.missed is not None:  # The host keeps tokens, and has had none for this list.
-        is_stranger = not last.pairing.went_on
-    else:
-        is_stranger = name not in (None, LAST_TURN) and len(last.pairing.known) <= 1
-    if is_stranger and not last.pairing.has_ids:
-        return _afresh(chat, listing)  # No summary or equal message may lead it into the chat's new life.
-    summaries = [items[at] for at in last.pairing.new_summaries]
-    may_be_restored = bool(summaries) or any(item.host_id for item in items)
-    if not chat.last_seq or _begins_alike(last) or (is_one_line and not may_be_restored):
-        return last
-
-    end = next((slot.seq for slot in reversed(last.pairing.old) if slot), 0)
-    # A tab that is taken up again holds what the last turn had hidden. Its own last list says more.
-    is_other_tab = end != chat.head and bool(summaries or last.earlier.optional)
-    found = earlier.others(chat, items, 0 if is_other_tab else end, summaries)
-    others = [each for each in map(compare, found) if _may_have_resumed(each)]
-    if is_one_line:  # The app may have restored a saved history. Only an id or an older summary proves that.
-        if summaries and (older := [each for each in others if not each.pairing.new_summaries]):
-            return max(older, key=_fit)
-        return max([last, *(each for each in others if each.pairing.has_ids)], key=_fit)
-    return _best(chat, last, others) if others else last
-
-
-def _afresh(chat: Chat, listing: Listing) -> Comparison:
-    comparison = Comparison(chat, Earlier(RecordedTurn(), []), listing)
-    comparison.is_fresh_start = True
-    return comparison
-
-
-def _begins_alike(comparison: Comparison) -> bool:
-    """Whether the list is the earlier one, grown or cut at its end, and that is more than a coincidence."""
-    pairing = comparison.pairing
-    length = min(len(comparison.earlier.slots), len(pairing.places) - 1)
-    is_sure = pairing.has_ids or not comparison.earlier.turn.scope.stop or length >= lineup.SURE_RUN
-    is_sure = is_sure and (pairing.is_placed or length == len(comparison.earlier.slots))
-    old, new = comparison.earlier.slots, pairing.listing.held
-    is_same = pairing.has_ids or all(old[at].digest == new[at].digest for at in range(length))
-    return is_sure and is_same and length > 0 and pairing.places[:length] == [*range(length)]
-
-
-def _may_have_resumed(comparison: Comparison) -> bool:
-    """Without ids, a list that is not the last one's must be known to its earlier one."""
-    has_ids, _, balance = _fit(comparison)
-    if has_ids:
-        return True
-    pins_anew = comparison.pinned and not comparison.pairing.new_summaries and not comparison.earlier.turn.scope.stop
-    if pins_anew:
-        return False
-    if comparison.deleted:  # Equal words are then more likely a coincidence, unless all is known up to the very end.
-        places = comparison.pairing.places
-        return balance == len(comparison.pairing.known) > 2 and len(comparison.earlier.slots) - 1 in places
-    return balance > 0 or comparison.earlier.knows_summaries
-
-
-def _best(chat: Chat, last: Comparison, others: Sequence[Comparison]) -> Comparison:
-    """The one that knows most of the list. If several do, it keeps only the messages that all their branches share."""
-    # A compaction just as the user goes back to another turn is less likely than a compaction alone.
-    fits = {each: (_fit(each), each is last or not each.pairing.new_summaries) for each in [last, *others]}
-    fitting = [each for each, fit in fits.items() if fit == max(fits.values())]
-    best, *equals = sorted(fitting, key=lambda each: bool(each.earlier.optional))
-    for other in equals:
-        head, other_head = (chat.tree.ancestor(each.earlier.turn.head, each.depth) for each in (best, other))
-        shared = chat.tree.shared_depth(head, other_head)
-        if shared < best.depth:
-            best.depth, best.gap = shared, "untracked"
-    return best
-
-
-def _fit(comparison: Comparison) -> tuple[bool, int, int]:
-    """Whether ids connect the lists, how many messages are known as they are, and how few before those are not."""
-    pairing = comparison.pairing
-    pairs = list(zip(pairing.listing.held, pairing.old, strict=True))[: max(pairing.known, default=-1) + 1]
-    same = sum(slot is not None and slot.digest == item.digest for item, slot in pairs)
-    unknown = sum(slot is None and item.kind != SUMMARY for item, slot in pairs)
-    return pairing.has_ids, same + comparison.earlier.knows_summaries, len(pairing.known) - unknown
 
 
 def _is_refill(chat: Chat, comparison: Comparison) -> bool:

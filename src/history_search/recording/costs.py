@@ -1,0 +1,149 @@
+"""What each difference between two lists costs in their diff.
+
+Without ids, the same words may stand in several places. The fewest and most usual changes decide which is meant. A pair
+of equal messages gains 1.5, or 1 if the earlier list repeats those words, and a changed message costs 1.
+"""
+
+from collections.abc import Hashable, Sequence
+from math import inf
+
+from ..chat.messages import SUMMARY
+from . import changes, lineup
+from .earlier import Earlier
+from .items import ANSWER, CALL, PROMPT, RESULT, Item, Listing
+
+ANY = 0.01
+"""Any difference at all, so that messages in a row are preferred."""
+EXPECTED = 0.2
+"""What a new summary stands for, or what was hidden already."""
+DROPPED_CALLS = 0.5
+UNSEEN_REQUEST = 1.05
+"""The model has answered anew, and we did not see it asked."""
+CHANGED_END = 1.2
+WINDOW = CUT = 1.5
+FIRST_PIN = 1.8
+"""A window that keeps the list's opening, where the host has not done that before."""
+ODD = 1.8
+"""Many messages in the place of a few, or a list with no new message, which nearly every list has."""
+DELETION = 1.9
+NOTHING_SHARED = 2.6
+
+DOUBTFUL_CHANGE = 2.5
+"""After an outage, or with no token, the equal words after a changed message may well be a coincidence."""
+REPEATED_RESULT = 0.25
+"""There too, all that a result gains, since a call that is repeated often has the same result."""
+
+
+class ListCosts:
+    """`old` and `new` are the keys of the two lists."""
+
+    def __init__(
+        self,
+        earlier: Earlier,
+        listing: Listing,
+        old: Sequence[Hashable],
+        new: Sequence[Hashable],
+        *,
+        is_bare: bool,
+        went_on: bool,
+    ) -> None:
+        self._earlier, self._slots, self._items, self._old = earlier, earlier.slots, listing.held, old
+        self._missed, self._compacted = listing.missed is not None, listing.compacted
+        self._is_bare, self._went_on = is_bare, went_on
+        self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
+        summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
+        self._summaries = [at for at in summaries if new[at] not in old and not earlier.knows_summaries]
+
+    def gain(self, at: int, *, is_once: bool) -> float:
+        is_doubtful = self._missed or self._is_bare
+        if is_doubtful and at and (self._items[at - 1].kind, self._items[at].kind) == (CALL, RESULT):
+            return REPEATED_RESULT
+        return 1.5 if is_once else 1
+
+    def between(self, old: range, new: range) -> float:
+        if self._takes_new_prompt_for_old(old, new) or self._is_plain_edit(old, new):
+            return inf
+        unknown = len(new) - sum(at in new for at in self._summaries)
+        replaced = sum(self._slots[place].seq > 0 for place in old[:unknown])
+        is_masked = any(changes.has_mask(self._items[at].message) for at in new[:3])
+        is_doubtful = self._missed or (self._is_bare and replaced > 0 and old.start > 0)
+        each = DOUBTFUL_CHANGE if is_doubtful and not is_masked else 1
+        most = 6 if replaced or self._missed else 3  # A load may bring any number.
+        changed = min(each * unknown, most)
+        if len(old) > unknown:
+            return changed + self._lacking(old, new, has_summary=unknown < len(new))
+        has_nothing_new = old == new and len(self._slots) == len(self._items) and not is_masked
+        return changed + ANY + (ODD if has_nothing_new or 0 < replaced < unknown else 0)
+
+    def _lacking(self, old: range, new: range, *, has_summary: bool) -> float:
+        """For a stretch in which the list has fewer messages than the earlier one had."""
+        is_start = not old.start or self._slots[old.start - 1].is_pinned
+        is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self._summaries)
+        if self._compacted or is_summarised or (self._summaries and is_start):
+            return EXPECTED
+        held = [slot for slot in self._slots[old.start : old.stop] if slot.position not in self._earlier.optional]
+        if all(slot.kind not in (PROMPT, ANSWER) for slot in held):
+            return DROPPED_CALLS if held and not is_start else EXPECTED
+        if is_start:
+            return WINDOW if self._earlier.is_window_at(old.start) else FIRST_PIN
+        return 2 * DELETION if self._missed else DELETION
+
+    def after(self, old: range, new: range) -> float:
+        if not new.start:
+            return self._nothing_shared()
+        if not old:
+            return 0
+        is_pinned = self._slots[old.start - 1].is_pinned
+        is_after_pins = bool(self._summaries) and (is_pinned or keeps_only_prompts(self._items, self._summaries))
+        if new.start in self._summaries or is_after_pins:
+            return EXPECTED
+        opens_alike = old.start == new.start and self._slots[0].digest == self._items[0].digest
+        is_said_to_be_uncut = self._earlier.ends_exactly or (self._went_on and not opens_alike)
+        return self._cut(old, new) + (CUT if is_said_to_be_uncut and not is_pinned else 0)
+
+    def _nothing_shared(self) -> float:
+        if self._went_on:
+            return WINDOW + EXPECTED
+        if self._summaries:
+            return WINDOW
+        # After an edit in an outage, any pair shows less than none, with which the whole earlier list would stay.
+        return NOTHING_SHARED + 1 if self._missed else NOTHING_SHARED
+
+    def _cut(self, old: range, new: range) -> float:
+        """For a list that lacks the earlier one's end."""
+        kind = self._items[new.start].kind if new else PROMPT
+        if kind == PROMPT:
+            is_answered = any(self._items[at].kind == ANSWER for at in new[:2])
+            return CUT + EXPECTED if is_answered and not self._went_on else CUT
+        if len(old) == 1 and self._slots[old.start].kind == kind:
+            return CHANGED_END if self._earlier.is_named else CUT
+        return CUT + UNSEEN_REQUEST
+
+    def _is_plain_edit(self, old: range, new: range) -> bool:
+        """Whether a pair after these would be the list's last but its prompt, and could as well go on without them."""
+        is_last_but_one = self._ends_with_new_prompt and new.start == len(self._items) - 2
+        return is_last_but_one and not new and old.start > 0 and self._old[old.start] == self._old[old.stop]
+
+    def _takes_new_prompt_for_old(self, old: range, new: range) -> bool:
+        """Whether a pair after these would take the request's new prompt for an earlier one, by its words alone.
+
+        It is the earlier one only where it stood, or if that was last and no other prompt stood in its place.
+        """
+        if new.stop < len(self._items) - 1 or not self._ends_with_new_prompt:
+            return False
+        is_in_place = len(old) == len(new) and not any(at in new for at in self._summaries)
+        if new and self._items[new[-1]].kind == ANSWER:
+            return not (is_in_place and old.start)
+        is_edit = bool(old) and old.start > 0 and not new and self._slots[old.start].kind == PROMPT
+        return not is_in_place and (old.stop < len(self._slots) - 1 or is_edit)
+
+
+def keeps_only_prompts(items: Sequence[Item], summaries: Sequence[int]) -> bool:
+    """Whether the list has only prompts before the last of these new summaries, and some."""
+    return summaries[-1] > 0 and is_among_kept_prompts(items, 0, summaries[-1:])
+
+
+def is_among_kept_prompts(items: Sequence[Item], at: int, summaries: Sequence[int]) -> bool:
+    """Whether only prompts stand between this index and a new summary. Hosts keep some on either side of one."""
+    near = (range(min(at, summary + 1), max(at, summary)) for summary in summaries)
+    return any(all(items[each].kind in (PROMPT, SUMMARY) for each in between) for between in near)

@@ -1,0 +1,99 @@
+"""Lists that follow failed writes. The token says whether the chat only went on meanwhile."""
+
+import pytest
+
+from history_search.host import Integration
+
+from .support import PAST, bot, call, result, summary, user, words
+
+FRUIT = "apple banana cherry damson elder fig"
+START = (*PAST, bot("fig"))
+
+
+def turns(count):
+    return [message for n in range(count) for message in (user(f"question{n}x"), bot(f"answer{n}x"))]
+
+
+@pytest.mark.parametrize("keep", [1, 2, 5])
+@pytest.mark.parametrize("pinned", [0, 1, 2])
+def test_a_first_window_may_pass_the_whole_list_and_keep_its_opening(chat, pinned, keep):
+    token, held = chat.send(*START), list(START)
+    for message in turns(30):
+        token = chat.miss(*held, message, after=token)
+        held = [*START[:pinned], *[*held[pinned:], message][-keep:]]
+        token = chat.miss(*held, after=token)
+    assert len(token) < 64
+    chat.send(*held, user("grape"), after=token)
+    assert chat.hidden(FRUIT).split() == FRUIT.split()[pinned:]
+    assert "recorded" in chat.tool("question3x")
+
+
+@pytest.mark.parametrize("answer", ["fig", "banana"], ids=["distinct", "repeated"])
+@pytest.mark.parametrize("was_window", [False, True])
+def test_an_edit_after_the_pinned_messages_is_not_taken_for_a_window(chat, was_window, answer):
+    token = chat.send(*PAST, bot(answer))
+    if was_window:
+        token = chat.send(*PAST[:2], PAST[4], bot(answer), after=token)
+    token = chat.miss(*PAST[:2], user("grape"), after=token)
+    chat.send(*PAST[:2], user("grape"), bot("hazel"), user("kiwi"), after=token)
+    assert not chat.finds("elder") and chat.finds("cherry") == was_window
+
+
+def test_compactions_under_one_summary_text_lose_nothing(chat):
+    token = chat.send(summary("s"), *START[4:], after=chat.send(*START))
+    held = list(START[4:])
+    for message in turns(3):
+        held = [held[-1], message]
+        token = chat.miss(summary("s"), *held, after=token)
+    chat.send(summary("s"), *held, user("grape"), after=token)
+    assert chat.hidden(FRUIT) == FRUIT
+
+
+def test_a_window_that_begins_with_repeated_words_loses_nothing(chat):
+    start = (user("apple"), bot("banana"), user("go on"), bot("cherry"))
+    token = chat.miss(*start, user("go on"), after=chat.send(*start))
+    token = chat.miss(user("go on"), bot("grape"), after=token)
+    chat.send(user("go on"), bot("grape"), user("kiwi"), after=token)
+    assert chat.hidden(FRUIT) == "apple banana cherry"
+
+
+@pytest.mark.parametrize(
+    "again",
+    [(bot("ok"),), (call("1"), result("1", "3 passed"), bot("grape"))],
+    ids=["the same answer", "the same call"],
+)
+def test_a_regeneration_that_repeats_words_abandons_the_first_try(chat, again):
+    token = chat.send(user("apple"), call("1"), result("1", "banana"), bot("ok"))
+    token = chat.miss(user("apple"), after=token)
+    chat.send(user("apple"), *again, user("kiwi"), after=token)
+    assert not chat.finds("banana")
+
+
+def test_a_mask_of_a_pinned_prompt_keeps_what_the_summary_stands_for(chat):
+    token = chat.send(user("card 4111"), bot("banana"))
+    token = chat.miss(user("card ****"), bot("banana"), user("cherry"), after=token)
+    chat.send(user("card ****"), summary("s"), bot("damson"), user("elder"), after=token)
+    assert chat.hidden("4111 banana") == "banana"
+
+
+def test_a_list_that_never_had_a_token_does_not_join_the_chat_by_its_words(chat):
+    chat.send(user("apple"), bot("ok"), user("go on"), bot("banana"))
+    chat.send(user("go on"), bot("ok"), user("go on"), after=chat.miss(user("go on")))
+    assert chat.branch == ["go on", "ok", "go on"]
+
+
+def test_a_history_that_was_emptied_stays_so_though_a_summary_follows(chat):
+    emptied = Integration(__file__).chat("c", token=chat.send(*START))
+    emptied.began_empty(erase=True)
+    emptied.request([user("grape")], [user("grape")])
+    chat.send(summary("s"), user("kiwi"), after=emptied.token)
+    assert chat.branch == ["kiwi"] and chat.stored == 1
+
+
+def test_a_result_that_waits_for_its_first_recorded_request_may_have_been_cleared(chat):
+    token = chat.miss(*START, user("grape"), after=chat.send(*START))
+    held = [*START, user("grape"), call("1"), result("1", "[cleared]"), bot("hazel")]
+    recovered = Integration(chat.search).chat("c", token=token)
+    recovered.observe(held)
+    recovered.request([*held, user("kiwi")], [*held, user("kiwi")])
+    assert chat.branch[:7] == [*words(START), "grape"] and "recorded" in recovered.tool("walrus")
