@@ -255,6 +255,14 @@ def test_answering_the_first_prompt_again_erases_no_other_branch(store):
     assert chat.found("lighthouse", "windmill") == {"lighthouse"}
 
 
+def test_a_summary_on_the_first_run_of_an_older_chat_is_not_the_apps_system_message(store):
+    older = [ChatMessage(role=role, content=f"Some words of the {role}") for role in ("user", "assistant") * 2]
+    memory = summarising(*older, limit=1)
+    chat = chat_on(hosts.LlamaIndexRecorded, store, function_agent(), memory=memory)
+    chat.say("Take the road north", answer="Past the lighthouse")
+    assert "opening" not in str(memory.chat_store.store)
+
+
 def test_the_apps_own_system_message_is_not_a_summary(store):
     memory = summarising(ChatMessage(role="system", content="Be brief."), limit=50)
     chat = chat_on(hosts.LlamaIndexRecorded, store, function_agent(), memory=memory)

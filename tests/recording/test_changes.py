@@ -367,7 +367,10 @@ def test_a_message_that_a_hook_drops_does_not_take_a_later_ones_mask(chat):
 
 def test_to_vouch_for_a_message_that_is_stored_masked_does_not_undo_the_mask(chat):
     chat.send(user("apple"), bot("banana"), user("card 4111"), sent=(user("apple"), bot("banana"), user("card ****")))
-    chat.send(user("fig"), bot("grape"), user("card 4111"), bot("kiwi"), user("lemon"), sent=[user("lemon")])
+    token = chat.send(user("fig"), bot("grape"))
+    chat.send(
+        user("fig"), bot("grape"), user("card 4111"), bot("kiwi"), user("lemon"), sent=[user("lemon")], after=token
+    )
     assert chat.finds("card") and not chat.finds("4111")
 
 

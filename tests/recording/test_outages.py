@@ -97,3 +97,16 @@ def test_a_result_that_waits_for_its_first_recorded_request_may_have_been_cleare
     recovered.observe(held)
     recovered.request([*held, user("kiwi")], [*held, user("kiwi")])
     assert chat.branch[:7] == [*words(START), "grape"] and "recorded" in recovered.tool("walrus")
+
+
+def test_a_list_that_has_only_grown_is_no_window(chat):
+    token = chat.miss(*PAST[:3], after=chat.send(*PAST[:2]))
+    chat.send(PAST[0], bot("private"), *PAST[2:], after=token)
+    assert chat.branch == ["apple", "private", "cherry", "damson", "elder"]
+
+
+@pytest.mark.parametrize("trail", ["...", "a.b.0", "a.b.99999999999", "abc.abc.7", "."])
+def test_a_damaged_trail_says_nothing(chat, trail):
+    token = chat.miss(*PAST[2:], after=f"{chat.send(*PAST[:4])}~missed{trail}")
+    chat.send(*PAST[2:], after=token)
+    assert chat.hidden(FRUIT) == "apple banana"

@@ -403,6 +403,7 @@ def test_what_stands_before_a_known_summary_may_be_dropped_but_for_a_pinned_prom
 def test_a_summary_that_is_named_by_its_text_keeps_its_id(chat):
     chat.send(user("apple", "a"), bot("banana", "b"))
     chat.send(user("So far", "s1"), user("cherry", "c"), bot("damson", "d"), summary="So far")
+    chat.send(user("So far", "s1"), user("cherry", "c"), bot("damson", "d"), user("elder", "e"), summary="So far")
     chat.send(user("So far", "s2"), user("elder", "e"), summary="So far")
     chat.send(user("So far", "s1"), user("fig", "f"), summary="So far")
     assert chat.hidden(FRUIT) == "apple banana"

@@ -163,7 +163,7 @@ class Comparison:
 
     def _has_moved_on(self, old: range, said: list[str]) -> bool:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
-        if self.earlier.ends_exactly or self.pairing.went_on:
+        if self.earlier.ends_exactly or self.pairing.has_slid:
             return True
         # A token links a list that shares nothing. But a host that had a summary would still have one.
         is_linked = self.earlier.is_named and not old.start and all(slot.kind != SUMMARY for slot in self._slots)

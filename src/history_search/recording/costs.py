@@ -28,7 +28,7 @@ ODD = 1.8
 DELETION = 1.9
 NOTHING_SHARED = 2.6
 
-DOUBTFUL_CHANGE = 2.5
+DOUBTFUL_CHANGE = 3.3
 """After an outage, or with no token, the equal words after a changed message may well be a coincidence."""
 REPEATED_RESULT = 0.25
 """There too, all that a result gains, since a call that is repeated often has the same result."""
@@ -45,11 +45,11 @@ class ListCosts:
         new: Sequence[Hashable],
         *,
         is_bare: bool,
-        went_on: bool,
+        has_slid: bool,
     ) -> None:
         self._earlier, self._slots, self._items, self._old = earlier, earlier.slots, listing.held, old
         self._missed, self._compacted = listing.missed is not None, listing.compacted
-        self._is_bare, self._went_on = is_bare, went_on
+        self._is_bare, self._has_slid = is_bare, has_slid
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
         self._summaries = [at for at in summaries if new[at] not in old and not earlier.knows_summaries]
@@ -67,8 +67,13 @@ class ListCosts:
         replaced = sum(self._slots[place].seq > 0 for place in old[:unknown])
         is_masked = any(changes.has_mask(self._items[at].message) for at in new[:3])
         is_doubtful = self._missed or (self._is_bare and replaced > 0 and old.start > 0)
+        kinds = [self._items[at].kind for at in new]
+        is_in_place = len(old) == len(new) and kinds == [self._slots[place].kind for place in old]
+        if is_in_place and old.start and kinds and set(kinds) <= {CALL, RESULT}:  # They were cleared.
+            return EXPECTED
         each = DOUBTFUL_CHANGE if is_doubtful and not is_masked else 1
-        most = 6 if replaced or self._missed else 3  # A load may bring any number.
+        is_load = not (replaced or self._missed)
+        most = DOUBTFUL_CHANGE if is_load or is_in_place else 2 * DOUBTFUL_CHANGE  # A load or a mask may touch many.
         changed = min(each * unknown, most)
         if len(old) > unknown:
             return changed + self._lacking(old, new, has_summary=unknown < len(new))
@@ -98,11 +103,11 @@ class ListCosts:
         if new.start in self._summaries or is_after_pins:
             return EXPECTED
         opens_alike = old.start == new.start and self._slots[0].digest == self._items[0].digest
-        is_said_to_be_uncut = self._earlier.ends_exactly or (self._went_on and not opens_alike)
+        is_said_to_be_uncut = self._earlier.ends_exactly or (self._has_slid and not opens_alike)
         return self._cut(old, new) + (CUT if is_said_to_be_uncut and not is_pinned else 0)
 
     def _nothing_shared(self) -> float:
-        if self._went_on:
+        if self._has_slid:
             return WINDOW + EXPECTED
         if self._summaries:
             return WINDOW
@@ -114,7 +119,7 @@ class ListCosts:
         kind = self._items[new.start].kind if new else PROMPT
         if kind == PROMPT:
             is_answered = any(self._items[at].kind == ANSWER for at in new[:2])
-            return CUT + EXPECTED if is_answered and not self._went_on else CUT
+            return CUT + EXPECTED if is_answered and not self._has_slid else CUT
         if len(old) == 1 and self._slots[old.start].kind == kind:
             return CHANGED_END if self._earlier.is_named else CUT
         return CUT + UNSEEN_REQUEST

@@ -2,15 +2,20 @@
 
 A list that lacks the end of the last recorded one may have been edited, or its window may have passed that end. After
 an outage the two look alike. But each list in between was seen, and with no edit each held the end of the one before.
-So the token carries a trail: a few bits for the last messages of the first missed list, and for those of the latest.
+So the token carries a trail: a few bits for the last messages of the first missed list and for those of the latest, and
+the latest's length for as long as the lists have only grown.
 """
 
+import re
 from collections.abc import Sequence
 from textwrap import wrap
+from typing import NamedTuple
 
 from ..chat.messages import SUMMARY
 from .items import PROMPT
 from .lineup import Listed
+
+_TRAIL = re.compile(r"(\w+)\.(\w+)\.([1-9]\d{0,8}|)")
 
 _FIRST = 8
 """The messages of the first missed list, from its end, among which the end of the recorded list is looked for."""
@@ -19,23 +24,36 @@ _DIGITS = 3
 """For each message, in hex. That is too little to test a guess at its text against."""
 
 
+class Outage(NamedTuple):
+    """What the trail says of the lists between an earlier one and a new one."""
+
+    went_on: bool = False
+    """The chat has only gone on, with no edit or regeneration."""
+    has_slid: bool = False
+    """And messages have left the list meanwhile, so its window may have passed the earlier one."""
+
+
 def extended(trail: str | None, items: Sequence[Listed]) -> str:
     """The trail after one more missed list. It is empty from the first list that did not simply go on."""
     prints = _fingerprints(items)
+    end = "".join(_end(prints))
     if trail is None:
-        return f"{''.join(prints[-_FIRST:])}.{''.join(_end(prints))}"
-    first, _, end = trail.partition(".")
-    opens_with_last_prompt = bool(items) and items[0].kind == PROMPT and end.endswith(prints[0])
-    goes_on = opens_with_last_prompt or _holds(prints, wrap(end, _DIGITS))
-    return f"{first}.{''.join(_end(prints))}" if first and goes_on else ""
+        return f"{''.join(prints[-_FIRST:])}.{end}.{len(prints)}"
+    if not (match := _TRAIL.fullmatch(trail)) or not prints:
+        return ""
+    first, last_end, length = match.groups()
+    opens_with_last_prompt = items[0].kind == PROMPT and last_end.endswith(prints[0])
+    if not (opens_with_last_prompt or _holds(prints, wrap(last_end, _DIGITS))):
+        return ""
+    has_grown = length and last_end.endswith(prints[: int(length)][-1]) and len(prints) >= int(length)
+    return f"{first}.{end}.{len(prints) if has_grown else ''}"
 
 
-def went_on(trail: str | None, earlier: Sequence[Listed], items: Sequence[Listed]) -> bool:
-    """Whether the trail leads from the earlier list to this one."""
-    if not trail or not earlier:
-        return False
-    first = extended(trail, items).partition(".")[0]
-    return _holds(wrap(first, _DIGITS), _end(_fingerprints(earlier)))
+def since(earlier: Sequence[Listed], trail: str | None, items: Sequence[Listed]) -> Outage:
+    match = _TRAIL.fullmatch(extended(trail, items)) if trail and earlier else None
+    if not match or not _holds(wrap(match[1], _DIGITS), _end(_fingerprints(earlier))):
+        return Outage()
+    return Outage(went_on=True, has_slid=not match[3])
 
 
 def _fingerprints(messages: Sequence[Listed]) -> list[str]:

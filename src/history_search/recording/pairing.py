@@ -41,7 +41,7 @@ def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
 
 def _with_opening_pinned(earlier: Earlier, listing: Listing) -> Earlier:
     """If the window has passed the earlier list in an outage, what it still begins with is as good as pinned."""
-    if not outage.went_on(listing.missed, earlier.slots, listing.held):
+    if not outage.since(earlier.slots, listing.missed, listing.held).has_slid:
         return earlier
     if any(item.digest == earlier.slots[-1].digest for item in listing.held):
         return earlier
@@ -55,8 +55,7 @@ class Pairing:
         self.earlier, self.listing = earlier, listing
         self.missed = listing.missed is not None
         """Writes have failed since the earlier list."""
-        self.went_on = outage.went_on(listing.missed, earlier.slots, listing.held)
-        """And meanwhile the chat has only gone on, with no edit or regeneration."""
+        self.went_on, self.has_slid = outage.since(earlier.slots, listing.missed, listing.held)
         self._chat, self._items, self._slots = chat, listing.held, earlier.slots
         old_ids, new_ids = [slot.host_id for slot in self._slots], [item.host_id for item in self._items]
         has_summary_id = earlier.knows_summaries and any(item.host_id and item.kind == SUMMARY for item in self._items)
@@ -81,7 +80,7 @@ class Pairing:
                 self._slots = [slot._replace(host_id="") for slot in self._slots]
             self._slots = _in_held_forms(self._slots, set(new_digests))
             old, new = lineup.keys(self._slots, self._items)
-            costs = ListCosts(earlier, listing, old, new, is_bare=self.is_bare, went_on=self.went_on)
+            costs = ListCosts(earlier, listing, old, new, is_bare=self.is_bare, has_slid=self.has_slid)
             self.places = lineup.same(old, new, costs)
             self._pair_changed()
             if not self.went_on:
@@ -153,13 +152,18 @@ class Pairing:
         def is_version(at: int, place: int) -> bool:
             return _is_version(slots[place], messages[place], items[at])
 
-        if said and not self.is_placed and (not said[0] or items[said[0] - 1].kind == SUMMARY):
+        is_sure = not (self.missed or self.is_bare)  # Otherwise the list may hold turns that we never saw.
+        follows_pin = bool(said) and said[0] > 0 and items[said[0] - 1].kind != SUMMARY
+        if said and not self.is_placed and (is_sure or not follows_pin):
             # The list may begin anywhere. If its window has passed the earlier one, only a pinned message is left.
-            starts = [place for place in lacking if not self.went_on or slots[place].is_pinned or place == lacking[-1]]
+            starts = [place for place in lacking if not self.has_slid or slots[place].is_pinned or place == lacking[-1]]
             start = next((place for place in reversed(starts) if is_version(said[0], place)), None)
-            lacking = [] if start is None else lacking[lacking.index(start) :]
-        # One that shows it speaks for those before it too, unless the list may hold turns that we never saw.
-        if self.missed or self.is_bare:
+            if start is not None:
+                lacking = lacking[lacking.index(start) :]
+            elif not follows_pin:
+                lacking = []
+        # Where that is sure, one that shows it speaks for those before it too.
+        if not is_sure:
             lacking = lacking[:1]
         pairs = list(takewhile(lambda pair: _may_be(items[pair[0]], slots[pair[1]]), zip(said, lacking, strict=False)))
         while pairs and not is_version(*pairs[-1]):
