@@ -179,6 +179,15 @@ def test_the_reply_admits_what_a_history_provider_no_longer_loads(host):
     assert UNRECORDED in chat.say("What?", search("walrus")).replies[0]
 
 
+@pytest.mark.parametrize("lost", [0, 2])
+def test_the_reply_admits_that_the_history_lacks_the_start_of_the_last_run(host, lost):
+    chat = host.chat()
+    chat.say("Look it up", lookup("key", "The password is walrus"))
+    chat.edit(lambda messages: [messages[0], *messages[1 + lost :]])
+    chat.say("Thanks")
+    assert (UNRECORDED in chat.say("What?", search("narwhal")).replies[0]) == bool(lost)
+
+
 def test_a_deleted_message_takes_its_noted_text_along(host):
     host.agent = host.agent_with(middleware=[mask_copies])
     chat = host.chat()

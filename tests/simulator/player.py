@@ -187,7 +187,11 @@ class Player:
         oracle.host_holds([*held, Item("user", prompt)] if prompt else held, is_start=True)
         self.chat.go_on(self.host.run, prompt)
         assert len(self.chat.turn.requests) == len(calls) + 1, "the host did not play the whole turn"
-        oracle.host_holds(self.items(self.host.history(self.chat)))
+        saved = self.items(self.host.history(self.chat))
+        oracle.host_holds(saved)
+        if not self.kind.records:  # Read in place, what the framework failed to save is a gap, and must be admitted.
+            unsaved = markers_in(self.chat.turn.requests[-1].items) - markers_in(saved)
+            oracle.branch.gaps |= unsaved & set(oracle.branch.owed)
         self.turns_down = max(self.turns_down - 1, 0)
         if "restore" not in self.kind.cannot:
             self.past.append(self.save())

@@ -19,6 +19,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMappi
 from dataclasses import fields, replace
 from functools import lru_cache
 from hashlib import sha256
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from .. import Attachment, Branch, HistorySearch, InvalidInput, Message, SearchTool, Source, Text, ToolCall, ToolResult
@@ -32,8 +33,8 @@ logger = logging.getLogger("history_search")
 MASK_PREFIX = "history_search_masked_"
 """Release 1.1 noted only masks, under this and another digest. Such entries still hold, if they are among the notes."""
 
-START, _LAST_SEARCH, _RECALLED = "start", "last_search", "recalled:"
-"""The other notes: how the chat began, the view of the last response that searched, and each prompt's quotes."""
+START, _LAST_RUN, _LAST_SEARCH, _RECALLED = "start", "last_run", "last_search", "recalled:"
+"""The other notes: how the chat began, the last run's parts, the view of the last search, and each prompt's quotes."""
 
 _DIGEST_CHARS = 12
 """48 bits: two parts of a chat of 100,000 share a digest in one such chat of 50,000."""
@@ -132,6 +133,10 @@ class InPlaceChat:
             del self._notes[key]  # What the host erased, we erase.
         goes_on = START in self._notes and len(originals) > 1 and any(key in self._notes for key in digests)
         self.has_gap = goes_on and self._notes[START] != digests[0]
+        if run := self._notes.pop(_LAST_RUN, None):
+            prompt, first, *rest = run
+            following = [later for earlier, later in pairwise(digests) if earlier == prompt]
+            self.has_gap |= first not in following and any(each in rest for each in following[-1:])
         self._notes[START] = digests[0] if digests and not self.has_gap else ""
 
     def request(self, held: Sequence[Message], sent: Sequence[Message], *, vouched: bool) -> dict[int, str]:
@@ -151,6 +156,11 @@ class InPlaceChat:
     def saved_as(self, saved: Message, held: Message) -> None:
         """For a message that was known only in the form `held` while the run lasted, and that the host saves raw."""
         self._note_change(saved, self._got(held), set(), is_late=False)
+
+    def end(self, prompt: Message, wrote: Sequence[Message]) -> None:
+        """For a host that may fail to save the start of a run. The next `begin` then finds the gap."""
+        if (asked := _digests([prompt])) and (said := _digests(wrote)):
+            self._notes[_LAST_RUN] = [asked[-1], *said]
 
     def _note_request(
         self, held: Sequence[Message], sent: Sequence[Message], vouched: bool

@@ -85,7 +85,7 @@ class HistorySearchProvider(host.ContextProvider):
     ) -> None:
         run = context.metadata.get(self.source_id)
         if run and context.response:
-            run.note_saved_results(_read(context.response.messages))
+            run.note_saved(_read(context.response.messages))
 
 
 def _default_chat_id(session: AgentSession) -> str:
@@ -208,8 +208,11 @@ class _Run(host.ChatMiddleware):
         self._response = _read(response.messages)
         self._chat.response(self._response)
 
-    def note_saved_results(self, saved: Sequence[Message]) -> None:
+    def note_saved(self, saved: Sequence[Message]) -> None:
         """The history gets the run's results raw. Until now they were seen only after the app's middleware."""
+        # A history takes a run for a replay, and skips its start, if the ids that compaction makes up are the same.
+        if prompts := [message for message in self._held if message.role == "user"]:
+            self._chat.end(prompts[-1], saved)
         results = list(self._results)
         for message in saved:
             call_ids = _answered(message)
