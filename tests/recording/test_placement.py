@@ -415,3 +415,11 @@ def test_an_id_leads_back_to_its_tab_though_the_last_one_begins_with_the_same_pi
     chat.send(*held[:2], user("fig", "fig"))
     chat.send(held[0], held[4])
     assert chat.hidden(FRUIT) == "banana cherry damson"
+
+
+def test_an_edit_after_the_first_answer_keeps_the_prompt_that_a_window_hid(chat):
+    held = [(bot if at % 2 else user)(text, text) for at, text in enumerate(words(PAST))]
+    chat.send(*held[:3])
+    chat.send(*held[1:3])
+    chat.send(held[1], user("fig", "fig"))
+    assert chat.hidden(FRUIT) == "apple"

@@ -102,6 +102,8 @@ class ListCosts:
         is_after_pins = bool(self._summaries) and (is_pinned or keeps_only_prompts(self._items, self._summaries))
         if new.start in self._summaries or is_after_pins:
             return EXPECTED
+        if is_pinned and self._has_slid:
+            return WINDOW
         opens_alike = old.start == new.start and self._slots[0].digest == self._items[0].digest
         is_said_to_be_uncut = self._earlier.ends_exactly or (self._has_slid and not opens_alike)
         return self._cut(old, new) + (CUT if is_said_to_be_uncut and not is_pinned else 0)
@@ -112,7 +114,7 @@ class ListCosts:
         if self._summaries:
             return WINDOW
         # After an edit in an outage, any pair shows less than none, with which the whole earlier list would stay.
-        return NOTHING_SHARED + 1 if self._missed else NOTHING_SHARED
+        return 2 * NOTHING_SHARED if self._missed else NOTHING_SHARED
 
     def _cut(self, old: range, new: range) -> float:
         """For a list that lacks the earlier one's end."""
