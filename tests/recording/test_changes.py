@@ -380,3 +380,15 @@ def test_a_change_that_is_seen_again_under_an_older_token_keeps_its_new_version(
     chat.send(*changed, after=token)
     chat.send(*REST, after=chat.send(*changed, after=token))
     assert chat.hidden("1111 2222") == "2222"
+
+
+def test_a_host_may_go_on_to_hold_what_its_hook_has_cut(chat):
+    whole, cut = ((user("apple"), bot(text), user("cherry")) for text in (ORIGINAL, ORIGINAL[:24]))
+    chat.send(*cut, *REST, after=chat.send(*whole, sent=cut, after=chat.send(*whole)))
+    assert chat.finds("1111")
+
+
+def test_a_regeneration_after_a_change_of_the_oldest_answer_held(chat):
+    token = chat.send(*PAST[1:4], after=chat.send(*PAST[:4]))
+    chat.send(bot("fig"), PAST[2], after=token)
+    assert chat.branch == ["apple", "fig", "cherry"]

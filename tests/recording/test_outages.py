@@ -110,3 +110,9 @@ def test_a_damaged_trail_says_nothing(chat, trail):
     token = chat.miss(*PAST[2:], after=f"{chat.send(*PAST[:4])}~missed{trail}")
     chat.send(*PAST[2:], after=token)
     assert chat.hidden(FRUIT) == "apple banana"
+
+
+def test_a_regeneration_under_a_new_notice_is_no_compaction(chat):
+    token = chat.miss(summary("1 cleared"), *PAST[:3], after=chat.send(summary("1 cleared"), *PAST[:4]))
+    chat.send(summary("2 cleared"), *PAST[:3], call("1"), result("1", "fig"), after=token)
+    assert chat.branch == ["apple", "banana", "cherry", "call", "fig"]

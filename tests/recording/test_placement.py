@@ -388,9 +388,10 @@ def test_a_list_from_before_a_summary_abandons_all_that_it_stood_for(chat):
     assert chat.branch == ["fig"]
 
 
-def test_a_prompt_that_a_summary_kept_may_be_deleted(chat):
+@pytest.mark.parametrize("stays", [2, 4])
+def test_a_prompt_that_a_summary_kept_may_be_deleted(chat, stays):
     token = chat.send(PAST[0], PAST[2], PAST[4], summary("s"), after=chat.send(*PAST))
-    chat.send(PAST[0], PAST[2], summary("s"), user("fig"), after=token)
+    chat.send(PAST[0], PAST[stays], summary("s"), user("fig"), after=token)
     assert chat.hidden(FRUIT) == "banana damson"
 
 

@@ -34,7 +34,7 @@ ARRIVED_SHORT = "a text that came in an outage and was shortened before its end 
 WORDS_AGAIN = "no ids: a window that passed the list in an outage, and repeats its words / an edit after those words"
 OTHER_LIFE = "no token: a session that was emptied or restored unseen / a window that passed in an outage"
 ALL_CHANGED = "no ids: every message that stays was changed / a window that has passed the list"
-LIKE_A_PLACEHOLDER = "no token: a tab has the original of what was first seen cleared / a new placeholder"
+LIKE_A_PLACEHOLDER = "a short result in the place of a placeholder / another placeholder"
 ERASED_ELSEWHERE = "a new version of a message that another tab erased / a copy of a forgotten one"
 PIN_EDITED = "a pinned prompt was changed, and all that the list held after it was cut / an edit of that prompt"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
@@ -275,6 +275,9 @@ class Oracle:
         if branch.began_empty and self.kind.erases_emptied:
             self.erase({marker for marker in self.message_of if self.place[marker] < branch.began_empty})
             self._known = {anchor for anchor in self._known if self.place[anchor] >= branch.began_empty}
+        if branch.missed_lists:  # A new version that changed again before any list of it was recorded.
+            texts = {item.text for item in items}
+            branch.may_show |= {marker: UNSEEN for marker, text in branch.replaced.items() if text not in texts}
         shares_nothing = not any(item in items for item in branch.recorded_list or ())
         if branch.missed_compaction or (branch.missed_lists and shares_nothing):
             self._unseen_edits(items)
@@ -326,8 +329,7 @@ class Oracle:
         ordinary = [item for item in items if item.text not in branch.opening]
         earliest = min((self.place[marker] for marker in markers_in(ordinary) & self._known), default=None)
         for marker in branch.discarded:
-            is_changed_again = marker in branch.replaced and all(it.text != branch.replaced[marker] for it in items)
-            if earliest is None or earliest > self.place[marker] or is_changed_again:
+            if earliest is None or earliest > self.place[marker]:
                 branch.may_show[marker] = UNSEEN
         branch.may_hide_gap |= dict.fromkeys(branch.gaps & set(branch.rewritten), UNSEEN)
 

@@ -12,7 +12,7 @@ from history_search import open_store
 from history_search.testing import NAME, REPLY_TAG, Item, Turn, lookup, new_id, search
 
 from . import texts
-from .oracle import Oracle, is_prompt, is_summary, markers_in, spoken
+from .oracle import LIKE_A_PLACEHOLDER, Oracle, is_prompt, is_summary, markers_in, spoken
 from .script import Say, described
 from .texts import QUERY, markers
 
@@ -406,6 +406,8 @@ class Player:
         old, new = self.replacement(item, rng, in_request=False)
         self.oracle.replace(min(markers(old)), item.text, self.rewrite(item, old, new))
         self.arrive(new, rng)
+        if item.kind == "result" and any(rule.old == item.text for rule in self.tab.rules):  # It came withheld.
+            self.oracle.branch.may_miss |= dict.fromkeys(markers(new), LIKE_A_PLACEHOLDER)
         return True
 
     def shorten(self, rng):

@@ -77,7 +77,7 @@ class Comparison:
         """Whether only what a host may pin stands before this stretch."""
         if not old.start or self._slots[old.start - 1].kind == SUMMARY:
             return True
-        if self._slots[old.stop].kind == SUMMARY and all(self._slots[place].kind == PROMPT for place in old):
+        if is_among_kept_prompts(self._slots, old.start, [at for at in self._known_summaries if at >= old.stop]):
             return False  # No window takes the prompts that a known summary has kept before it.
         lacks_a_turn = any(self._slots[place].kind == PROMPT for place in old)
         pins_first_prompt = old.start == 1 and self._slots[0].kind == PROMPT and lacks_a_turn
@@ -201,6 +201,11 @@ class Comparison:
         stored = [slot for slot in self._slots if slot.seq]
         is_whole = len(stored) == self.depth and not self.earlier.optional
         return is_whole and not all(slot.is_sent for slot in stored)
+
+    @cached_property
+    def _known_summaries(self) -> list[int]:
+        """Their places in the earlier list."""
+        return [place for place in self.pairing.places if place is not None and self._slots[place].kind == SUMMARY]
 
     @cached_property
     def _opening(self) -> int:

@@ -33,6 +33,9 @@ DOUBTFUL_CHANGE = 3.3
 REPEATED_RESULT = 0.25
 """There too, all that a result gains, since a call that is repeated often has the same result."""
 
+_LOOKED_AT = 8
+"""Messages of a stretch, so that a long one takes no more time than a short one."""
+
 
 class ListCosts:
     """`old` and `new` are the keys of the two lists."""
@@ -47,7 +50,8 @@ class ListCosts:
         is_bare: bool,
         has_slid: bool,
     ) -> None:
-        self._earlier, self._slots, self._items, self._old = earlier, earlier.slots, listing.held, old
+        self._earlier, self._slots, self._items = earlier, earlier.slots, listing.held
+        self._old, self._new = old, new
         self._missed, self._compacted = listing.missed is not None, listing.compacted
         self._is_bare, self._has_slid = is_bare, has_slid
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
@@ -64,11 +68,11 @@ class ListCosts:
         if self._takes_new_prompt_for_old(old, new) or self._is_plain_edit(old, new):
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
-        replaced = sum(self._slots[place].seq > 0 for place in old[:unknown])
+        replaced = sum(self._slots[place].seq > 0 for place in old[: min(unknown, _LOOKED_AT)])
         is_masked = any(changes.has_mask(self._items[at].message) for at in new[:3])
         is_doubtful = self._missed or (self._is_bare and replaced > 0 and old.start > 0)
-        kinds = [self._items[at].kind for at in new]
-        is_in_place = len(old) == len(new) and kinds == [self._slots[place].kind for place in old]
+        kinds = [self._items[at].kind for at in new[:_LOOKED_AT]] if len(old) == len(new) else None
+        is_in_place = kinds == [self._slots[place].kind for place in old[:_LOOKED_AT]]
         if is_in_place and old.start and kinds and set(kinds) <= {CALL, RESULT}:  # They were cleared.
             return EXPECTED
         each = DOUBTFUL_CHANGE if is_doubtful and not is_masked else 1
@@ -78,7 +82,7 @@ class ListCosts:
         if len(old) > unknown:
             return changed + self._lacking(old, new, has_summary=unknown < len(new))
         has_nothing_new = old == new and len(self._slots) == len(self._items) and not is_masked
-        return changed + ANY + (ODD if has_nothing_new or 0 < replaced < unknown else 0)
+        return changed + ANY + (ODD if has_nothing_new or 0 < replaced < min(unknown, _LOOKED_AT) else 0)
 
     def _lacking(self, old: range, new: range, *, has_summary: bool) -> float:
         """For a stretch in which the list has fewer messages than the earlier one had."""
@@ -86,7 +90,8 @@ class ListCosts:
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self._summaries)
         if self._compacted or is_summarised or (self._summaries and is_start):
             return EXPECTED
-        held = [slot for slot in self._slots[old.start : old.stop] if slot.position not in self._earlier.optional]
+        slots = (self._slots[place] for place in lineup.near_ends(old))
+        held = [slot for slot in slots if slot.position not in self._earlier.optional]
         if all(slot.kind not in (PROMPT, ANSWER) for slot in held):
             return DROPPED_CALLS if held and not is_start else EXPECTED
         if is_start:
@@ -98,6 +103,8 @@ class ListCosts:
             return self._nothing_shared()
         if not old:
             return 0
+        if self._missed and not self._has_slid and new and self._old[old.start] == self._new[new.start]:
+            return inf  # Nothing speaks for a window, so equal words in their old place are the old message.
         is_pinned = self._slots[old.start - 1].is_pinned
         is_after_pins = bool(self._summaries) and (is_pinned or keeps_only_prompts(self._items, self._summaries))
         if new.start in self._summaries or is_after_pins:
@@ -140,7 +147,7 @@ class ListCosts:
             return False
         is_in_place = len(old) == len(new) and not any(at in new for at in self._summaries)
         if new and self._items[new[-1]].kind == ANSWER:
-            return not (is_in_place and old.start)
+            return not (is_in_place and (old.start or self._slots[-1].kind == ANSWER))
         is_edit = bool(old) and old.start > 0 and not new and self._slots[old.start].kind == PROMPT
         return not is_in_place and (old.stop < len(self._slots) - 1 or is_edit)
 
@@ -150,7 +157,7 @@ def keeps_only_prompts(items: Sequence[Item], summaries: Sequence[int]) -> bool:
     return summaries[-1] > 0 and is_among_kept_prompts(items, 0, summaries[-1:])
 
 
-def is_among_kept_prompts(items: Sequence[Item], at: int, summaries: Sequence[int]) -> bool:
-    """Whether only prompts stand between this index and a new summary. Hosts keep some on either side of one."""
+def is_among_kept_prompts(items: Sequence[lineup.Listed], at: int, summaries: Sequence[int]) -> bool:
+    """Whether only prompts stand between this index and one of these summaries. Hosts keep some around one."""
     near = (range(min(at, summary + 1), max(at, summary)) for summary in summaries)
     return any(all(items[each].kind in (PROMPT, SUMMARY) for each in between) for between in near)

@@ -185,7 +185,9 @@ class Writer:
             return self._changed(at, slot._replace(seq=versions[0], digest=item.digest))
         shown = (form or item).message
         # The hooks may still give the very form that is stored, whatever the host holds now.
-        is_new = item.digest not in (slot.digest, row.digest) and part_keys(shown) != part_keys(stored)
+        is_new = item.digest not in (slot.digest, slot.sent_digest, row.digest) and part_keys(shown) != part_keys(
+            stored
+        )
         held = changes.after_change(stored, item.message, in_request=False) if is_new else stored
         version, is_erased = stored, held is not stored
         if is_erased:
