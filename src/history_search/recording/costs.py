@@ -5,6 +5,7 @@ of equal messages gains 1.5, or 1 if the earlier list repeats those words, and a
 """
 
 from collections.abc import Hashable, Sequence
+from functools import cache
 from math import inf
 
 from ..chat.messages import SUMMARY
@@ -53,6 +54,7 @@ class ListCosts:
         self._earlier, self._slots, self._items = earlier, earlier.slots, listing.held
         self._old, self._new = old, new
         self._missed, self._compacted = listing.missed is not None, listing.compacted
+        self._has_mask = cache(lambda at: changes.has_mask(listing.held[at].message))
         self._is_bare, self._has_slid = is_bare, has_slid
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
@@ -69,7 +71,7 @@ class ListCosts:
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
         replaced = sum(self._slots[place].seq > 0 for place in old[: min(unknown, _LOOKED_AT)])
-        is_masked = any(changes.has_mask(self._items[at].message) for at in new[:3])
+        is_masked = any(map(self._has_mask, new[:3]))
         is_doubtful = self._missed or (self._is_bare and replaced > 0 and old.start > 0)
         kinds = [self._items[at].kind for at in new[:_LOOKED_AT]] if len(old) == len(new) else None
         is_in_place = kinds == [self._slots[place].kind for place in old[:_LOOKED_AT]]
