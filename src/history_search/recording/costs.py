@@ -6,6 +6,7 @@ of equal messages gains 1.5, or 1 if the earlier list repeats those words, and a
 
 from collections.abc import Hashable, Sequence
 from functools import cache
+from itertools import chain
 from math import inf
 
 from ..chat.messages import SUMMARY
@@ -74,7 +75,7 @@ class ListCosts:
         is_masked = any(map(self._has_mask, new[:3]))
         is_doubtful = self._missed or (self._is_bare and replaced > 0 and old.start > 0)
         kinds = [self._items[at].kind for at in new[:_LOOKED_AT]] if len(old) == len(new) else None
-        is_in_place = kinds == [self._slots[place].kind for place in old[:_LOOKED_AT]]
+        is_in_place = kinds is not None and kinds == [self._slots[place].kind for place in old[:_LOOKED_AT]]
         if is_in_place and old.start and kinds and set(kinds) <= {CALL, RESULT}:  # They were cleared.
             return EXPECTED
         each = DOUBTFUL_CHANGE if is_doubtful and not is_masked else 1
@@ -92,10 +93,12 @@ class ListCosts:
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self._summaries)
         if self._compacted or is_summarised or (self._summaries and is_start):
             return EXPECTED
-        slots = (self._slots[place] for place in lineup.near_ends(old))
-        held = [slot for slot in slots if slot.position not in self._earlier.optional]
-        if all(slot.kind not in (PROMPT, ANSWER) for slot in held):
-            return DROPPED_CALLS if held and not is_start else EXPECTED
+        held = (self._slots[place] for place in old if self._slots[place].position not in self._earlier.optional)
+        first = next(held, None)
+        if first is None:
+            return EXPECTED
+        if all(slot.kind not in (PROMPT, ANSWER) for slot in chain([first], held)):
+            return EXPECTED if is_start else DROPPED_CALLS
         if is_start:
             return WINDOW if self._earlier.is_window_at(old.start) else FIRST_PIN
         return 2 * DELETION if self._missed else DELETION
