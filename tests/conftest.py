@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 from uuid import uuid4
@@ -26,6 +27,10 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return _no_skips_in_ci((yield))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection searches all seven frameworks for garbage.
 
 
 def _no_skips_in_ci(report):

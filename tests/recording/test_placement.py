@@ -424,3 +424,9 @@ def test_an_edit_after_the_first_answer_keeps_the_prompt_that_a_window_hid(chat)
     chat.send(*held[1:3])
     chat.send(held[1], user("fig", "fig"))
     assert chat.hidden(FRUIT) == "apple"
+
+
+def test_a_host_that_hid_only_in_requests_may_begin_to_slide_its_own_list(chat):
+    token = chat.send(*PAST[:3], sent=PAST[2:3], after=chat.send(*PAST[:2]))
+    chat.send(call("1"), result("1", "fig"), after=token)
+    assert chat.hidden(FRUIT) == "apple banana cherry"

@@ -67,7 +67,7 @@ def test_a_writer_killed_at_any_moment_leaves_each_append_whole_or_absent(shared
     assert set(acknowledged) <= set(appends)
 
 
-def test_a_store_opened_before_a_fork_serves_the_children_and_the_parent(shared_address, request):
+def test_a_store_opened_before_a_fork_serves_the_children_and_the_parent(shared_address):
     def work(worker):
         for number in range(5):
             store.append("c", said(f"{worker}-{number}"))
@@ -75,8 +75,6 @@ def test_a_store_opened_before_a_fork_serves_the_children_and_the_parent(shared_
         store.close()
         gc.collect()
 
-    gc.freeze()  # Or each collection would walk all that the other tests have imported.
-    request.addfinalizer(gc.unfreeze)
     with open_store(shared_address) as store:
         hide(store, "walrus")
         search = HistorySearch(store)

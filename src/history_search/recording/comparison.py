@@ -170,10 +170,12 @@ class Comparison:
         is_linked = self.earlier.is_named and not old.start and all(slot.kind != SUMMARY for slot in self._slots)
         if self._missed:
             return is_linked
-        if self._hides_in_requests_only or not (is_linked or _is_next_turn(self._slots[-1], said)):
+        if not (is_linked or _is_next_turn(self._slots[-1], said)):
             return False
         if self._answers_last_request(said):
             return True
+        if self._hides_in_requests_only:
+            return False
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
         has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop
         return self.earlier.is_window_at(old.start) and not is_edit and not has_only_grown
