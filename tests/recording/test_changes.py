@@ -392,3 +392,9 @@ def test_a_regeneration_after_a_change_of_the_oldest_answer_held(chat):
     token = chat.send(*PAST[1:4], after=chat.send(*PAST[:4]))
     chat.send(bot("fig"), PAST[2], after=token)
     assert chat.branch == ["apple", "fig", "cherry"]
+
+
+def test_what_takes_the_place_of_a_withheld_prompt_is_not_vouched_for(chat):
+    chat.send(*PAST[:2], user("Ann has a walrus"), bot("fig"), sent=(user("(private)"), bot("fig")))
+    chat.send(*PAST[:2], user("Someone has a walrus"), bot("fig"), user("grape"), sent=[user("grape")])
+    assert not chat.finds("walrus")

@@ -154,6 +154,11 @@ class Writer:
 
     @cached_property
     def _vouched(self) -> range:
+        # Where a message that a hook had changed is abandoned, what stands in its place may be that one, unmasked.
+        slots = self._comparison.earlier.slots
+        has_lost_a_mask = any(slot.sent_digest and slot.position >= self._comparison.depth for slot in slots)
+        if has_lost_a_mask and self._listing.vouches == "earlier":
+            return range(0)
         return sending.vouched(self._listing, self._old, self.forms)
 
     @cached_property
