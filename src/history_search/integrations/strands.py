@@ -264,11 +264,8 @@ class _Run:
     async def record_request(self) -> None:
         sent, failed, self._sent, self._failed = self._sent, self._failed, None, None
         held = self._agent.messages
-        # Strands clears results in place, and that would cover a mask that the app has made since the last run.
-        at_start, self._at_start = self._at_start, []
-        now = {message.get("tracking_id"): message for message in self._held()}
-        if any(now.get(old.get("tracking_id"), old)["content"] != old["content"] for old in at_start):
-            await self._observe(at_start)
+        if self._at_start:
+            await self._record_start()
         if sent and self._is_redacted:
             prompt = next(message for message in reversed(held) if message["role"] == "user")
             sent[_places(held, sent).get(prompt.get("tracking_id"), -1)] = prompt
@@ -280,6 +277,13 @@ class _Run:
             await self._request(self._held(), sent)
         await self.record_compaction()
         self._keep()
+
+    async def _record_start(self) -> None:
+        """Strands clears results in place, and that would cover a mask that the app has made since the last run."""
+        at_start, self._at_start = self._at_start, []
+        now = {message.get("tracking_id"): message for message in self._held()}
+        if any(now.get(old.get("tracking_id"), old)["content"] != old["content"] for old in at_start):
+            await self._observe(at_start)
 
     async def _request(self, held: Sequence[Message], sent: Sequence[Message]) -> None:
         await self.chat.arequest(_by_block(held), _sent_by_block(sent, held), compacted=self._was_compacted)

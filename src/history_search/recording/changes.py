@@ -20,8 +20,8 @@ _MASK = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-ALIKE = 0.5
-"""The `likeness` from which a message is taken for a version of another."""
+_ALIKE = 0.5
+"""The least `likeness` of two messages that have any."""
 
 _LONG_STRETCH = 60
 """Characters. Less than this may be a single value, such as a key or an address, that was masked."""
@@ -131,7 +131,7 @@ def likeness(old: Message, new: Message) -> float:
         or start >= _LEAST_KEPT
         or 2 * end >= max(len(old_text), len(new_text), 2 * _LEAST_KEPT)
     )
-    return ALIKE + 0.1 * shared / max(counts) + 0.3 * (start + end) / max(len(new_text), 1) if is_alike else 0.0
+    return _ALIKE + 0.1 * shared / max(counts) + 0.3 * (start + end) / max(len(new_text), 1) if is_alike else 0.0
 
 
 def _shared_ends(one: str, other: str) -> tuple[int, int]:
@@ -193,9 +193,8 @@ def _is_part_shortened(old: PartKey, new: PartKey | None, in_request: bool) -> b
         return is_long_stretch and is_note and not _has_two_changes(cut, note)
     if len(note) > max(_SHORT_NOTE, len(cut) // 2):
         return False
-    is_placeholder = (
-        len(re.findall(r"\w+", _value(new))) - len(re.findall(r"\w+", note)) < 3
-    )  # That may quote what it likes.
+    kept_words = len(re.findall(r"\w+", _value(new))) - len(re.findall(r"\w+", note))
+    is_placeholder = kept_words < 3  # That may quote what it likes.
     if not is_placeholder and _has_two_changes(cut, note):
         return False
     # A short result that keeps its label has lost a value, unless it was simply cut off: "Card: ####".

@@ -126,9 +126,9 @@ class Comparison:
                 self.depth = 0
         elif not kept[-1].is_pinned:
             # Not simply the last one's place: a message that was first sent late is stored after later ones.
-            self.depth = min(self.depth, max(slot.position + bool(slot.seq) for slot in self.pairing.old if slot))
+            self.depth = min(self.depth, max(slot.next_position for slot in self.pairing.old if slot))
         elif self._is_back_at_start(kept[-1], said):
-            self.depth = min(self.depth, kept[-1].position + bool(kept[-1].seq))
+            self.depth = min(self.depth, kept[-1].next_position)
             if self._is_unknown_tab(said):  # Then only what it holds in a row from the chat's start is sure.
                 self.depth = min(self.depth, sum(slot.seq > 0 and slot.position < len(kept) for slot in kept))
                 self.gap = self.gap or "untracked"

@@ -236,5 +236,5 @@ def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
             return True
     if changes.is_masked(stored, item.message) or changes.is_nearly_same(stored, item.message):
         return True
-    is_alike = item.kind != RESULT and changes.likeness(stored, item.message) >= changes.ALIKE
+    is_alike = item.kind != RESULT and changes.likeness(stored, item.message) > 0
     return is_alike and changes.after_change(stored, item.message) is stored

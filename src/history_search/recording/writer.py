@@ -254,7 +254,7 @@ class Writer:
         if old and not self._is_reloaded:
             return old._replace(host_id=slot.host_id, digest=slot.digest, position=min(old.position, self._length))
         before = slots[at - 1] if at else None
-        position = before.position + bool(before.seq) if before else 0
+        position = before.next_position if before else 0
         if self._is_hosts_own(at):
             seen = 0 if view.follows_all_before_it(self._comparison, at) else ALL_PARTS
             return slot._replace(kind=SUMMARY, position=position, is_pinned=True, seen=seen)

@@ -50,6 +50,11 @@ class Slot(NamedTuple):
     rewrites: int = 0
     """How often the host has replaced it."""
 
+    @property
+    def next_position(self) -> int:
+        """Of the first stored message that may follow it."""
+        return self.position + bool(self.seq)
+
 
 class TurnRow(NamedTuple):
     number: int
