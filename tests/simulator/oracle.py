@@ -37,6 +37,7 @@ ALL_CHANGED = "no ids: every message that stays was changed / a window that has 
 LIKE_A_PLACEHOLDER = "a short result in the place of a placeholder / another placeholder"
 ERASED_ELSEWHERE = "a new version of a message that another tab erased / a copy of a forgotten one"
 PIN_EDITED = "a pinned prompt was changed, and all that the list held after it was cut / an edit of that prompt"
+LONE_PROMPT = "no token: a session that was refilled with one prompt / emptied, and the same words typed"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
 
 
@@ -65,6 +66,16 @@ def _shared(old, new):
     return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
+def _kept_prompts(old, new):
+    old, new = _without_summaries(old), _without_summaries(new)
+    prompts = list(itertools.takewhile(is_prompt, new))
+    if prompts and prompts[-1] not in old[:-1]:
+        prompts.pop()  # The request's own.
+    elif any(pair == tuple(new[len(prompts) - 1 :][:2]) for pair in itertools.pairwise(old)):
+        prompts = prompts[:-1]  # It begins the tail.
+    return prompts
+
+
 @dataclass
 class Branch:
     """What is true of one tab. It is saved and restored with the host's own state."""
@@ -88,6 +99,8 @@ class Branch:
     """Both are {marker: when}: the library first saw the model get it, or saw a request mask it."""
     opening: set = field(default_factory=set)
     """The texts of the first exchange that the library saw."""
+    kept_prompts: list = field(default_factory=list)
+    """What the last compaction left in front of a stretch that it took."""
     lost_its_start: bool = False
     last_list: list = field(default_factory=list)
     recorded_list: list | None = None
@@ -198,7 +211,7 @@ class Oracle:
         self.discard(these)
         texts = [item for item in spoken(before) if item.kind in ("user", "assistant") and not is_summary(item)]
         is_first_exchange = (branch.recorded_list is None or branch.lost_its_start) and sum(map(is_prompt, texts)) <= 1
-        is_pin = self.setup.pin and len(texts) == 1
+        is_pin = (self.setup.pin and len(texts) == 1) or all(item in branch.kept_prompts for item in texts)
         if self.kind.records and (is_first_exchange or is_pin or all(item.text in branch.opening for item in texts)):
             branch.may_show |= dict.fromkeys(branch.discarded | these, LIKE_A_WINDOW)
             branch.lost_its_start |= not texts
@@ -311,6 +324,8 @@ class Oracle:
         if branch.missed_lists:
             self._placed_with |= dict.fromkeys(anchors - self._known, branch.copy())
         self._known |= anchors
+        if any(is_summary(item) and item not in (branch.recorded_list or ()) for item in items):
+            branch.kept_prompts = _kept_prompts(branch.recorded_list or [], items)
         self._last_recorded, self._last_list = branch.allowed | set(branch.may_show), items
         branch.last_list = branch.recorded_list = items
         branch.discarded, branch.dropped_calls, branch.replaced = set(), set(), {}
@@ -408,6 +423,8 @@ class Oracle:
             for anchor in self._anchors(items) & set(self._placed_with):  # This list follows that one, right or wrong.
                 branch.may_show |= self._placed_with[anchor].may_show
                 branch.may_miss |= self._placed_with[anchor].may_miss
+        if self.kind.erases_emptied and not self.kind.has_token and len(items) == 1 and branch.has_jumped:
+            self._may_miss_anywhere |= dict.fromkeys(set(self.message_of) - markers_in(items), LONE_PROMPT)
         knows_its_line = self.kind.has_ids or self.kind.erases_emptied  # In a session, the last turn serves.
         if knows_its_line and not (branch.has_jumped or branch.missed_lists):
             return
@@ -415,7 +432,11 @@ class Oracle:
         later = {marker for marker in {*branch.owed, *branch.gaps} if self.place[marker] > last_known}
         branch.may_miss |= dict.fromkeys(later - markers_in(items), OTHER_ORIGIN)
         if branch.has_jumped:
-            self._may_miss_anywhere |= dict.fromkeys(self._rewritten_elsewhere(), OTHER_TAB)
+            rewritten = self._rewritten_elsewhere()
+            self._may_miss_anywhere |= dict.fromkeys(rewritten, OTHER_TAB)
+            # If the list no longer holds the message, nothing says which tab's version it had.
+            absent = {marker for marker in rewritten if not self.message_of[marker] & markers_in(items)}
+            branch.may_show |= dict.fromkeys(absent, OTHER_TAB)
         ordinary = [item for item in items if item.text not in branch.opening] if branch.opening else items[1:]
         is_placed = self._anchors(ordinary) & self._known
         summaries = {item.text for item in items if is_summary(item)}

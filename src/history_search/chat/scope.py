@@ -160,4 +160,4 @@ class Token(NamedTuple):
         return name + "~empty" * self.began_empty + "~erase" * self.erases + missed
 
 
-_TOKEN = re.compile(r"(.*?)(?:(~empty)(~erase)?)?(?:~missed([0-9a-f.]*))?", re.DOTALL)
+_TOKEN = re.compile(r"(.*?)(?:(~empty)(~erase)?)?(?:~missed([0-9a-zA-Z.]*))?", re.DOTALL)

@@ -1,7 +1,7 @@
 """Pydantic AI: one capability adds the tool, the instructions and the recording.
 
 The capability stands last, and wraps the model, so it sees each request after every hook and compaction. Its token is
-kept in the metadata of responses and summaries, which survives JSON and the Vercel AI adapter and reaches no model.
+kept in the metadata of messages and summaries, which survives JSON and the Vercel AI adapter and reaches no model.
 """
 
 from __future__ import annotations
@@ -181,8 +181,11 @@ class HistorySearchCapability(AbstractCapability[Any]):
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
         run, history = self._run_of(ctx), result.all_messages()
         await run.observe(history)
-        # Older responses are the app's, which may share them with another branch.
-        for response in [it for it in _responses(history) if it.run_id == ctx.run_id][-1:]:
+        # Any one may be all that an edit leaves of this run. Older ones may be shared with another branch.
+        own = [message for message in history if message.run_id == ctx.run_id]
+        for message in own:
+            run.keep_token(message)
+        for response in _responses(own)[-1:]:
             run.keep_token(response, **run.recall_note())
         return result
 
@@ -309,9 +312,11 @@ class _Run:
         messages = self._read(history, self._prompt_ids(history))
         await self.chat.aobserve(messages, wrote=self._read(self.wrote, {}), compacted=compacted)
 
-    def keep_token(self, holder: ModelResponse | StreamedResponse | CompactionPart, **more: object) -> None:
+    def keep_token(self, holder: ModelMessage | StreamedResponse | CompactionPart, **more: object) -> None:
         self._count += 1
-        holder.metadata = {**(holder.metadata or {}), _KEY: {"run": self._count, "head": self.chat.token, **more}}
+        note = {key: value for key, value in _note(holder).items() if key != "streaming"}
+        note |= {"run": self._count, "head": self.chat.token, **more}
+        holder.metadata = {**(holder.metadata or {}), _KEY: note}
 
     def recall_note(self) -> dict[str, str]:
         """No text is kept where a client could read or change it. The store can work it out again."""
@@ -370,7 +375,7 @@ def _has_request_hooks(ctx: RunContext[Any]) -> bool:
 def _latest_token(history: _History) -> tuple[int, str | None]:
     """With its count. A client may have written it, so one that would erase the chat is passed over."""
     tokens = []
-    holders: list[ModelResponse | CompactionPart] = [*_summaries(history), *_responses(history)]
+    holders: list[ModelMessage | CompactionPart] = [*_summaries(history), *history]
     for holder in holders:
         match _note(holder):
             case {"run": int(count), "head": str(token)} if "~emptied" not in token:
@@ -378,7 +383,7 @@ def _latest_token(history: _History) -> tuple[int, str | None]:
     return max(tokens, default=(0, None))
 
 
-def _note(holder: ModelResponse | CompactionPart) -> dict[str, Any]:
+def _note(holder: ModelMessage | StreamedResponse | CompactionPart) -> dict[str, Any]:
     note = (holder.metadata or {}).get(_KEY)
     return note if isinstance(note, dict) else {}
 

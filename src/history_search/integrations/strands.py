@@ -283,7 +283,7 @@ class _Run:
         at_start, self._at_start = self._at_start, []
         now = {message.get("tracking_id"): message for message in self._held()}
         if any(now.get(old.get("tracking_id"), old)["content"] != old["content"] for old in at_start):
-            await self._observe(at_start)
+            await self._observe([*at_start, *self._history[len(at_start) :]])
 
     async def _request(self, held: Sequence[Message], sent: Sequence[Message]) -> None:
         await self.chat.arequest(_by_block(held), _sent_by_block(sent, held), compacted=self._was_compacted)

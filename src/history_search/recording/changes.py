@@ -87,6 +87,10 @@ def is_nearly_same(old: Message, new: Message) -> bool:
     return kept >= _SHORT_NOTE and len(old_text) - kept < _LONG_STRETCH
 
 
+def is_one_word(message: Message) -> bool:
+    return len(_text(message).split()) == 1
+
+
 def has_mask(message: Message) -> bool:
     return _MASK.search(_text(message)) is not None
 
@@ -215,7 +219,7 @@ def _has_two_changes(cut: str, note: str) -> bool:
     """
     if cut[:_LEAST_KEPT] in note or cut[-_LEAST_KEPT:] in note:  # A preview, under a label.
         return False
-    tokens = re.findall(r"\s*(?:\w+|[^\w\s])", note)[1:-1] if len(note) <= _SHORT_NOTE else []
+    tokens = re.findall(r"\s*(?:\w+|[^\w\s])", note)[1:] if len(note) <= _SHORT_NOTE else []
     for text, count in ((f"{cut[:_LONG_STRETCH]}\0{cut[-_LONG_STRETCH:]}", 3), (cut, 5)):
         runs = ("".join(tokens[at : at + count]).strip() for at in range(len(tokens) - count + 1))
         if any(run in text and re.search(r"\w", run) for run in runs):

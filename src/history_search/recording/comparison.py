@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby
 
 from ..chat.messages import FORGOTTEN, SUMMARY
 from ..formats.compaction import PROVIDER
 from ..stores.chat import Chat
 from ..stores.turns import Slot
-from . import lineup
-from .costs import is_among_kept_prompts, keeps_only_prompts
+from . import changes, lineup
+from .costs import is_among_kept_prompts, is_next_turn, keeps_only_prompts
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Listing
 from .pairing import pair
@@ -24,7 +23,7 @@ class Comparison:
     def __init__(self, chat: Chat, earlier: Earlier, listing: Listing) -> None:
         self.pairing = pair(chat, earlier, listing)
         self.earlier = self.pairing.earlier
-        self.depth = chat.tree.depth(earlier.turn.head)
+        self.depth = chat.tree.depth(earlier.turn.head) if self.earlier.depth is None else self.earlier.depth
         """How many messages of the earlier branch stay on this one. The rest are abandoned."""
         self.hidden: list[Slot] = []
         self.deleted: list[Slot] = []
@@ -57,7 +56,7 @@ class Comparison:
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.unpaired_summaries)
         lacks_only_tools = all(slot.kind in (CALL, RESULT) for slot in lacking)
         # After an unseen edit, equal words without calls before them may as well be a regenerated answer.
-        may_be_edit = self._missed and not self.pairing.went_on and not self.pairing.has_ids
+        may_be_edit = self.pairing.outage.has_edits and not self.pairing.has_ids
         if is_summarised or self._compacted:
             self.hidden += lacking
         elif may_be_edit and old.start and lacks_only_tools:
@@ -90,10 +89,7 @@ class Comparison:
         is_placed = self.pairing.is_placed
         is_summarised = self._is_end_summarised(new)
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
-        # Without a token, one message's words alone do not place a list that lacks the answer to them.
-        lacks_the_answer = any(slot.kind in (ANSWER, CALL) for slot in lacking)
-        is_chance = self.pairing.is_bare and is_placed and len(self.pairing.known) == 1 and lacks_the_answer
-        if not is_linked and (is_chance or not (old.start or is_placed)):
+        if not is_linked and (self._is_chance(lacking) or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
             return
         if not lacking and self.pairing.edited is None:
@@ -112,6 +108,20 @@ class Comparison:
         may_lack_turns = not is_placed and len(said) > 2 and not self.earlier.is_named and not self._compacted
         if lacks_an_answer or may_lack_turns:
             self.gap = self.gap or "untracked"
+
+    def _is_chance(self, lacking: Sequence[Slot]) -> bool:
+        """Without a token, a few equal words may be too little to place a list."""
+        pairing, items = self.pairing, self._items
+        if not pairing.is_bare or not pairing.known:
+            return False
+        if pairing.is_placed and len(pairing.known) == 1 and any(slot.kind in (ANSWER, CALL) for slot in lacking):
+            return True
+        # Any two chats may share an "ok", each in answer to a prompt of its own.
+        return bool(pairing.unchanged) and all(
+            at and items[at].kind == ANSWER and changes.is_one_word(items[at].message) and at - 1 not in pairing.unchanged
+            and items[at - 1].kind == PROMPT and not changes.has_mask(items[at - 1].message)
+            for at in pairing.unchanged
+        )
 
     def _abandon(self, old: range, lacking: Sequence[Slot], said: list[str]) -> None:
         edited = self.pairing.edited
@@ -145,7 +155,7 @@ class Comparison:
         return asks_again or self._is_unknown_tab(said) or (pinned.kind != PROMPT and not self.earlier.is_named)
 
     def _is_unknown_tab(self, said: list[str]) -> bool:
-        return not (self.earlier.is_named or self.pairing.is_placed or _is_next_turn(self._slots[-1], said))
+        return not (self.earlier.is_named or self.pairing.is_placed or is_next_turn(self._slots[-1], said))
 
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
@@ -164,13 +174,13 @@ class Comparison:
 
     def _has_moved_on(self, old: range, said: list[str]) -> bool:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
-        if self.earlier.ends_exactly or self.pairing.has_slid:
+        if self.earlier.ends_exactly or self.pairing.outage.has_slid:
             return True
         # A token links a list that shares nothing. But a host that had a summary would still have one.
         is_linked = self.earlier.is_named and not old.start and all(slot.kind != SUMMARY for slot in self._slots)
         if self._missed:
             return is_linked
-        if not (is_linked or _is_next_turn(self._slots[-1], said)):
+        if not (is_linked or is_next_turn(self._slots[-1], said)):
             return False
         if self._answers_last_request(said):
             return True
@@ -212,9 +222,10 @@ class Comparison:
     @cached_property
     def _opening(self) -> int:
         """How many of the first messages may stay while the start is dropped. With a new summary, prompts may."""
+        has_only_prompts = bool(self.pairing.new_summaries)
         for at, slot in enumerate(self.pairing.old):
-            is_kept_prompt = bool(self.pairing.new_summaries) and self._items[at].kind == PROMPT
-            if slot and not slot.is_pinned and not is_kept_prompt:
+            has_only_prompts &= self._items[at].kind in (PROMPT, SUMMARY)
+            if slot and not slot.is_pinned and not has_only_prompts:
                 return at
         return len(self._items)
 
@@ -224,11 +235,3 @@ class Comparison:
         if any(item.message.role == SUMMARY for item in self._items) or not self.pairing.holds_whole_branch:
             return False
         return any(not gap.position for gap in self._chat.gaps(self.earlier.turn.head))
-
-
-def _is_next_turn(last: Slot, said: list[str]) -> bool:
-    """Whether these kinds of message take a list that ended with `last` no more than one turn on."""
-    runs = [is_prompt for is_prompt, _ in groupby(kind == PROMPT for kind in said)]
-    if last.kind == ANSWER:
-        return runs in ([], [True], [True, False])
-    return runs in ([], [True], [False], [False, True])

@@ -6,14 +6,17 @@ of equal messages gains 1.5, or 1 if the earlier list repeats those words, and a
 
 from collections.abc import Hashable, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby
 from math import inf
 
 from ..chat.messages import SUMMARY
+from ..stores.turns import Slot
 from . import changes, lineup
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Item, Listing
+from .outage import Outage
 
+PAIR = 1.5
 ANY = 0.01
 """Any difference at all, so that messages in a row are preferred."""
 EXPECTED = 0.2
@@ -50,13 +53,14 @@ class ListCosts:
         new: Sequence[Hashable],
         *,
         is_bare: bool,
-        has_slid: bool,
+        outage: Outage,
     ) -> None:
         self._earlier, self._slots, self._items = earlier, earlier.slots, listing.held
         self._old, self._new = old, new
         self._missed, self._compacted = listing.missed is not None, listing.compacted
         self._has_mask = cache(lambda at: changes.has_mask(listing.held[at].message))
-        self._is_bare, self._has_slid = is_bare, has_slid
+        self._is_bare, self._has_slid, self._has_edits = is_bare, outage.has_slid, outage.has_edits
+        self._last_prompt = max((place for place, slot in enumerate(self._slots) if slot.kind == PROMPT), default=-1)
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
         self._summaries = [at for at in summaries if new[at] not in old and not earlier.knows_summaries]
@@ -65,25 +69,26 @@ class ListCosts:
         is_doubtful = self._missed or self._is_bare
         if is_doubtful and at and (self._items[at - 1].kind, self._items[at].kind) == (CALL, RESULT):
             return REPEATED_RESULT
-        return 1.5 if is_once else 1
+        return PAIR if is_once else 1
 
     def between(self, old: range, new: range) -> float:
-        if self._takes_new_prompt_for_old(old, new) or self._is_plain_edit(old, new):
+        if not self._compacted and (self._takes_new_prompt_for_old(old, new) or self._is_plain_edit(old, new)):
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
         replaced = sum(self._slots[place].seq > 0 for place in old[: min(unknown, _LOOKED_AT)])
         is_masked = any(map(self._has_mask, new[:3]))
-        is_doubtful = self._missed or (self._is_bare and replaced > 0 and old.start > 0)
+        is_doubtful = self._missed or (self._is_bare and old.start > 0 and (replaced > 0 or unknown > 1))
         kinds = [self._items[at].kind for at in new[:_LOOKED_AT]] if len(old) == len(new) else None
         is_in_place = kinds is not None and kinds == [self._slots[place].kind for place in old[:_LOOKED_AT]]
-        if is_in_place and old.start and kinds and set(kinds) <= {CALL, RESULT}:  # They were cleared.
-            return EXPECTED
+        may_be_regenerated = self._has_edits and old.start > self._last_prompt
+        if is_in_place and old.start and kinds and set(kinds) <= {CALL, RESULT} and not may_be_regenerated:
+            return EXPECTED  # They were cleared.
         each = DOUBTFUL_CHANGE if is_doubtful and not is_masked else 1
-        is_load = not (replaced or self._missed)
+        is_load = not (replaced or is_doubtful)
         most = DOUBTFUL_CHANGE if is_load or is_in_place else 2 * DOUBTFUL_CHANGE  # A load or a mask may touch many.
         changed = min(each * unknown, most)
         if len(old) > unknown:
-            return changed + self._lacking(old, new, has_summary=unknown < len(new))
+            return changed + 2 * ANY * bool(unknown) + self._lacking(old, new, has_summary=unknown < len(new))
         has_nothing_new = old == new and len(self._slots) == len(self._items) and not is_masked
         return changed + ANY + (ODD if has_nothing_new or 0 < replaced < min(unknown, _LOOKED_AT) else 0)
 
@@ -107,7 +112,7 @@ class ListCosts:
         if not new.start:
             return self._nothing_shared()
         if not old:
-            return 0
+            return UNSEEN_REQUEST * self._skips_a_request(new)
         if self._missed and not self._has_slid and new and self._old[old.start] == self._new[new.start]:
             return inf  # Nothing speaks for a window, so equal words in their old place are the old message.
         is_pinned = self._slots[old.start - 1].is_pinned
@@ -126,10 +131,20 @@ class ListCosts:
         if self._summaries:
             return WINDOW
         # After an edit in an outage, any pair shows less than none, with which the whole earlier list would stay.
-        return 2 * NOTHING_SHARED if self._missed else NOTHING_SHARED
+        is_doubtful = self._missed or self._skips_a_request(range(len(self._items)))
+        return 2 * NOTHING_SHARED if is_doubtful else NOTHING_SHARED
+
+    def _skips_a_request(self, new: range) -> bool:
+        """Whether these would be more than a turn after the earlier list, though its token says that none was missed."""
+        said = [self._items[at].kind for at in new[:_LOOKED_AT] if self._items[at].kind != SUMMARY]
+        return self._earlier.is_last_seen and bool(self._slots) and not is_next_turn(self._slots[-1], said)
 
     def _cut(self, old: range, new: range) -> float:
         """For a list that lacks the earlier one's end."""
+        if self._has_edits:
+            return EXPECTED
+        if not new and self._items[-1].kind == RESULT:  # No user goes back to there.
+            return CUT + EXPECTED
         kind = self._items[new.start].kind if new else PROMPT
         if kind == PROMPT:
             is_answered = any(self._items[at].kind == ANSWER for at in new[:2])
@@ -155,6 +170,14 @@ class ListCosts:
             return not (is_in_place and (old.start or self._slots[-1].kind == ANSWER))
         is_edit = bool(old) and old.start > 0 and not new and self._slots[old.start].kind == PROMPT
         return not is_in_place and (old.stop < len(self._slots) - 1 or is_edit)
+
+
+def is_next_turn(last: Slot, said: list[str]) -> bool:
+    """Whether these kinds of message take a list that ended with `last` no more than one turn on."""
+    runs = [is_prompt for is_prompt, _ in groupby(kind == PROMPT for kind in said)]
+    if last.kind == ANSWER:
+        return runs in ([], [True], [True, False])
+    return runs in ([], [True], [False], [False, True])
 
 
 def keeps_only_prompts(items: Sequence[Item], summaries: Sequence[int]) -> bool:

@@ -24,7 +24,7 @@ _HOPELESS = 8
 SURE_RUN = 8
 """So many equal messages in a row are no coincidence."""
 
-_ID_GAIN = 10
+ID_GAIN = 10
 """What a pair with the same id is worth."""
 
 NEAR = 32
@@ -116,7 +116,7 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
         return pair.score - costs.after(range(pair.place + 1, len(old)), range(pair.at + 1, len(new))), -pair.place
 
     def extended(pair: _Pair, at: int, place: int) -> _Pair:
-        gain = _ID_GAIN if is_by_id(new[at]) else costs.gain(at, is_once=len(occurrences[new[at]]) == 1)
+        gain = ID_GAIN if is_by_id(new[at]) else costs.gain(at, is_once=len(occurrences[new[at]]) == 1)
         if (at, place) == (pair.at + 1, pair.place + 1):
             return _Pair(pair.score + gain, at, place, pair.run + 1, pair)
         cost = costs.between(range(pair.place + 1, place), range(pair.at + 1, at))
@@ -148,6 +148,12 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
     for at, place in _pairs_to(best):
         places[at] = place
     return places
+
+
+def cost(places: Places, length: int, costs: Costs) -> float:
+    """Of all differences from an old list of this length."""
+    *middle, end = stretches(places, length)
+    return sum(costs.between(*stretch) for stretch in middle) + costs.after(*end)
 
 
 def _rank(pair: _Pair) -> tuple[float, int]:
@@ -194,7 +200,8 @@ def versions(
         if not may_pair(at, place):
             return 0.0
         is_same_call = not call_ids(new[at].message).isdisjoint(call_ids(old[place]))
-        return is_same_call + changes.likeness(old[place], new[at].message)
+        is_same_time = new[at].message.created_at is not None and new[at].message.created_at == old[place].created_at
+        return is_same_call + is_same_time + changes.likeness(old[place], new[at].message)
 
     def gain(at: int, place: int) -> float:
         if place in arriving and new[at].message.role == old[place].role != SUMMARY:

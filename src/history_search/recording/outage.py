@@ -8,63 +8,94 @@ the latest's length for as long as the lists have only grown.
 
 import re
 from collections.abc import Sequence
+from string import ascii_letters
 from textwrap import wrap
 from typing import NamedTuple
 
 from ..chat.messages import SUMMARY
-from .items import PROMPT
+from ..stores.turns import Slot, shared_length
+from .items import RESULT, Listing
 from .lineup import Listed
 
-_TRAIL = re.compile(r"(\w+)\.(\w+)\.([1-9]\d{0,8}|)")
+_TRAIL = re.compile(r"(\w*)\.(\w*)\.([1-9]\d{0,8}|)")
 
-_FIRST = 8
-"""The messages of the first missed list, from its end, among which the end of the recorded list is looked for."""
+_LAST = 8
+"""The messages of a list, from its end, that the trail holds."""
 
-_DIGITS = 3
-"""For each message, in hex. That is too little to test a guess at its text against."""
+_RESULT = "aa"
+"""The fingerprint of any result, since a host may clear them."""
+
+_OPENING = 2
+"""So many messages may stand before a window: the first exchange."""
 
 
 class Outage(NamedTuple):
     """What the trail says of the lists between an earlier one and a new one."""
 
-    went_on: bool = False
-    """The chat has only gone on, with no edit or regeneration."""
+    has_edits: bool = False
+    """Some list did not simply go on from the one before."""
     has_slid: bool = False
-    """And messages have left the list meanwhile, so its window may have passed the earlier one."""
+    """There were no edits, but messages have left the list, so its window may have passed the earlier one."""
 
 
-def extended(trail: str | None, items: Sequence[Listed]) -> str:
+def extended(trail: str | None, listing: Listing) -> str:
     """The trail after one more missed list. It is empty from the first list that did not simply go on."""
-    prints = _fingerprints(items)
-    end = "".join(_end(prints))
+    prints = _fingerprints(listing.held)
+    latest = "".join(prints[-_LAST:])
     if trail is None:
-        return f"{''.join(prints[-_FIRST:])}.{end}.{len(prints)}"
-    if not (match := _TRAIL.fullmatch(trail)) or not prints:
+        return f".{latest}." if listing.compacted else f"{latest}.{latest}.{len(prints) or ''}"
+    if not (match := _TRAIL.fullmatch(trail)):
         return ""
-    first, last_end, length = match.groups()
-    opens_with_last_prompt = items[0].kind == PROMPT and last_end.endswith(prints[0])
-    if not (opens_with_last_prompt or _holds(prints, wrap(last_end, _DIGITS))):
+    first, before, length = match[1], wrap(match[2], 2), match[3]
+    is_within_turn = listing.compacted or prints[-1:] == [_RESULT]  # A user's edit would have begun a new one.
+    if not is_within_turn and not _goes_on(before, prints):
         return ""
-    has_grown = length and last_end.endswith(prints[: int(length)][-1]) and len(prints) >= int(length)
-    return f"{first}.{end}.{len(prints) if has_grown else ''}"
+    has_grown = length and len(prints) >= int(length) and prints[: int(length)][-_LAST:] == before
+    return f"{first}.{latest}.{len(prints) if has_grown else ''}"
 
 
-def since(earlier: Sequence[Listed], trail: str | None, items: Sequence[Listed]) -> Outage:
-    match = _TRAIL.fullmatch(extended(trail, items)) if trail and earlier else None
-    if not match or not _holds(wrap(match[1], _DIGITS), _end(_fingerprints(earlier))):
+def first_cut(earlier: Sequence[Slot], trail: str | None) -> tuple[int, int] | None:
+    """If the first missed list was an edit or a regeneration: how many slots it kept, and how much of the branch."""
+    old, first = _fingerprints(earlier), wrap((trail or "").partition(".")[0], 2)
+    if not first or _goes_on(old, first):
+        return None
+    places = [place for place, slot in enumerate(earlier) if slot.kind != SUMMARY]
+    for kept in filter(None, (first, first[:-1])):  # An edit ends with a new prompt.
+        for stop in range(len(kept), len(old) if len(first) == _LAST else min(len(kept) + 1, len(old))):
+            last, following = places[stop - 1 : stop + 1]
+            if old[stop - len(kept) : stop] == kept and following == last + 1:
+                return following, earlier[last].next_position if kept is first else earlier[following].position
+    return None
+
+
+def since(earlier: Sequence[Listed], listing: Listing) -> Outage:
+    if listing.missed is None:
         return Outage()
-    return Outage(went_on=True, has_slid=not match[3])
+    match = _TRAIL.fullmatch(extended(listing.missed, listing))
+    if not match or not earlier or (match[1] and not _goes_on(_fingerprints(earlier), wrap(match[1], 2))):
+        return Outage(has_edits=True)
+    return Outage(has_slid=not match[3])
 
 
 def _fingerprints(messages: Sequence[Listed]) -> list[str]:
-    return [f"{each.digest % 16**_DIGITS:0{_DIGITS}x}" for each in messages if each.kind != SUMMARY]
+    """Two letters each. That is too little to test a guess at its text against."""
+    return [
+        _RESULT if each.kind == RESULT else ascii_letters[each.digest % 52] + ascii_letters[each.digest // 52 % 52]
+        for each in messages
+        if each.kind != SUMMARY
+    ]
 
 
-def _end(prints: list[str]) -> list[str]:
-    """The last message and, if that is a repeated one such as "ok", the one before it."""
-    return prints[-2:] if prints and prints[-1] in prints[:-1] else prints[-1:]
-
-
-def _holds(prints: list[str], end: list[str]) -> bool:
-    """Whether a list holds that end, or still ends as it did."""
-    return bool(prints) and (" ".join(end) in " ".join(prints) or prints[-1:] == end[-1:])
+def _goes_on(old: list[str], new: list[str]) -> bool:
+    """Whether the new list holds the old one's end, with no more before it than a window leaves."""
+    old = old[-_LAST:]
+    for stop in range(len(new), 0, -1):
+        kept = shared_length(old[::-1], new[max(stop - _LAST, 0) : stop][::-1])
+        opening, lacking = new[: stop - kept], old[: len(old) - kept]
+        if not lacking:
+            return True
+        is_cut = stop < len(new) and new[:stop] == old[:stop]  # The end's words are there only as a repeat.
+        is_window = len(opening) <= _OPENING and (len(old) == _LAST or opening == lacking[: len(opening)])
+        if kept and is_window and not is_cut:
+            return True
+    return not old

@@ -19,7 +19,8 @@ from .items import ANSWER, CALL, RESULT, ROLES, Item, Listing
 
 def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
     """A list may also hold messages that the earlier one had left out, as when a window slides back after an edit."""
-    earlier = _with_opening_pinned(earlier, listing)
+    if cut := outage.first_cut(earlier.slots, listing.missed):
+        earlier = replace(earlier, slots=earlier.slots[: cut[0]], depth=cut[1])
     first = Pairing(chat, earlier, listing)
     known = first.known
     end = known[-1] if known else len(listing.held) - 1
@@ -41,8 +42,6 @@ def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
 
 def _with_opening_pinned(earlier: Earlier, listing: Listing) -> Earlier:
     """If the window has passed the earlier list in an outage, what it still begins with is as good as pinned."""
-    if not outage.since(earlier.slots, listing.missed, listing.held).has_slid:
-        return earlier
     if any(item.digest == earlier.slots[-1].digest for item in listing.held):
         return earlier
     opening = next((item.digest for item in listing.held if item.kind != SUMMARY), None)
@@ -52,10 +51,12 @@ def _with_opening_pinned(earlier: Earlier, listing: Listing) -> Earlier:
 
 class Pairing:
     def __init__(self, chat: Chat, earlier: Earlier, listing: Listing) -> None:
+        self.outage = outage.since(earlier.slots, listing)
+        if self.outage.has_slid:
+            earlier = _with_opening_pinned(earlier, listing)
         self.earlier, self.listing = earlier, listing
         self.missed = listing.missed is not None
         """Writes have failed since the earlier list."""
-        self.went_on, self.has_slid = outage.since(earlier.slots, listing.missed, listing.held)
         self._chat, self._items, self._slots = chat, listing.held, earlier.slots
         old_ids, new_ids = [slot.host_id for slot in self._slots], [item.host_id for item in self._items]
         has_summary_id = earlier.knows_summaries and any(item.host_id and item.kind == SUMMARY for item in self._items)
@@ -75,15 +76,18 @@ class Pairing:
         """Only words connect the two lists."""
 
         self.places: lineup.Places = [*range(length), *[None] * (len(self._items) - length)]
+        self.cost = 0.0
+        """Of the differences between the lists."""
         if not is_unchanged and not (has_grown and self.ids_change):
             if self.ids_change:
                 self._slots = [slot._replace(host_id="") for slot in self._slots]
             self._slots = _in_held_forms(self._slots, set(new_digests))
             old, new = lineup.keys(self._slots, self._items)
-            costs = ListCosts(earlier, listing, old, new, is_bare=self.is_bare, has_slid=self.has_slid)
+            costs = ListCosts(earlier, listing, old, new, is_bare=self.is_bare, outage=self.outage)
             self.places = lineup.same(old, new, costs)
+            self.cost = lineup.cost(self.places, length, costs)
             self._pair_changed()
-            if not self.went_on:
+            if self.outage.has_edits or not self.missed:
                 self._unpair_edits()
 
     @cached_property
@@ -95,6 +99,10 @@ class Pairing:
     @cached_property
     def known(self) -> list[int]:
         return [at for at, place in enumerate(self.places) if place is not None]
+
+    @cached_property
+    def unchanged(self) -> list[int]:
+        return [at for at, slot in enumerate(self.old) if slot and slot.digest == self._items[at].digest]
 
     @cached_property
     def new_summaries(self) -> list[int]:
@@ -156,7 +164,9 @@ class Pairing:
         follows_pin = bool(said) and said[0] > 0 and items[said[0] - 1].kind != SUMMARY
         if said and not self.is_placed and (is_sure or not follows_pin):
             # The list may begin anywhere. If its window has passed the earlier one, only a pinned message is left.
-            starts = [place for place in lacking if not self.has_slid or slots[place].is_pinned or place == lacking[-1]]
+            starts = lacking
+            if self.outage.has_slid:
+                starts = [place for place in lacking if slots[place].is_pinned or place == lacking[-1]]
             start = next((place for place in reversed(starts) if is_version(said[0], place)), None)
             if start is not None:
                 lacking = lacking[lacking.index(start) :]
@@ -184,7 +194,8 @@ class Pairing:
             if not self._is_edit(at, place, stored):
                 return
             self.places[at] = None
-            if slot.host_id or changes.is_masked(stored, item.message):  # Alike words don't say where a list belongs.
+            # Alike words alone don't say where a list belongs.
+            if self.edited is not None or slot.host_id or changes.is_masked(stored, item.message):
                 self.edited = place
 
     def _is_edit(self, at: int, place: int, stored: Message) -> bool:

@@ -80,7 +80,7 @@ def _marked_missed(given: Id | None, listing: Listing) -> str:
     is_lone_prompt = [item.kind for item in listing.held] == [PROMPT]
     if token.began_empty and is_lone_prompt and token.name != LAST_TURN:
         token = token._replace(name=None)  # The history was not refilled, whatever summary a later list may have.
-    return str(token._replace(missed=outage.extended(token.missed, listing.held)))
+    return str(token._replace(missed=outage.extended(token.missed, listing)))
 
 
 def unrecorded_turn(chat_id: Id, view: Sequence[Message]) -> Turn:

@@ -125,9 +125,11 @@ class _RequestCosts:
         return 1.5 if is_once else 1
 
     def between(self, old: range, new: range) -> float:
-        left_out = 0.5 if old.start else 0.25  # A window is more usual than a hole.
-        return left_out * (len(old) > len(new)) + 0.1 * bool(new)
+        return self._cost(old, new, 0.5) if old.start else 0.1 * bool(new)  # A window is more usual than a hole.
 
     def after(self, old: range, new: range) -> float:
+        return self._cost(old, new, 0.6)
+
+    def _cost(self, old: range, new: range, left_out: float) -> float:
         tie_break = 0.001 * len(old) / (len(old) + 1)  # Of equal messages, it has the latest.
-        return 0.6 * (len(old) > len(new)) + 0.1 * bool(new) + tie_break
+        return left_out * (len(old) > len(new)) + 0.1 * bool(new) + tie_break

@@ -211,7 +211,7 @@ class Writer:
         elif item.digest == slot.digest and all(changes.only_adds_to(item.message, each) for each in (stored, shown)):
             return new._replace(seen=ALL_PARTS)  # Only what a hook adds to it differs.
         elif form:
-            version = changes.after_change(stored, shown)
+            version = changes.after_change(stored, shown, in_request=not is_new)
         if version is not stored:
             row = self._row(item, replace(version, created_at=stored.created_at))
             new = new._replace(seq=self._add_version(slot, row, item.host_id, erase=is_erased))
