@@ -37,7 +37,6 @@ ALL_CHANGED = "no ids: every message that stays was changed / a window that has 
 LIKE_A_PLACEHOLDER = "a short result in the place of a placeholder / another placeholder"
 ERASED_ELSEWHERE = "a new version of a message that another tab erased / a copy of a forgotten one"
 PIN_EDITED = "a pinned prompt was changed, and all that the list held after it was cut / an edit of that prompt"
-LONE_PROMPT = "no token: a session that was refilled with one prompt / emptied, and the same words typed"
 NO_OUTAGE = "no token: turns that came and went in an outage / no such turns"
 
 
@@ -285,6 +284,9 @@ class Oracle:
             branch.missed_compaction |= not is_start and items[: len(branch.last_list)] != branch.last_list
             branch.last_list = items
             return
+        if len(items) == 1 and branch.has_jumped and self.kind.erases_emptied and not self.kind.has_token:
+            self._known.clear()  # The app may have cleared the session to leave just this prompt, as if typed anew.
+            self.erase(set(self.message_of) - markers_in(items))
         if branch.began_empty and self.kind.erases_emptied:
             self.erase({marker for marker in self.message_of if self.place[marker] < branch.began_empty})
             self._known = {anchor for anchor in self._known if self.place[anchor] >= branch.began_empty}
@@ -423,8 +425,6 @@ class Oracle:
             for anchor in self._anchors(items) & set(self._placed_with):  # This list follows that one, right or wrong.
                 branch.may_show |= self._placed_with[anchor].may_show
                 branch.may_miss |= self._placed_with[anchor].may_miss
-        if self.kind.erases_emptied and not self.kind.has_token and len(items) == 1 and branch.has_jumped:
-            self._may_miss_anywhere |= dict.fromkeys(set(self.message_of) - markers_in(items), LONE_PROMPT)
         knows_its_line = self.kind.has_ids or self.kind.erases_emptied  # In a session, the last turn serves.
         if knows_its_line and not (branch.has_jumped or branch.missed_lists):
             return

@@ -29,11 +29,9 @@ def compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | N
         return against(replace(named, is_last_seen=listing.missed is None))
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = against(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
-    if name is None:  # After an outage, the host keeps tokens, and has had none for this list.
-        is_stranger = last.pairing.outage.has_edits
-    else:
-        is_stranger = name != LAST_TURN
-    if is_stranger and _fit(last) < _SURE:
+    # The host keeps tokens, and has no good one for this list.
+    is_stranger = name != LAST_TURN and (name is not None or listing.missed is not None)
+    if is_stranger and not last.pairing.has_ids and costs.PAIR * len(last.pairing.unchanged) < _SURE + last.pairing.cost:
         return afresh(chat, listing)  # No summary or equal message may lead it into the chat's new life.
     summaries = [items[at] for at in last.pairing.new_summaries]
     if not chat.last_seq or _begins_alike(last):
@@ -69,15 +67,18 @@ def _begins_alike(comparison: Comparison) -> bool:
 
 def _best(chat: Chat, last: Comparison, others: Sequence[Comparison]) -> Comparison:
     """The one that fits best. If others fit as well, it keeps only the messages that all their branches share."""
+    if last.pairing.new_summaries:  # An older turn may know them.
+        older = [each for each in others if not each.pairing.new_summaries]
+        if older := [each for each in older if each.pairing.known or not last.pairing.is_placed]:
+            return max(older, key=_fit)
     resumed = [each for each in others if _evidence(each) > _evidence(last) and _fit(each) - _RESUMED > _fit(last)]
-    best = max(resumed, key=_fit, default=last)
-    if best.earlier.is_named:
-        return best
+    # A change just as the user goes back is doubly unlikely.
+    best = max(resumed, key=lambda each: _fit(each) - 1.5 * each.pairing.cost, default=last)
     # A compaction just as the user goes back to another turn is less likely than a compaction alone.
     rivals = [last, *(each for each in others if each is best or not each.pairing.new_summaries)]
-    fitting = [each for each in rivals if _evidence(each) == _evidence(best) and _fit(each) >= _fit(best)]
+    fitting = [each for each in rivals if _evidence(each) == _evidence(best) and _fit(each) + 0.5 >= _fit(best)]
     best, *equals = sorted(fitting, key=lambda each: bool(each.earlier.optional))
-    for other in equals:
+    for other in [] if last.earlier.is_named else equals:
         head, other_head = (chat.tree.ancestor(each.earlier.turn.head, each.depth) for each in (best, other))
         shared = chat.tree.shared_depth(head, other_head)
         if shared < best.depth:
@@ -86,13 +87,14 @@ def _best(chat: Chat, last: Comparison, others: Sequence[Comparison]) -> Compari
 
 
 def _evidence(comparison: Comparison) -> float:
-    """How much of the list the earlier one knows. A summary is as good as an id, and a changed message counts less."""
-    pairing = comparison.pairing
-    items = pairing.listing.held
-    ids = {slot.host_id for slot in pairing.old if slot and pairing.has_ids}
-    names = sum(item.host_id in ids for item in items if item.host_id)
-    names += any(item.kind == SUMMARY for item in items) and not pairing.new_summaries
-    return lineup.ID_GAIN * names + costs.PAIR * (len(pairing.known) + 2 * len(pairing.unchanged)) / 3
+    """How much of the list the earlier one knows. A changed message counts for less than an equal one."""
+    pairing, evidence = comparison.pairing, 0.0
+    for item, slot in zip(pairing.listing.held, pairing.old, strict=True):
+        if slot and pairing.has_ids and item.host_id and item.host_id == slot.host_id:
+            evidence += lineup.ID_GAIN
+        elif slot and item.kind != SUMMARY:
+            evidence += costs.PAIR if item.digest == slot.digest else costs.PAIR / 3
+    return evidence
 
 
 def _fit(comparison: Comparison) -> float:

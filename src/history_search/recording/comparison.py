@@ -7,7 +7,7 @@ from ..chat.messages import FORGOTTEN, SUMMARY
 from ..formats.compaction import PROVIDER
 from ..stores.chat import Chat
 from ..stores.turns import Slot
-from . import changes, lineup
+from . import lineup
 from .costs import is_among_kept_prompts, is_next_turn, keeps_only_prompts
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Listing
@@ -89,7 +89,10 @@ class Comparison:
         is_placed = self.pairing.is_placed
         is_summarised = self._is_end_summarised(new)
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
-        if not is_linked and (self._is_chance(lacking) or not (old.start or is_placed)):
+        # Without a token, one message's words alone do not place a list that lacks the answer to them.
+        lacks_the_answer = any(slot.kind in (ANSWER, CALL) for slot in lacking)
+        is_chance = self.pairing.is_bare and is_placed and len(self.pairing.known) == 1 and lacks_the_answer
+        if not is_linked and (is_chance or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
             return
         if not lacking and self.pairing.edited is None:
@@ -108,20 +111,6 @@ class Comparison:
         may_lack_turns = not is_placed and len(said) > 2 and not self.earlier.is_named and not self._compacted
         if lacks_an_answer or may_lack_turns:
             self.gap = self.gap or "untracked"
-
-    def _is_chance(self, lacking: Sequence[Slot]) -> bool:
-        """Without a token, a few equal words may be too little to place a list."""
-        pairing, items = self.pairing, self._items
-        if not pairing.is_bare or not pairing.known:
-            return False
-        if pairing.is_placed and len(pairing.known) == 1 and any(slot.kind in (ANSWER, CALL) for slot in lacking):
-            return True
-        # Any two chats may share an "ok", each in answer to a prompt of its own.
-        return bool(pairing.unchanged) and all(
-            at and items[at].kind == ANSWER and changes.is_one_word(items[at].message) and at - 1 not in pairing.unchanged
-            and items[at - 1].kind == PROMPT and not changes.has_mask(items[at - 1].message)
-            for at in pairing.unchanged
-        )
 
     def _abandon(self, old: range, lacking: Sequence[Slot], said: list[str]) -> None:
         edited = self.pairing.edited
@@ -178,8 +167,10 @@ class Comparison:
             return True
         # A token links a list that shares nothing. But a host that had a summary would still have one.
         is_linked = self.earlier.is_named and not old.start and all(slot.kind != SUMMARY for slot in self._slots)
+        if not is_next_turn(self._slots[-1], said) and self._repeats(old):
+            return False
         if self._missed:
-            return is_linked
+            return is_linked and not self._repeats(old)
         if not (is_linked or is_next_turn(self._slots[-1], said)):
             return False
         if self._answers_last_request(said):
@@ -189,6 +180,10 @@ class Comparison:
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
         has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop
         return self.earlier.is_window_at(old.start) and not is_edit and not has_only_grown
+
+    def _repeats(self, old: range) -> bool:
+        """Whether the list has the words of any of these messages, though the diff has found no place for them."""
+        return not {item.digest for item in self._items}.isdisjoint(self._slots[place].digest for place in old)
 
     def _answers_last_request(self, said: list[str]) -> bool:
         """A new answer to a pinned prompt would have needed a request of its own, and a token would name that one."""

@@ -128,7 +128,7 @@ class ListCosts:
     def _nothing_shared(self) -> float:
         if self._has_slid:
             return WINDOW + EXPECTED
-        if self._summaries:
+        if self._summaries and not self._has_edits:
             return WINDOW
         # After an edit in an outage, any pair shows less than none, with which the whole earlier list would stay.
         is_doubtful = self._missed or self._skips_a_request(range(len(self._items)))

@@ -95,7 +95,8 @@ def _goes_on(old: list[str], new: list[str]) -> bool:
         if not lacking:
             return True
         is_cut = stop < len(new) and new[:stop] == old[:stop]  # The end's words are there only as a repeat.
-        is_window = len(opening) <= _OPENING and (len(old) == _LAST or opening == lacking[: len(opening)])
+        is_sure = len(old) == _LAST and (kept > 1 or stop == len(new))  # The trail lacks a longer list's opening.
+        is_window = len(opening) <= _OPENING and (is_sure or opening == lacking[: len(opening)])
         if kept and is_window and not is_cut:
             return True
     return not old

@@ -12,9 +12,12 @@ from ..chat.messages import FORGOTTEN, SUMMARY, Message
 from ..stores.chat import Chat
 from ..stores.turns import NO_DIGEST, Slot, shared_length
 from . import changes, lineup, outage
-from .costs import ListCosts
+from .costs import ListCosts, is_next_turn
 from .earlier import Earlier, with_hidden
-from .items import ANSWER, CALL, RESULT, ROLES, Item, Listing
+from .items import ANSWER, CALL, PROMPT, RESULT, ROLES, Item, Listing
+
+_FEW = 2
+"""So many equal messages in a row may be a coincidence."""
 
 
 def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
@@ -85,6 +88,8 @@ class Pairing:
             old, new = lineup.keys(self._slots, self._items)
             costs = ListCosts(earlier, listing, old, new, is_bare=self.is_bare, outage=self.outage)
             self.places = lineup.same(old, new, costs)
+            while self.is_bare and (chance := self._coincidence()):
+                self.places[chance.start : chance.stop] = [None] * len(chance)
             self.cost = lineup.cost(self.places, length, costs)
             self._pair_changed()
             if self.outage.has_edits or not self.missed:
@@ -140,6 +145,25 @@ class Pairing:
             return is_most or (bool(moved) and has_grown)
         return bool(moved) and has_grown and not self.earlier.turn.scope.stop
 
+    def _coincidence(self) -> range | None:
+        """The last few equal messages, if they follow a difference and there are two reasons to doubt them."""
+        *middle, (old_end, new_end) = lineup.stretches(self.places, len(self._slots))
+        if not middle or (new_end and self._items[new_end.start].kind == SUMMARY):
+            return None
+        (old, new), items = middle[-1], self._items
+        run = range(new.stop, new_end.start)
+        if len(run) > _FEW:
+            return None
+        said = [items[at] for at in run if items[at].kind not in (CALL, RESULT)]
+        is_usual = len(said) < 2 and all(changes.is_one_word(item.message) for item in said)
+        follows = [items[at].kind for at in new_end if items[at].kind != SUMMARY]
+        has_unseen_turns = not is_next_turn(self._slots[old_end.start - 1], follows)
+        has_other_prompt = bool(new) and items[new[-1]].kind == PROMPT and items[run.start].kind != PROMPT
+        is_first_pin = not new and not self.earlier.is_window_at(old.start)
+        if has_unseen_turns:
+            return run if not said or has_other_prompt or is_first_pin else None
+        return run if is_usual and has_other_prompt else None
+
     def _pair_changed(self) -> None:
         slots, items = self._slots, self._items
         *middle, (old_end, new_end) = lineup.stretches(self.places, len(slots))
@@ -158,7 +182,7 @@ class Pairing:
         slots, items = self._slots, self._items
 
         def is_version(at: int, place: int) -> bool:
-            return _is_version(slots[place], messages[place], items[at])
+            return _is_version(slots[place], messages[place], items[at], is_edited=self.outage.has_edits)
 
         is_sure = not (self.missed or self.is_bare)  # Otherwise the list may hold turns that we never saw.
         follows_pin = bool(said) and said[0] > 0 and items[said[0] - 1].kind != SUMMARY
@@ -233,7 +257,8 @@ def _may_be(item: Item, slot: Slot) -> bool:
     return not ids_differ and (slot.kind == FORGOTTEN or ROLES[slot.kind] == ROLES[item.kind])
 
 
-def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
+def _is_version(slot: Slot, stored: Message, item: Item, *, is_edited: bool) -> bool:
+    """`is_edited`: the list is known to have been changed, so less likeness is enough."""
     if slot.digest == item.digest:  # The same words, which did not fit there.
         return False
     if slot.digest == NO_DIGEST:
@@ -246,6 +271,8 @@ def _is_version(slot: Slot, stored: Message, item: Item) -> bool:
         if slot.kind == item.kind == RESULT:
             return True
     if changes.is_masked(stored, item.message) or changes.is_nearly_same(stored, item.message):
+        return True
+    if is_edited and changes.kept_ends(stored, item.message) >= 0.5:
         return True
     is_alike = item.kind != RESULT and changes.likeness(stored, item.message) > 0
     return is_alike and changes.after_change(stored, item.message) is stored

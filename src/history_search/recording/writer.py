@@ -222,6 +222,8 @@ class Writer:
         item, form = self._items[at], self.forms[at]
         row = self._rows[slot.seq]
         stored = codec.from_row(row)
+        if form is None and item.digest != slot.digest and not changes.is_shortened(stored, item.message):
+            return Slot(item.kind, item.host_id, item.digest, position=self._length)  # It waits for a request.
         # A load vouches for what was never sent, but does not undo a mask.
         if form and form.digest != slot.digest and not slot.sent_digest and stored.role != FORGOTTEN:
             stored = changes.after_change(stored, form.message, in_request=item.digest == slot.digest)
