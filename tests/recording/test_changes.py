@@ -3,6 +3,7 @@
 import pytest
 
 from history_search import Attachment, HistorySearch, Message, Text, ToolCall, ToolResult
+from history_search.host import Integration
 
 from .support import PAST, bot, call, result, summary, user, words
 
@@ -382,10 +383,13 @@ def test_a_change_that_is_seen_again_under_an_older_token_keeps_its_new_version(
     assert chat.hidden("1111 2222") == "2222"
 
 
-def test_a_host_may_go_on_to_hold_what_its_hook_has_cut(chat):
+@pytest.mark.parametrize("compacted", [True, False])
+def test_a_cut_that_the_host_goes_on_to_hold_replaces_unless_it_was_a_compaction(chat, compacted):
     whole, cut = ((user("apple"), bot(text), user("cherry")) for text in (ORIGINAL, ORIGINAL[:24]))
-    chat.send(*cut, *REST, after=chat.send(*whole, sent=cut, after=chat.send(*whole)))
-    assert chat.finds("1111")
+    run = Integration(chat.search).chat("c", token=chat.send(*whole, sent=cut, after=chat.send(*whole)))
+    run.observe(cut, compacted=compacted)
+    chat.send(*cut, *REST, after=run.token)
+    assert chat.finds("1111") == compacted
 
 
 def test_a_regeneration_after_a_change_of_the_oldest_answer_held(chat):

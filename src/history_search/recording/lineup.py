@@ -200,7 +200,8 @@ def versions(
         if not may_pair(at, place):
             return 0.0
         is_same_call = not call_ids(new[at].message).isdisjoint(call_ids(old[place]))
-        is_same_time = new[at].message.created_at is not None and new[at].message.created_at == old[place].created_at
+        time = new[at].message.created_at  # In whole seconds, many messages may have the same.
+        is_same_time = time is not None and time.microsecond > 0 and time == old[place].created_at
         return is_same_call + is_same_time + changes.likeness(old[place], new[at].message)
 
     def gain(at: int, place: int) -> float:

@@ -50,7 +50,7 @@ def extended(trail: str | None, listing: Listing) -> str:
     is_within_turn = listing.compacted or prints[-1:] == [_RESULT]  # A user's edit would have begun a new one.
     if not is_within_turn and not _goes_on(before, prints):
         return ""
-    has_grown = length and len(prints) >= int(length) and prints[: int(length)][-_LAST:] == before
+    has_grown = length and len(prints) >= int(length) and prints[: int(length)][-4:] == before[-4:]
     return f"{first}.{latest}.{len(prints) if has_grown else ''}"
 
 

@@ -191,7 +191,9 @@ class Pairing:
             starts = lacking
             if self.outage.has_slid:
                 starts = [place for place in lacking if slots[place].is_pinned or place == lacking[-1]]
-            start = next((place for place in reversed(starts) if is_version(said[0], place)), None)
+            if starts and self.earlier.is_window_at(starts[0]):
+                starts = starts[::-1]
+            start = next((place for place in starts if is_version(said[0], place)), None)
             if start is not None:
                 lacking = lacking[lacking.index(start) :]
             elif not follows_pin:
@@ -229,7 +231,7 @@ class Pairing:
             return False
         goes_on = at + 1 < len(self.places)
         keeps_end = place + 1 == len(self._slots) or (goes_on and self._items[at + 1].kind == SUMMARY)
-        if self.missed and not keeps_end:  # The edit that dropped what follows may have been of this one.
+        if self.missed and not keeps_end and not self.has_ids:  # The edit that dropped what follows may have been of this one.
             return True
         if not changes.is_shortened(stored, message):
             return not (keeps_end and (goes_on or changes.is_masked(stored, message)))

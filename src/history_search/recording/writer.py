@@ -190,9 +190,8 @@ class Writer:
             return self._changed(at, slot._replace(seq=versions[0], digest=item.digest))
         shown = (form or item).message
         # The hooks may still give the very form that is stored, whatever the host holds now.
-        is_new = item.digest not in (slot.digest, slot.sent_digest, row.digest) and part_keys(shown) != part_keys(
-            stored
-        )
+        is_new = item.digest not in (slot.digest, row.digest) and part_keys(shown) != part_keys(stored)
+        is_new &= not (self._listing.compacted and item.digest == slot.sent_digest)  # The host keeps its hook's work.
         held = changes.after_change(stored, item.message, in_request=False) if is_new else stored
         version, is_erased = stored, held is not stored
         if is_erased:
@@ -210,6 +209,8 @@ class Writer:
             version = held if changes.only_adds_to(item.message, shown) else shown
         elif item.digest == slot.digest and all(changes.only_adds_to(item.message, each) for each in (stored, shown)):
             return new._replace(seen=ALL_PARTS)  # Only what a hook adds to it differs.
+        elif form and form.digest == row.digest != digest(stored.role, part_keys(stored)):
+            version = shown  # The model gets the original at last.
         elif form:
             version = changes.after_change(stored, shown, in_request=not is_new)
         if version is not stored:
