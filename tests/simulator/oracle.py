@@ -284,8 +284,8 @@ class Oracle:
             branch.missed_compaction |= not is_start and items[: len(branch.last_list)] != branch.last_list
             branch.last_list = items
             return
-        if len(items) == 1 and branch.has_jumped and self.kind.erases_emptied and not self.kind.has_token:
-            self._known.clear()  # The app may have cleared the session to leave just this prompt, as if typed anew.
+        if self._may_be_new_life(items):
+            self._known.clear()
             self.erase(set(self.message_of) - markers_in(items))
         if branch.began_empty and self.kind.erases_emptied:
             self.erase({marker for marker in self.message_of if self.place[marker] < branch.began_empty})
@@ -311,6 +311,14 @@ class Oracle:
         if not self.kind.has_token or branch.recorded_list is None:
             self._readings_without_token(items)
         self._note_recorded(items)
+
+    def _may_be_new_life(self, items):
+        """To rewrite a session, the app clears it. If it then holds nothing of the last list, it was emptied."""
+        branch = self.branch
+        if not self.kind.erases_emptied or self.kind.has_token or not branch.has_jumped:
+            return False
+        is_rewritten = branch.discarded or branch.has_shortened
+        return len(items) == 1 or (is_rewritten and not self._anchors(items) & self._anchors(self._last_list))
 
     def _note_recorded(self, items):
         branch = self.branch

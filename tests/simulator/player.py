@@ -173,10 +173,11 @@ class Player:
             oracle.branch.began_empty = self.tab.prompts[-1].start
         calls = []
         if step.result:
+            place = oracle.now()
             call = lookup(self.write(step.key, rng), self.write(step.result, rng))
             call.id = "call_0" if self.setup.same_call_id else call.id
             self.call_of |= dict.fromkeys(markers(call.result), call.id)
-            oracle.place[call.id] = oracle.now()
+            oracle.place[call.id] = place
             self.arrive(call.result, rng, how if guarded == "result" else None)
             calls.append(call)
         if (step.searches or not self.can_search_beside) and self.is_installed:

@@ -57,6 +57,11 @@ def is_shortened(got: Message, held: Message) -> bool:
     return after_change(got, held, in_request=False) is got
 
 
+def is_copy(old: Message, new: Message) -> bool:
+    """Whether the new one is plainly the old one, shortened."""
+    return kept_ends(old, new) >= 0.5 and is_much_shorter(old, new) and is_shortened(old, new)
+
+
 def seen_parts(stored: Message, sent: Message) -> int:
     """As bits, the parts of the stored message that the model sees whole in the sent one."""
     sent_keys = part_keys(sent)

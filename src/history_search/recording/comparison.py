@@ -100,7 +100,7 @@ class Comparison:
         if self._missed:
             self.gap = "outage"
 
-        follows = not is_placed and self._has_moved_on(old, said)
+        follows = self.pairing.outage.has_slid or (not is_placed and self._has_moved_on(old, said))
         if not (is_summarised or follows or self._compacted or self._lacks_a_reminder(old, new)):
             self._abandon(old, lacking, said)
             return
@@ -163,7 +163,7 @@ class Comparison:
 
     def _has_moved_on(self, old: range, said: list[str]) -> bool:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
-        if self.earlier.ends_exactly or self.pairing.outage.has_slid:
+        if self.earlier.ends_exactly:
             return True
         # A token links a list that shares nothing. But a host that had a summary would still have one.
         is_linked = self.earlier.is_named and not old.start and all(slot.kind != SUMMARY for slot in self._slots)

@@ -88,6 +88,9 @@ class Pairing:
             old, new = lineup.keys(self._slots, self._items)
             costs = ListCosts(earlier, listing, old, new, is_bare=self.is_bare, outage=self.outage)
             self.places = lineup.same(old, new, costs)
+            if shortened := self._shortened():
+                new = [old[shortened[at]] if at in shortened else key for at, key in enumerate(new)]
+                self.places = lineup.same(old, new, costs)
             while self.is_bare and (chance := self._coincidence()):
                 self.places[chance.start : chance.stop] = [None] * len(chance)
             self.cost = lineup.cost(self.places, length, costs)
@@ -144,6 +147,21 @@ class Pairing:
             is_most = keeps_last_answer and len(moved) > 1 and 2 * len(moved) >= len(self._slots)
             return is_most or (bool(moved) and has_grown)
         return bool(moved) and has_grown and not self.earlier.turn.scope.stop
+
+    def _shortened(self) -> dict[int, int]:
+        """Unknown messages that are plainly the shortened copy of one that seems cut or deleted, with its place."""
+        known = set(self.places)
+        first = min((place for place in known if place is not None), default=len(self._slots))
+        unknown = [at for at, place in enumerate(self.places[:-1]) if place is None][-_FEW * 4 :]
+        lacking = [place for place in range(first, len(self._slots)) if place not in known] if unknown else []
+        messages = self._messages(lineup.near_ends(lacking))
+        found = {}
+        for at in unknown:
+            item = self._items[at]
+            originals = [place for place, old in messages.items() if changes.is_copy(old, item.message)]
+            if len(originals) == 1 and _may_be(item, self._slots[originals[0]]):
+                found[at] = originals[0]
+        return found
 
     def _coincidence(self) -> range | None:
         """The last few equal messages, if they follow a difference and there are two reasons to doubt them."""

@@ -332,8 +332,8 @@ class Writer:
         summaries = [at for at, item in enumerate(self._items) if item.kind == SUMMARY] if is_first else []
         for at in (summaries or self._comparison.pairing.new_summaries)[-2:]:
             tail = (slot.position for slot in slots[at + 1 :] if slot.seq and not slot.is_pinned)
-            if through := self._chat.tree.ancestor(self._head, next(tail, self._length)):
-                self._chat.add_summary(self._items[at].summary_digest, through)
+            through = self._chat.tree.ancestor(self._head, next(tail, self._length))
+            self._chat.add_summary(self._items[at].summary_digest, through)
 
     def _pass_over(self, slots: list[Slot], pending: Sequence[int]) -> list[Slot]:
         """Mark and return the messages that have waited in vain. Between requests, the newest ones wait on."""
