@@ -29,9 +29,8 @@ def compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | N
         return against(replace(named, is_last_seen=listing.missed is None))
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = against(replace(earlier.last(chat, last_row, items), is_named=is_one_line))
-    # The host keeps tokens, and has no good one for this list.
-    is_stranger = name != LAST_TURN and (name is not None or listing.missed is not None)
-    if is_stranger and not last.pairing.has_ids and costs.PAIR * len(last.pairing.unchanged) < _SURE + last.pairing.cost:
+    lacks_its_token = name != LAST_TURN and (name is not None or listing.missed is not None)
+    if lacks_its_token and not last.pairing.has_ids and _fit(last) < _SURE:
         return afresh(chat, listing)  # No summary or equal message may lead it into the chat's new life.
     summaries = [items[at] for at in last.pairing.new_summaries]
     if not chat.last_seq or _begins_alike(last):

@@ -68,6 +68,8 @@ class Comparison:
 
         if (is_start or self._compacted) and (len(unknown) < len(new) or not lacks_only_tools):
             self.pinned = new.start
+        if not new.stop and any(slot.is_pinned and slot.digest == self._items[0].digest for slot in lacking):
+            self.pinned = 1  # It begins with the words of the chat's opening, so the host may be pinning that.
         may_be_notes = (has_summary or not new.start) and 0 < len(unknown) <= _MAX_NOTES
         if may_be_notes and not (is_start and self._fills_in_start):
             self.notes.update(unknown)
@@ -128,7 +130,7 @@ class Comparison:
             self.depth = min(self.depth, max(slot.next_position for slot in self.pairing.old if slot))
         elif self._is_back_at_start(kept[-1], said):
             self.depth = min(self.depth, kept[-1].next_position)
-            if self._is_unknown_tab(said):  # Then only what it holds in a row from the chat's start is sure.
+            if self._is_unknown_tab():  # Then only what it holds in a row from the chat's start is sure.
                 self.depth = min(self.depth, sum(slot.seq > 0 and slot.position < len(kept) for slot in kept))
                 self.gap = self.gap or "untracked"
 
@@ -141,10 +143,10 @@ class Comparison:
         summaries = [each for each in (*self._items, *self.pairing.old) if each and each.kind == SUMMARY]
         if summaries or self.pairing.edited is not None:
             return False
-        return asks_again or self._is_unknown_tab(said) or (pinned.kind != PROMPT and not self.earlier.is_named)
+        return asks_again or self._is_unknown_tab() or (pinned.kind != PROMPT and not self.earlier.is_named)
 
-    def _is_unknown_tab(self, said: list[str]) -> bool:
-        return not (self.earlier.is_named or self.pairing.is_placed or is_next_turn(self._slots[-1], said))
+    def _is_unknown_tab(self) -> bool:
+        return not (self.earlier.is_named or self.pairing.is_placed or self._is_next_turn)
 
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
@@ -167,11 +169,11 @@ class Comparison:
             return True
         # A token links a list that shares nothing. But a host that had a summary would still have one.
         is_linked = self.earlier.is_named and not old.start and all(slot.kind != SUMMARY for slot in self._slots)
-        if not is_next_turn(self._slots[-1], said) and self._repeats(old):
+        if not self._is_next_turn and self._repeats(old):
             return False
         if self._missed:
             return is_linked and not self._repeats(old)
-        if not (is_linked or is_next_turn(self._slots[-1], said)):
+        if not (is_linked or self._is_next_turn):
             return False
         if self._answers_last_request(said):
             return True
@@ -201,6 +203,11 @@ class Comparison:
         """Those of them that the earlier list surely held."""
         slots = self._slots[places.start : places.stop]
         return [slot for slot in slots if not slot.seq or slot.position not in self.earlier.optional]
+
+    @cached_property
+    def _is_next_turn(self) -> bool:
+        """Whether what follows the last known message is no more than a turn after the earlier list."""
+        return is_next_turn(self._slots[-1], self._items[max(self.pairing.known, default=-1) + 1 :])
 
     @cached_property
     def _hides_in_requests_only(self) -> bool:

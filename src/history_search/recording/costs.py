@@ -4,9 +4,9 @@ Without ids, the same words may stand in several places. The fewest and most usu
 of equal messages gains 1.5, or 1 if the earlier list repeats those words, and a changed message costs 1.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from math import inf
 
 from ..chat.messages import SUMMARY
@@ -135,9 +135,9 @@ class ListCosts:
         return 2 * NOTHING_SHARED if is_doubtful else NOTHING_SHARED
 
     def _skips_a_request(self, new: range) -> bool:
-        """Whether these would be more than a turn after the earlier list, though its token says that none was missed."""
-        said = [self._items[at].kind for at in new[:_LOOKED_AT] if self._items[at].kind != SUMMARY]
-        return self._earlier.is_last_seen and bool(self._slots) and not is_next_turn(self._slots[-1], said)
+        """Whether these would be more than a turn on, though the token says that no list was missed."""
+        items = (self._items[at] for at in new)
+        return self._earlier.is_last_seen and bool(self._slots) and not is_next_turn(self._slots[-1], items)
 
     def _cut(self, old: range, new: range) -> float:
         """For a list that lacks the earlier one's end."""
@@ -172,9 +172,10 @@ class ListCosts:
         return not is_in_place and (old.stop < len(self._slots) - 1 or is_edit)
 
 
-def is_next_turn(last: Slot, said: list[str]) -> bool:
-    """Whether these kinds of message take a list that ended with `last` no more than one turn on."""
-    runs = [is_prompt for is_prompt, _ in groupby(kind == PROMPT for kind in said)]
+def is_next_turn(last: Slot, items: Iterable[Item]) -> bool:
+    """Whether these messages take a list that ended with `last` no more than one turn on."""
+    said = (item.kind == PROMPT for item in items if item.kind != SUMMARY)
+    runs = [is_prompt for is_prompt, _ in islice(groupby(said), 3)]
     if last.kind == ANSWER:
         return runs in ([], [True], [True, False])
     return runs in ([], [True], [False], [False, True])

@@ -152,7 +152,7 @@ class Pairing:
         """Unknown messages that are plainly the shortened copy of one that seems cut or deleted, with its place."""
         known = set(self.places)
         first = min((place for place in known if place is not None), default=len(self._slots))
-        unknown = [at for at, place in enumerate(self.places[:-1]) if place is None][-_FEW * 4 :]
+        unknown = [at for at, place in enumerate(self.places[:-1]) if place is None][-lineup.SURE_RUN :]
         lacking = [place for place in range(first, len(self._slots)) if place not in known] if unknown else []
         messages = self._messages(lineup.near_ends(lacking))
         found = {}
@@ -164,7 +164,7 @@ class Pairing:
         return found
 
     def _coincidence(self) -> range | None:
-        """The last few equal messages, if they follow a difference and there are two reasons to doubt them."""
+        """The last few equal messages, if they follow a difference and may well have been said again."""
         *middle, (old_end, new_end) = lineup.stretches(self.places, len(self._slots))
         if not middle or (new_end and self._items[new_end.start].kind == SUMMARY):
             return None
@@ -172,15 +172,19 @@ class Pairing:
         run = range(new.stop, new_end.start)
         if len(run) > _FEW:
             return None
-        said = [items[at] for at in run if items[at].kind not in (CALL, RESULT)]
-        is_usual = len(said) < 2 and all(changes.is_one_word(item.message) for item in said)
-        follows = [items[at].kind for at in new_end if items[at].kind != SUMMARY]
-        has_unseen_turns = not is_next_turn(self._slots[old_end.start - 1], follows)
-        has_other_prompt = bool(new) and items[new[-1]].kind == PROMPT and items[run.start].kind != PROMPT
-        is_first_pin = not new and not self.earlier.is_window_at(old.start)
-        if has_unseen_turns:
-            return run if not said or has_other_prompt or is_first_pin else None
-        return run if is_usual and has_other_prompt else None
+        said = [items[at].message for at in run if items[at].kind not in (CALL, RESULT)]
+        answers_another = items[run.start].kind != PROMPT and self._asks_anew(old[-_FEW:], new[-_FEW:])
+        if is_next_turn(self._slots[old_end.start - 1], items[new_end.start :]):
+            is_chance = answers_another and len(said) < 2 and all(map(changes.is_one_word, said))
+        else:  # The list is from a tab or an outage that we know nothing of.
+            is_chance = answers_another or (not new and not (said and self.earlier.is_window_at(old.start)))
+        return run if is_chance else None
+
+    def _asks_anew(self, old: range, new: range) -> bool:
+        """Whether these unknown messages hold a prompt, or another call than those in whose place they stand."""
+        calls = {id for message in self._messages(old).values() for id in lineup.call_ids(message)}
+        items = (self._items[at] for at in new)
+        return any(it.kind == PROMPT or (it.kind == CALL and calls.isdisjoint(lineup.call_ids(it.message))) for it in items)
 
     def _pair_changed(self) -> None:
         slots, items = self._slots, self._items
@@ -249,8 +253,8 @@ class Pairing:
             return False
         goes_on = at + 1 < len(self.places)
         keeps_end = place + 1 == len(self._slots) or (goes_on and self._items[at + 1].kind == SUMMARY)
-        if self.missed and not keeps_end and not self.has_ids:  # The edit that dropped what follows may have been of this one.
-            return True
+        if self.missed and not keeps_end and not self.has_ids:
+            return True  # The edit that dropped what follows may have been of this one.
         if not changes.is_shortened(stored, message):
             return not (keeps_end and (goes_on or changes.is_masked(stored, message)))
         if kind == RESULT and changes.is_much_shorter(stored, message):

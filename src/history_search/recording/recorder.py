@@ -183,6 +183,8 @@ def _may_have_skipped(comparison: Comparison, *, has_room_for_token: bool) -> bo
     summaries = pairing.new_summaries
     if pairing.missed and (not pairing.is_placed or (summaries and not pairing.has_ids)):
         return True
+    if pairing.outage.has_slid and not comparison.hidden:  # So what it still seems to hold was said again.
+        return True
     if has_room_for_token or pairing.listing.compacted or comparison.is_fresh_start:
         return False
     # With no token to say so, the signs are unknown prompts before a new summary, or a list that shares nothing.

@@ -150,7 +150,8 @@ class Writer:
 
     def _is_hosts_own(self, at: int) -> bool:
         old = self._old[at]
-        return SUMMARY in (self._items[at].kind, old and old.kind) or at in self._comparison.notes
+        is_note = at in self._comparison.notes and (self.forms[at] is not None or self._listing.wrote is not None)
+        return SUMMARY in (self._items[at].kind, old and old.kind) or is_note
 
     @cached_property
     def _vouched(self) -> range:

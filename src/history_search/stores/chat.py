@@ -171,7 +171,8 @@ class Chat:
         ]
 
     def summaries(self) -> list[Row]:
-        sql = "SELECT digest, seq FROM history_search_summaries WHERE chat_id = ? ORDER BY digest, seq"
+        """Those that stand for stored messages."""
+        sql = "SELECT digest, seq FROM history_search_summaries WHERE chat_id = ? AND seq > 0 ORDER BY digest, seq"
         return [(digest, seq) for digest, seq in self._run(sql) if digest]  # In format 1, digest 0 noted a gap.
 
     def all_gaps(self) -> list[Row]:

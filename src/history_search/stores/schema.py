@@ -23,7 +23,7 @@ TABLES = {
     # Message n follows message n - 1, unless it is listed here. Parent 0 makes a root.
     "history_search_forks": """
         chat_id {key} NOT NULL, seq BIGINT NOT NULL, parent BIGINT NOT NULL, PRIMARY KEY (chat_id, seq)""",
-    # A summary's digest, and the last message that it replaced.
+    # A summary's digest, and the last message that it replaced, or 0 if none of those is stored.
     "history_search_summaries": """
         chat_id {key} NOT NULL, digest BIGINT NOT NULL, seq BIGINT NOT NULL, PRIMARY KEY (chat_id, digest, seq)""",
     # See `turns.TurnRow`.
