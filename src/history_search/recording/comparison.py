@@ -55,13 +55,7 @@ class Comparison:
         has_summary = len(unknown) < len(new) or is_one_for_several
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.unpaired_summaries)
         lacks_only_tools = all(slot.kind in (CALL, RESULT) for slot in lacking)
-        # After an unseen edit, equal words without calls before them may as well be a regenerated answer.
-        may_be_edit = self.pairing.outage.has_edits and not self.pairing.has_ids
-        if is_summarised or self._compacted:
-            self.hidden += lacking
-        elif may_be_edit and old.start and lacks_only_tools:
-            self.deleted += lacking
-        elif is_start or all(slot.kind not in (PROMPT, ANSWER, FORGOTTEN) for slot in lacking):
+        if is_summarised or self._compacted or is_start or all(slot.kind not in (PROMPT, ANSWER, FORGOTTEN) for slot in lacking):
             self.hidden += lacking
         else:
             self.deleted += lacking
@@ -180,8 +174,7 @@ class Comparison:
         if self._hides_in_requests_only:
             return False
         is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
-        has_only_grown = len(self._items) > len(self._slots) and not self.earlier.turn.scope.stop
-        return self.earlier.is_window_at(old.start) and not is_edit and not has_only_grown
+        return self.earlier.is_window_at(old.start) and not is_edit
 
     def _repeats(self, old: range) -> bool:
         """Whether the list has the words of any of these messages, though the diff has found no place for them."""

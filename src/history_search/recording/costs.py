@@ -24,19 +24,16 @@ EXPECTED = 0.2
 DROPPED_CALLS = 0.5
 UNSEEN_REQUEST = 1.05
 """The model has answered anew, and we did not see it asked."""
-CHANGED_END = 1.2
 WINDOW = CUT = 1.5
 FIRST_PIN = 1.8
 """A window that keeps the list's opening, where the host has not done that before."""
 ODD = 1.8
-"""Many messages in the place of a few, or a list with no new message, which nearly every list has."""
+"""A list with no new message, which nearly every list has."""
 DELETION = 1.9
 NOTHING_SHARED = 2.6
 
 DOUBTFUL_CHANGE = 3.3
 """After an outage, or with no token, the equal words after a changed message may well be a coincidence."""
-REPEATED_RESULT = 0.25
-"""There too, all that a result gains, since a call that is repeated often has the same result."""
 
 _LOOKED_AT = 8
 """Messages of a stretch, so that a long one takes no more time than a short one."""
@@ -56,7 +53,6 @@ class ListCosts:
         outage: Outage,
     ) -> None:
         self._earlier, self._slots, self._items = earlier, earlier.slots, listing.held
-        self._old, self._new = old, new
         self._missed, self._compacted = listing.missed is not None, listing.compacted
         self._has_mask = cache(lambda at: changes.has_mask(listing.held[at].message))
         self._is_bare, self._has_slid, self._has_edits = is_bare, outage.has_slid, outage.has_edits
@@ -66,13 +62,10 @@ class ListCosts:
         self._summaries = [at for at in summaries if new[at] not in old and not earlier.knows_summaries]
 
     def gain(self, at: int, *, is_once: bool) -> float:
-        is_doubtful = self._missed or self._is_bare
-        if is_doubtful and at and (self._items[at - 1].kind, self._items[at].kind) == (CALL, RESULT):
-            return REPEATED_RESULT
         return PAIR if is_once else 1
 
     def between(self, old: range, new: range) -> float:
-        if not self._compacted and (self._takes_new_prompt_for_old(old, new) or self._is_plain_edit(old, new)):
+        if not self._compacted and self._takes_new_prompt_for_old(old, new):
             return inf
         unknown = len(new) - sum(at in new for at in self._summaries)
         replaced = sum(self._slots[place].seq > 0 for place in old[: min(unknown, _LOOKED_AT)])
@@ -84,13 +77,11 @@ class ListCosts:
         if is_in_place and old.start and kinds and set(kinds) <= {CALL, RESULT} and not may_be_regenerated:
             return EXPECTED  # They were cleared.
         each = DOUBTFUL_CHANGE if is_doubtful and not is_masked else 1
-        is_load = not (replaced or is_doubtful)
-        most = DOUBTFUL_CHANGE if is_load or is_in_place else 2 * DOUBTFUL_CHANGE  # A load or a mask may touch many.
-        changed = min(each * unknown, most)
+        changed = min(each * unknown, DOUBTFUL_CHANGE)  # A load or a mask may touch many.
         if len(old) > unknown:
             return changed + 2 * ANY * bool(unknown) + self._lacking(old, new, has_summary=unknown < len(new))
         has_nothing_new = old == new and len(self._slots) == len(self._items) and not is_masked
-        return changed + ANY + (ODD if has_nothing_new or 0 < replaced < min(unknown, _LOOKED_AT) else 0)
+        return changed + ANY + (ODD if has_nothing_new else 0)
 
     def _lacking(self, old: range, new: range, *, has_summary: bool) -> float:
         """For a stretch in which the list has fewer messages than the earlier one had."""
@@ -106,24 +97,20 @@ class ListCosts:
             return EXPECTED if is_start else DROPPED_CALLS
         if is_start:
             return WINDOW if self._earlier.is_window_at(old.start) else FIRST_PIN
-        return 2 * DELETION if self._missed else DELETION
+        return DELETION
 
     def after(self, old: range, new: range) -> float:
         if not new.start:
             return self._nothing_shared()
         if not old:
             return UNSEEN_REQUEST * self._skips_a_request(new)
-        if self._missed and not self._has_slid and new and self._old[old.start] == self._new[new.start]:
-            return inf  # Nothing speaks for a window, so equal words in their old place are the old message.
         is_pinned = self._slots[old.start - 1].is_pinned
         is_after_pins = bool(self._summaries) and (is_pinned or keeps_only_prompts(self._items, self._summaries))
         if new.start in self._summaries or is_after_pins:
             return EXPECTED
         if is_pinned and self._has_slid:
             return WINDOW
-        opens_alike = old.start == new.start and self._slots[0].digest == self._items[0].digest
-        is_said_to_be_uncut = self._earlier.ends_exactly or (self._has_slid and not opens_alike)
-        return self._cut(old, new) + (CUT if is_said_to_be_uncut and not is_pinned else 0)
+        return self._cut(old, new) + (CUT if self._earlier.ends_exactly and not is_pinned else 0)
 
     def _nothing_shared(self) -> float:
         if self._has_slid:
@@ -145,18 +132,12 @@ class ListCosts:
             return EXPECTED
         if not new and self._items[-1].kind == RESULT:  # No user goes back to there.
             return CUT + EXPECTED
-        kind = self._items[new.start].kind if new else PROMPT
-        if kind == PROMPT:
-            is_answered = any(self._items[at].kind == ANSWER for at in new[:2])
-            return CUT + EXPECTED if is_answered and not self._has_slid else CUT
-        if len(old) == 1 and self._slots[old.start].kind == kind:
-            return CHANGED_END if self._earlier.is_named else CUT
+        kinds = [self._items[at].kind for at in new[:2]]
+        if not kinds or (len(old) == 1 and self._slots[old.start].kind == kinds[0]):
+            return CUT
+        if kinds[0] == PROMPT:
+            return CUT + EXPECTED * (ANSWER in kinds)
         return CUT + UNSEEN_REQUEST
-
-    def _is_plain_edit(self, old: range, new: range) -> bool:
-        """Whether a pair after these would be the list's last but its prompt, and could as well go on without them."""
-        is_last_but_one = self._ends_with_new_prompt and new.start == len(self._items) - 2
-        return is_last_but_one and not new and old.start > 0 and self._old[old.start] == self._old[old.stop]
 
     def _takes_new_prompt_for_old(self, old: range, new: range) -> bool:
         """Whether a pair after these would take the request's new prompt for an earlier one, by its words alone.

@@ -209,12 +209,8 @@ class Pairing:
         is_sure = not (self.missed or self.is_bare)  # Otherwise the list may hold turns that we never saw.
         follows_pin = bool(said) and said[0] > 0 and items[said[0] - 1].kind != SUMMARY
         if said and not self.is_placed and (is_sure or not follows_pin):
-            # The list may begin anywhere. If its window has passed the earlier one, only a pinned message is left.
-            starts = lacking
-            if self.outage.has_slid:
-                starts = [place for place in lacking if slots[place].is_pinned or place == lacking[-1]]
-            if starts and self.earlier.is_window_at(starts[0]):
-                starts = starts[::-1]
+            # The list may begin anywhere, and a window most likely begins late.
+            starts = lacking[::-1] if lacking and self.earlier.is_window_at(lacking[0]) else lacking
             start = next((place for place in starts if is_version(said[0], place)), None)
             if start is not None:
                 lacking = lacking[lacking.index(start) :]
@@ -253,8 +249,6 @@ class Pairing:
             return False
         goes_on = at + 1 < len(self.places)
         keeps_end = place + 1 == len(self._slots) or (goes_on and self._items[at + 1].kind == SUMMARY)
-        if self.missed and not keeps_end and not self.has_ids:
-            return True  # The edit that dropped what follows may have been of this one.
         if not changes.is_shortened(stored, message):
             return not (keeps_end and (goes_on or changes.is_masked(stored, message)))
         if kind == RESULT and changes.is_much_shorter(stored, message):
