@@ -326,7 +326,8 @@ class Oracle:
         answers = (at for at, item in enumerate(items) if item.kind == "assistant" and at >= first_prompt)
         first_answer = next(answers, len(items))
         prompts = [item.text for item in items[:first_answer] if is_prompt(item)]
-        was_answered = any(item.kind == "assistant" for item in branch.recorded_list or ())
+        old_answer = next((item for item in branch.recorded_list or () if item.kind == "assistant"), None)
+        was_answered = old_answer and not (branch.has_jumped and branch.discarded and old_answer not in items)
         if branch.recorded_list is None or (not was_answered and prompts and branch.opening.issuperset(prompts)):
             branch.opening |= {item.text for item in items[: first_answer + 1]}
         for anchor in (anchors := self._anchors(items)):

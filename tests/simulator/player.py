@@ -405,10 +405,10 @@ class Player:
             return False
         item = rng.choice(items)
         old, new = self.replacement(item, rng, in_request=False)
-        self.oracle.replace(min(markers(old)), item.text, self.rewrite(item, old, new))
+        self.oracle.replace(min(markers(old)), item.text, text := self.rewrite(item, old, new))
         self.arrive(new, rng)
         if item.kind == "result" and any(rule.old == item.text for rule in self.tab.rules):  # It came withheld.
-            self.oracle.branch.may_miss |= dict.fromkeys(markers(new), LIKE_A_PLACEHOLDER)
+            self.oracle.branch.may_miss |= dict.fromkeys(markers(text), LIKE_A_PLACEHOLDER)
         return True
 
     def shorten(self, rng):

@@ -74,9 +74,7 @@ class Comparison:
             return True
         if is_among_kept_prompts(self._slots, old.start, [at for at in self._known_summaries if at >= old.stop]):
             return False  # No window takes the prompts that a known summary has kept before it.
-        lacks_a_turn = any(self._slots[place].kind == PROMPT for place in old)
-        pins_first_prompt = old.start == 1 and self._slots[0].kind == PROMPT and lacks_a_turn
-        return pins_first_prompt or new.start <= self._opening
+        return new.start <= self._opening
 
     def _read_end(self, old: range, new: range) -> None:
         """The same, after the last message that both lists hold."""
@@ -96,7 +94,8 @@ class Comparison:
         if self._missed:
             self.gap = "outage"
 
-        follows = self.pairing.outage.has_slid or (not is_placed and self._has_moved_on(old, said))
+        has_slid = self.pairing.outage.has_slid and (bool(self.hidden) or not is_placed)
+        follows = has_slid or (not is_placed and self._has_moved_on(old, said))
         if not (is_summarised or follows or self._compacted or self._lacks_a_reminder(old, new)):
             self._abandon(old, lacking, said)
             return
@@ -173,7 +172,7 @@ class Comparison:
             return True
         if self._hides_in_requests_only:
             return False
-        is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0)
+        is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0 or self._repeats(old))
         return self.earlier.is_window_at(old.start) and not is_edit
 
     def _repeats(self, old: range) -> bool:

@@ -74,6 +74,7 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
     end = items[-_LOOKED_UP:]
     by_digest = chat.newest("messages", "digest", (item.digest for item in end), _COPIES)
     by_id = chat.newest("host_ids", "host_id", (codec.to_column(item.host_id) for item in end if item.host_id), _COPIES)
+    covered = chat.newest("summaries", "digest", (item.summary_digest for item in new_summaries[-1:]), 1)
     # For each stored copy of a message: in how long a row of the list's messages it is the last.
     rows: dict[int, int] = {}
     previous: dict[int, int] = {}
@@ -83,13 +84,13 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
             by_id.get(codec.to_column(item.host_id), []) if item.host_id and by_id else by_digest.get(item.digest, [])
         )
         previous = {seq: previous.get(chat.tree.parent(seq), 0) + 1 for seq in copies}
-        # A request ends with a new prompt, so that one's words alone say nothing.
-        least = 2 if item is end[-1] and item.kind == PROMPT and not (item.host_id and by_id) else 1
+        # A request ends with a new prompt, so that one's words say nothing, unless a known summary is beside it.
+        is_new_prompt = item is end[-1] and item.kind == PROMPT and not (item.host_id and by_id)
+        least = 2 if is_new_prompt and not covered else 1
         rows |= {seq: max(length, rows.get(seq, 0)) for seq, length in previous.items() if length >= least}
-        said_once = copies if len(copies) == 1 and least == 1 else said_once
+        said_once = copies if len(copies) == 1 and not is_new_prompt else said_once
     longest = max(rows.values(), default=0)
     ends = sorted((seq for seq, length in rows.items() if length == longest and seq != tried), reverse=True)
-    covered = chat.newest("summaries", "digest", (item.summary_digest for item in new_summaries[-1:]), 1)
     found = [_ending_at(chat, seq, items) for seq in {*ends[:_TRIED], *said_once} - {tried}]
     for [seq] in covered.values():
         ending = _ending_at(chat, seq, items)

@@ -8,6 +8,7 @@ the latest's length for as long as the lists have only grown.
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from string import ascii_letters
 from textwrap import wrap
 from typing import NamedTuple
@@ -38,8 +39,15 @@ class Outage(NamedTuple):
     """There were no edits, but messages have left the list, so its window may have passed the earlier one."""
 
 
+class Cut(NamedTuple):
+    length: int
+    """How many of the earlier list's slots stay."""
+    depth: int
+    """How many of its branch's messages stay."""
+
+
 def extended(trail: str | None, listing: Listing) -> str:
-    """The trail after one more missed list. It is empty from the first list that did not simply go on."""
+    """The trail after one more missed list. It is empty if it can say nothing."""
     prints = _fingerprints(listing.held)
     latest = "".join(prints[-_LAST:])
     if trail is None:
@@ -49,23 +57,29 @@ def extended(trail: str | None, listing: Listing) -> str:
     first, before, length = match[1], wrap(match[2], 2), match[3]
     is_within_turn = listing.compacted or prints[-1:] == [_RESULT]  # A user's edit would have begun a new one.
     if not is_within_turn and not _goes_on(before, prints):
-        return ""
+        return extended(None, listing) if length else ""  # If no window has slid, it shows what the edit has left.
     has_grown = length and len(prints) >= int(length) and prints[: int(length)][-4:] == before[-4:]
     return f"{first}.{latest}.{len(prints) if has_grown else ''}"
 
 
-def first_cut(earlier: Sequence[Slot], trail: str | None) -> tuple[int, int] | None:
-    """If the first missed list was an edit or a regeneration: how many slots it kept, and how much of the branch."""
-    old, first = _fingerprints(earlier), wrap((trail or "").partition(".")[0], 2)
+def cut(earlier: Sequence[Slot], listing: Listing) -> Cut | None:
+    """What is left of the earlier list, if the trail's first list had lost its end."""
+    if listing.missed is None:
+        return None
+    old, first = _fingerprints(earlier), wrap(extended(listing.missed, listing).partition(".")[0], 2)
     if not first or _goes_on(old, first):
         return None
-    places = [place for place, slot in enumerate(earlier) if slot.kind != SUMMARY]
-    for kept in filter(None, (first, first[:-1])):  # An edit ends with a new prompt.
-        for stop in range(len(kept), len(old) if len(first) == _LAST else min(len(kept) + 1, len(old))):
-            last, following = places[stop - 1 : stop + 1]
-            if old[stop - len(kept) : stop] == kept and following == last + 1:
-                return following, earlier[last].next_position if kept is first else earlier[following].position
-    return None
+    *blocks, _ = SequenceMatcher(None, old, first).get_matching_blocks()
+    kept = blocks[-1].a + blocks[-1].size if blocks else 0
+    is_sure = blocks[-1].size > 1 or len(first) < _LAST if blocks else len(first) == 1
+    if kept == len(old) or not is_sure:
+        return None
+    length = [place for place, slot in enumerate(earlier) if slot.kind != SUMMARY][kept]
+    ids = {item.host_id for item in listing.held}
+    if any(slot.host_id and slot.host_id in ids for slot in earlier[length:]):
+        return None
+    is_regeneration = bool(blocks) and blocks[-1].b + blocks[-1].size == len(first)
+    return Cut(length, earlier[length - 1].next_position if is_regeneration else earlier[length].position)
 
 
 def since(earlier: Sequence[Listed], listing: Listing) -> Outage:

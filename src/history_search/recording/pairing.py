@@ -22,8 +22,8 @@ _FEW = 2
 
 def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
     """A list may also hold messages that the earlier one had left out, as when a window slides back after an edit."""
-    if cut := outage.first_cut(earlier.slots, listing.missed):
-        earlier = replace(earlier, slots=earlier.slots[: cut[0]], depth=cut[1])
+    if cut := outage.cut(earlier.slots, listing):
+        earlier = replace(earlier, slots=earlier.slots[: cut.length], depth=cut.depth)
     first = Pairing(chat, earlier, listing)
     known = first.known
     end = known[-1] if known else len(listing.held) - 1

@@ -49,8 +49,8 @@ def vouched(listing: Listing, old: Sequence[Slot | None], forms: Sequence[Item |
         return range(len(held) if listing.wrote is None else max(sent, default=0))
     stop = _start_of_window(held, sent)
     # What looks like the first exchange in a new form may be a later message, masked.
-    for slot, form in zip(old[:stop], forms, strict=False):
-        if slot and form and form.digest not in (slot.digest, slot.sent_digest):
+    for item, slot, form in zip(held[:stop], old, forms, strict=False):
+        if form and form.digest not in ((slot.digest, slot.sent_digest) if slot else (item.digest,)):
             return range(0)
     # A hook may have joined the window's first message with those before it, and masked them.
     if stop < len(held) and (form := forms[stop]) and form.digest != held[stop].digest:
