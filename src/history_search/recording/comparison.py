@@ -22,8 +22,8 @@ class Comparison:
 
     def __init__(self, chat: Chat, earlier: Earlier, listing: Listing) -> None:
         self.pairing = pair(chat, earlier, listing)
-        self.earlier = self.pairing.earlier
-        self.depth = chat.tree.depth(earlier.turn.head) if self.earlier.depth is None else self.earlier.depth
+        self.earlier, outage = self.pairing.earlier, self.pairing.outage
+        self.depth = chat.tree.depth(earlier.turn.head) if outage.depth is None else outage.depth
         """How many messages of the earlier branch stay on this one. The rest are abandoned."""
         self.hidden: list[Slot] = []
         self.deleted: list[Slot] = []
@@ -55,7 +55,12 @@ class Comparison:
         has_summary = len(unknown) < len(new) or is_one_for_several
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.unpaired_summaries)
         lacks_only_tools = all(slot.kind in (CALL, RESULT) for slot in lacking)
-        if is_summarised or self._compacted or is_start or all(slot.kind not in (PROMPT, ANSWER, FORGOTTEN) for slot in lacking):
+        if (
+            is_summarised
+            or self._compacted
+            or is_start
+            or all(slot.kind not in (PROMPT, ANSWER, FORGOTTEN) for slot in lacking)
+        ):
             self.hidden += lacking
         else:
             self.deleted += lacking
@@ -94,7 +99,7 @@ class Comparison:
         if self._missed:
             self.gap = "outage"
 
-        has_slid = self.pairing.outage.has_slid and (bool(self.hidden) or not is_placed)
+        has_slid = self.pairing.outage.has_slid and (not is_placed or (bool(self.hidden) and not self.pairing.has_ids))
         follows = has_slid or (not is_placed and self._has_moved_on(old, said))
         if not (is_summarised or follows or self._compacted or self._lacks_a_reminder(old, new)):
             self._abandon(old, lacking, said)

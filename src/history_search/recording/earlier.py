@@ -37,8 +37,6 @@ class Earlier:
     """The new list's summaries are not new, though `slots` lacks them."""
     ends_exactly: bool = False
     """The host has named the last message that stays."""
-    depth: int | None = None
-    """Set if an edit that could not be recorded has left only so many messages of the turn's branch."""
     is_last_seen: bool = False
     """A token says that no list came between this one and the new one."""
 

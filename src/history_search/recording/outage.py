@@ -1,9 +1,9 @@
-"""What a token remembers of the lists that could not be recorded: whether the chat only went on.
+"""What a token remembers of the lists that could not be recorded.
 
 A list that lacks the end of the last recorded one may have been edited, or its window may have passed that end. After
 an outage the two look alike. But each list in between was seen, and with no edit each held the end of the one before.
-So the token carries a trail: a few bits for the last messages of the first missed list and for those of the latest, and
-the latest's length for as long as the lists have only grown.
+So the token carries a trail, "witness.latest.length": fingerprints of the last messages of two lists, and the latest's
+length for as long as the lists have only grown. The witness is the first missed list or, after an edit, the edited one.
 """
 
 import re
@@ -34,16 +34,13 @@ class Outage(NamedTuple):
     """What the trail says of the lists between an earlier one and a new one."""
 
     has_edits: bool = False
-    """Some list did not simply go on from the one before."""
+    """The earlier list may have lost more than `kept` says."""
     has_slid: bool = False
-    """There were no edits, but messages have left the list, so its window may have passed the earlier one."""
-
-
-class Cut(NamedTuple):
-    length: int
-    """How many of the earlier list's slots stay."""
-    depth: int
-    """How many of its branch's messages stay."""
+    """It has not, but messages have left the list since, so a window may have passed the earlier one."""
+    kept: int | None = None
+    """If the earlier list's end was cut off, how many of its slots stay."""
+    depth: int | None = None
+    """And how many messages of its branch."""
 
 
 def extended(trail: str | None, listing: Listing) -> str:
@@ -54,41 +51,39 @@ def extended(trail: str | None, listing: Listing) -> str:
         return f".{latest}." if listing.compacted else f"{latest}.{latest}.{len(prints) or ''}"
     if not (match := _TRAIL.fullmatch(trail)):
         return ""
-    first, before, length = match[1], wrap(match[2], 2), match[3]
+    witness, before, length = match[1], wrap(match[2], 2), match[3]
     is_within_turn = listing.compacted or prints[-1:] == [_RESULT]  # A user's edit would have begun a new one.
     if not is_within_turn and not _goes_on(before, prints):
-        return extended(None, listing) if length else ""  # If no window has slid, it shows what the edit has left.
+        return extended(None, listing) if length else ""
     has_grown = length and len(prints) >= int(length) and prints[: int(length)][-4:] == before[-4:]
-    return f"{first}.{latest}.{len(prints) if has_grown else ''}"
+    return f"{witness}.{latest}.{len(prints) if has_grown else ''}"
 
 
-def cut(earlier: Sequence[Slot], listing: Listing) -> Cut | None:
-    """What is left of the earlier list, if the trail's first list had lost its end."""
-    if listing.missed is None:
-        return None
-    old, first = _fingerprints(earlier), wrap(extended(listing.missed, listing).partition(".")[0], 2)
-    if not first or _goes_on(old, first):
-        return None
-    *blocks, _ = SequenceMatcher(None, old, first).get_matching_blocks()
-    kept = blocks[-1].a + blocks[-1].size if blocks else 0
-    is_sure = blocks[-1].size > 1 or len(first) < _LAST if blocks else len(first) == 1
-    if kept == len(old) or not is_sure:
-        return None
-    length = [place for place, slot in enumerate(earlier) if slot.kind != SUMMARY][kept]
-    ids = {item.host_id for item in listing.held}
-    if any(slot.host_id and slot.host_id in ids for slot in earlier[length:]):
-        return None
-    is_regeneration = bool(blocks) and blocks[-1].b + blocks[-1].size == len(first)
-    return Cut(length, earlier[length - 1].next_position if is_regeneration else earlier[length].position)
-
-
-def since(earlier: Sequence[Listed], listing: Listing) -> Outage:
+def since(earlier: Sequence[Slot], listing: Listing) -> Outage:
     if listing.missed is None:
         return Outage()
     match = _TRAIL.fullmatch(extended(listing.missed, listing))
-    if not match or not earlier or (match[1] and not _goes_on(_fingerprints(earlier), wrap(match[1], 2))):
+    if not match or not earlier:
         return Outage(has_edits=True)
-    return Outage(has_slid=not match[3])
+    old, witness, went_on = _fingerprints(earlier), wrap(match[1], 2), Outage(has_slid=not match[3])
+    if not witness or _goes_on(old, witness):
+        return went_on
+
+    # The last run of messages that both lists hold. With none, a lone prompt is an edit of the oldest one.
+    *runs, _ = SequenceMatcher(None, old, witness).get_matching_blocks()
+    start, at, size = runs[-1] if runs else (0, 0, 0)
+    if size < 2 and len(witness) >= (_LAST if size else 2):
+        return Outage(has_edits=True)
+    if start + size == len(old):  # Only earlier messages have changed.
+        return went_on if size > 1 or start == at else Outage(has_edits=True)
+    kept = [place for place, slot in enumerate(earlier) if slot.kind != SUMMARY][start + size]
+    ids = {item.host_id for item in listing.held if item.host_id}
+    if any(slot.host_id in ids for slot in earlier[kept:]):
+        return Outage(has_edits=True)
+    is_regeneration = size > 0 and at + size == len(witness)
+    depth = earlier[kept - 1].next_position if is_regeneration else earlier[kept].position
+    is_all = witness[: at + size] == old[: start + size][-(at + size) :]
+    return (went_on if is_all else Outage(has_edits=True))._replace(kept=kept, depth=depth)
 
 
 def _fingerprints(messages: Sequence[Listed]) -> list[str]:

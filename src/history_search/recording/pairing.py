@@ -11,10 +11,11 @@ from ..chat.identity import part_keys
 from ..chat.messages import FORGOTTEN, SUMMARY, Message
 from ..stores.chat import Chat
 from ..stores.turns import NO_DIGEST, Slot, shared_length
-from . import changes, lineup, outage
+from . import changes, lineup
 from .costs import ListCosts, is_next_turn
 from .earlier import Earlier, with_hidden
 from .items import ANSWER, CALL, PROMPT, RESULT, ROLES, Item, Listing
+from .outage import Outage, since
 
 _FEW = 2
 """So many equal messages in a row may be a coincidence."""
@@ -22,9 +23,12 @@ _FEW = 2
 
 def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
     """A list may also hold messages that the earlier one had left out, as when a window slides back after an edit."""
-    if cut := outage.cut(earlier.slots, listing):
-        earlier = replace(earlier, slots=earlier.slots[: cut.length], depth=cut.depth)
-    first = Pairing(chat, earlier, listing)
+    missed = since(earlier.slots, listing)
+    if missed.kept is not None:
+        earlier = replace(earlier, slots=earlier.slots[: missed.kept])
+    if missed.has_slid and earlier.slots:
+        earlier = _with_opening_pinned(earlier, listing)
+    first = Pairing(chat, earlier, listing, missed)
     known = first.known
     end = known[-1] if known else len(listing.held) - 1
     unknown = [at for at in range(end) if first.places[at] is None and listing.held[at].kind != SUMMARY]
@@ -34,7 +38,7 @@ def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
     longer = with_hidden(chat, earlier, last.position if last else chat.tree.depth(earlier.turn.head), len(first.old))
     if longer is None:
         return first
-    second = Pairing(chat, longer, listing)
+    second = Pairing(chat, longer, listing, missed)
     if known:
         is_better = second.old[end] == last and len(second.known) > len(known)
     else:  # All of it but the prompt must be there, in a row.
@@ -53,11 +57,8 @@ def _with_opening_pinned(earlier: Earlier, listing: Listing) -> Earlier:
 
 
 class Pairing:
-    def __init__(self, chat: Chat, earlier: Earlier, listing: Listing) -> None:
-        self.outage = outage.since(earlier.slots, listing)
-        if self.outage.has_slid:
-            earlier = _with_opening_pinned(earlier, listing)
-        self.earlier, self.listing = earlier, listing
+    def __init__(self, chat: Chat, earlier: Earlier, listing: Listing, outage: Outage) -> None:
+        self.earlier, self.listing, self.outage = earlier, listing, outage
         self.missed = listing.missed is not None
         """Writes have failed since the earlier list."""
         self._chat, self._items, self._slots = chat, listing.held, earlier.slots
@@ -184,7 +185,9 @@ class Pairing:
         """Whether these unknown messages hold a prompt, or another call than those in whose place they stand."""
         calls = {id for message in self._messages(old).values() for id in lineup.call_ids(message)}
         items = (self._items[at] for at in new)
-        return any(it.kind == PROMPT or (it.kind == CALL and calls.isdisjoint(lineup.call_ids(it.message))) for it in items)
+        return any(
+            it.kind == PROMPT or (it.kind == CALL and calls.isdisjoint(lineup.call_ids(it.message))) for it in items
+        )
 
     def _pair_changed(self) -> None:
         slots, items = self._slots, self._items
@@ -202,9 +205,12 @@ class Pairing:
     def _pair_changed_end(self, lacking: list[int], said: list[int], messages: Mapping[int, Message]) -> None:
         """After the last known message, a changed one must show that it is not simply a new one."""
         slots, items = self._slots, self._items
+        has_skipped = (
+            self.earlier.is_last_seen and bool(slots) and not is_next_turn(slots[-1], (items[at] for at in said))
+        )
 
         def is_version(at: int, place: int) -> bool:
-            return _is_version(slots[place], messages[place], items[at], is_edited=self.outage.has_edits)
+            return _is_version(slots[place], messages[place], items[at], is_edited=self.outage.has_edits or has_skipped)
 
         is_sure = not (self.missed or self.is_bare)  # Otherwise the list may hold turns that we never saw.
         follows_pin = bool(said) and said[0] > 0 and items[said[0] - 1].kind != SUMMARY

@@ -60,6 +60,8 @@ class Writer:
     @property
     def is_load(self) -> bool:
         """Whether the list has brought old messages: only such, or ones that the app has vouched for."""
+        if len(self._comparison.earlier.slots) - 1 not in self._comparison.pairing.places:
+            return False  # It has lost the earlier list's end, which another tab may still hold.
         deciding = self.added[:1] if self._listing.vouches == "all" else self.added[-1:]
         return self._is_reloaded or any(at < self._last_stored for at in deciding)
 
