@@ -16,6 +16,9 @@ from .items import Listing
 _RESUMED = 1.6
 """What it costs that the user has gone back to another turn than the last."""
 
+_AS_GOOD = 0.5
+"""Fits that differ by no more than this are equal."""
+
 _SURE = 3
 """A fit that is no coincidence: two messages from the start, or three in a window."""
 
@@ -66,16 +69,14 @@ def _begins_alike(comparison: Comparison) -> bool:
 
 def _best(chat: Chat, last: Comparison, others: Sequence[Comparison]) -> Comparison:
     """The one that fits best. If others fit as well, it keeps only the messages that all their branches share."""
-    if last.pairing.new_summaries:  # An older turn may know them.
-        older = [each for each in others if not each.pairing.new_summaries]
-        if older := [each for each in older if each.pairing.known or not last.pairing.is_placed]:
-            return max(older, key=_fit)
+    if older := [each for each in others if _knows_the_summary(each, last)]:
+        return max(older, key=_fit)
     resumed = [each for each in others if _evidence(each) > _evidence(last) and _fit(each) - _RESUMED > _fit(last)]
-    # A change just as the user goes back is doubly unlikely.
+    # A change, or a compaction, just as the user goes back to another turn is less likely than either alone.
     best = max(resumed, key=lambda each: _fit(each) - 1.5 * each.pairing.cost, default=last)
-    # A compaction just as the user goes back to another turn is less likely than a compaction alone.
     rivals = [last, *(each for each in others if each is best or not each.pairing.new_summaries)]
-    fitting = [each for each in rivals if _evidence(each) == _evidence(best) and _fit(each) + 0.5 >= _fit(best)]
+
+    fitting = [each for each in rivals if _evidence(each) == _evidence(best) and _fit(each) + _AS_GOOD >= _fit(best)]
     best, *equals = sorted(fitting, key=lambda each: bool(each.earlier.optional))
     for other in [] if last.earlier.is_named else equals:
         head, other_head = (chat.tree.ancestor(each.earlier.turn.head, each.depth) for each in (best, other))
@@ -83,6 +84,15 @@ def _best(chat: Chat, last: Comparison, others: Sequence[Comparison]) -> Compari
         if shared < best.depth:
             best.depth, best.gap = shared, "untracked"
     return best
+
+
+def _knows_the_summary(other: Comparison, last: Comparison) -> bool:
+    """Whether another turn had a summary that is new to the last one. That says as much as an id."""
+    if other.pairing.new_summaries or not last.pairing.new_summaries:
+        return False
+    if last.pairing.is_placed and not other.pairing.known:  # A host may write the same summary again.
+        return False
+    return _fit(other) + lineup.ID_GAIN > _fit(last)
 
 
 def _evidence(comparison: Comparison) -> float:

@@ -10,7 +10,7 @@ from itertools import chain, groupby, islice
 from math import inf
 
 from ..chat.messages import SUMMARY
-from ..stores.turns import Slot
+from ..stores.turns import NO_DIGEST, Slot
 from . import changes, lineup
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Item, Listing
@@ -67,6 +67,8 @@ class ListCosts:
     def between(self, old: range, new: range) -> float:
         if not self._compacted and self._takes_new_prompt_for_old(old, new):
             return inf
+        if old and len(old) == len(new) and all(self._slots[place].digest == NO_DIGEST for place in old):
+            return ANY  # Forgotten messages, which may have been any.
         unknown = len(new) - sum(at in new for at in self._summaries)
         replaced = sum(self._slots[place].seq > 0 for place in old[: min(unknown, _LOOKED_AT)])
         is_masked = any(map(self._has_mask, new[:3]))

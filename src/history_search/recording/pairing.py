@@ -182,12 +182,13 @@ class Pairing:
         return run if is_chance else None
 
     def _asks_anew(self, old: range, new: range) -> bool:
-        """Whether these unknown messages hold a prompt, or another call than those in whose place they stand."""
-        calls = {id for message in self._messages(old).values() for id in lineup.call_ids(message)}
-        items = (self._items[at] for at in new)
-        return any(
-            it.kind == PROMPT or (it.kind == CALL and calls.isdisjoint(lineup.call_ids(it.message))) for it in items
-        )
+        """Whether these unknown messages hold another prompt or call than those in whose place they stand."""
+        stored, items = self._messages(old).values(), [self._items[at] for at in new]
+        if any(message.role == FORGOTTEN for message in stored) or any(changes.has_mask(it.message) for it in items):
+            return False
+        old_calls = {id for message in stored for id in lineup.call_ids(message)}
+        calls = (lineup.call_ids(item.message) for item in items if item.kind == CALL)
+        return any(item.kind == PROMPT for item in items) or any(map(old_calls.isdisjoint, calls))
 
     def _pair_changed(self) -> None:
         slots, items = self._slots, self._items
@@ -205,12 +206,10 @@ class Pairing:
     def _pair_changed_end(self, lacking: list[int], said: list[int], messages: Mapping[int, Message]) -> None:
         """After the last known message, a changed one must show that it is not simply a new one."""
         slots, items = self._slots, self._items
-        has_skipped = (
-            self.earlier.is_last_seen and bool(slots) and not is_next_turn(slots[-1], (items[at] for at in said))
-        )
+        is_edited = self._must_have_changed(said)
 
         def is_version(at: int, place: int) -> bool:
-            return _is_version(slots[place], messages[place], items[at], is_edited=self.outage.has_edits or has_skipped)
+            return _is_version(slots[place], messages[place], items[at], is_edited=is_edited)
 
         is_sure = not (self.missed or self.is_bare)  # Otherwise the list may hold turns that we never saw.
         follows_pin = bool(said) and said[0] > 0 and items[said[0] - 1].kind != SUMMARY
@@ -231,6 +230,12 @@ class Pairing:
         for at, place in pairs:
             self.places[at] = place
 
+    def _must_have_changed(self, unknown: Sequence[int]) -> bool:
+        """Whether the token says that these are not all new: it has seen an edit, or no list that brought them."""
+        if self.earlier.is_last_seen and self._slots:
+            return not is_next_turn(self._slots[-1], (self._items[at] for at in unknown))
+        return self.outage.has_edits
+
     def _unpair_edits(self) -> None:
         """A changed end is an edit, unless it was only shortened, or the chat has gone on from it."""
         for at in reversed(range(len(self.places))):
@@ -245,7 +250,8 @@ class Pairing:
                 return
             self.places[at] = None
             # Alike words alone don't say where a list belongs.
-            if self.edited is not None or slot.host_id or changes.is_masked(stored, item.message):
+            is_sure = self.edited is not None or self._must_have_changed(range(at, len(self.places)))
+            if is_sure or slot.host_id or changes.is_masked(stored, item.message):
                 self.edited = place
 
     def _is_edit(self, at: int, place: int, stored: Message) -> bool:
