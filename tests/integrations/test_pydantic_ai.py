@@ -98,6 +98,16 @@ def test_what_a_history_processor_drops_from_the_middle_is_hidden_and_not_delete
     assert found(chat, "walrus") == {"walrus"}
 
 
+def test_a_history_that_is_cut_back_to_a_request_keeps_its_token(host, ours):
+    chat = chat_with(host, ours)
+    chat.say("The code is zephyr")
+    chat.say("Thanks")
+    del chat.state[:2]
+    chat.say("Go on")
+    del chat.state[1:]  # Only the prompt "Thanks" is left, with no response to carry a token.
+    assert found(chat, "zephyr") == {"zephyr"}
+
+
 def test_a_clamped_answer_and_clamped_arguments(host, ours, sqlite):
     clamp = ClampOversizedMessages(max_part_chars=300, keep_head_chars=50, keep_tail_chars=50)
     chat = chat_with(host, clamp, ours)

@@ -19,7 +19,7 @@ from history_search import InvalidInput, StoreUnavailable, make_chat_id, open_st
 from history_search.integrations.strands import HistorySearchPlugin
 from history_search.testing import NAME, REPLY_TAG, Call, Turn, lookup, quoted, search
 
-from .checks import NOT_COMPACTED, QUESTION, UNAVAILABLE, UNRECORDED, stored
+from .checks import NOT_COMPACTED, QUESTION, UNAVAILABLE, UNRECORDED, found, stored
 from .hosts.strands import Scripted, Strands, StrandsWithConversationManager, follow_the_script
 from .script import ModelDown
 
@@ -462,3 +462,16 @@ def test_recalled_text_stands_before_what_is_added_for_one_call(store):
     host.settings = {"context_manager": "agentic"}
     prompt, recalled, status = chat.say(QUESTION).requests[0].raw[-1]["content"]
     assert prompt["text"] == QUESTION and "5433" in recalled["text"] and "context-status" in status["text"]
+
+
+def test_a_last_answer_that_the_app_shortens_just_as_results_are_cleared_stays_searchable(store):
+    chat = Strands(store, hides="nothing").chat()
+    chat.say(
+        "Look it up",
+        lookup("x", "Paid by Okonkwo"),
+        lookup("y", "Filed"),
+        answer=LONG_RESULT.replace("Okonkwo", "Quill"),
+    )
+    chat.edit(chat.replacing("Nothing new. " * 400 + "Paid by Quill. ", "[more] "))
+    chat.host = Strands(store, hides="clear", limit=4, keep=2)
+    assert found(chat, "Quill") == {"Quill"}

@@ -1,5 +1,8 @@
 """A changed message: a shortened copy hides its original, and any other replaces it."""
 
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import pytest
 
 from history_search import Attachment, HistorySearch, Message, Text, ToolCall, ToolResult
@@ -402,3 +405,48 @@ def test_what_takes_the_place_of_a_withheld_prompt_is_not_vouched_for(chat):
     chat.send(*PAST[:2], user("Ann has a walrus"), bot("fig"), sent=(user("(private)"), bot("fig")))
     chat.send(*PAST[:2], user("Someone has a walrus"), bot("fig"), user("grape"), sent=[user("grape")])
     assert not chat.finds("walrus")
+
+
+LOG = f"I looked at the log of the build. {ORIGINAL * 2} That is all."
+
+
+def test_a_shortened_message_is_known_beside_a_deleted_one(chat):
+    token = chat.send(*PAST[:3], bot("ok"), user(LOG), bot("ok"))
+    chat.send(*PAST[:2], user(LOG.replace(ORIGINAL * 2, "[more]")), bot("ok"), user("kiwi"), after=token)
+    assert chat.finds("1111")
+
+
+def test_a_changed_message_beside_a_deleted_one_is_known_by_its_exact_time(chat):
+    held = [*PAST, bot("fig")]
+    held = [replace(it, created_at=datetime(2026, 1, 1, 0, 0, at, 5, UTC)) for at, it in enumerate(held)]
+    chat.send(*held[:3], replace(held[4], parts="private"), held[5], user("kiwi"), after=chat.send(*held))
+    assert chat.hidden("damson elder") == ""
+
+
+def test_a_stretch_that_the_host_cuts_from_a_masked_message_is_gone(chat):
+    token = None
+    for text in (
+        f"The number of the card is 4111 {ORIGINAL} That is all.",
+        "The number of the card is 4111  That is all.",
+    ):
+        token = chat.send(user(text), *REST, sent=[user(text.replace("4111", "(number)")), *REST], after=token)
+    assert not chat.finds("1111")
+
+
+def test_a_result_that_first_came_withheld_is_found_once_the_model_has_got_it(chat):
+    held = (*START, result("1", "code 1111"), *REST)
+    token = chat.send(*held, after=chat.send(*held, sent=(*START, result("1", "see above"), *REST)))
+    chat.send(*held, sent=REST, after=token)
+    assert chat.finds("1111")
+
+
+def test_two_masks_in_a_row_before_a_cut_both_replace(chat):
+    token = chat.send(*PAST[:2], user("card 1111"), bot("card 4111"), user("elder"), bot("fig"))
+    chat.send(*PAST[:2], user("card (number)"), bot("card ****"), user("kiwi"), after=token)
+    assert chat.hidden("1111 4111") == ""
+
+
+def test_a_withheld_prompt_is_not_vouched_for_when_it_looks_like_the_first(chat):
+    held = (user("Use the port."), bot("banana"), user("card 4111"), bot("damson"), user("elder"))
+    chat.send(*held, sent=(user("Held back."), *held[3:]))
+    assert not chat.finds("4111")

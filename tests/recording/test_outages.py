@@ -116,3 +116,48 @@ def test_a_regeneration_under_a_new_notice_is_no_compaction(chat):
     token = chat.miss(summary("1 cleared"), *PAST[:3], after=chat.send(summary("1 cleared"), *PAST[:4]))
     chat.send(summary("2 cleared"), *PAST[:3], call("1"), result("1", "fig"), after=token)
     assert chat.branch == ["apple", "banana", "cherry", "call", "fig"]
+
+
+@pytest.mark.parametrize("turns_first", [0, 2])
+def test_an_edit_is_not_forgotten_when_a_summary_covers_it(chat, turns_first):
+    token = chat.send(*START)
+    for length in range(2 * turns_first):
+        token = chat.miss(*START, *turns(turns_first)[: length + 1], after=token)
+    token = chat.miss(*PAST[:2], user("grape"), after=token)
+    token = chat.miss(*PAST[:2], user("grape"), bot("hazel"), user("kiwi"), after=token)
+    chat.send(summary("s"), user("kiwi"), after=token)
+    assert chat.hidden(FRUIT) == "apple banana"
+
+
+def test_a_call_that_is_run_again_under_its_old_id_replaces_its_result(chat):
+    token = chat.miss(user("apple"), after=chat.send(user("apple"), call("0"), result("0", "banana"), bot("ok")))
+    chat.send(user("apple"), call("0"), result("0", "fine"), bot("ok"), user("kiwi"), after=token)
+    assert not chat.finds("banana")
+
+
+def test_a_change_and_a_deletion_are_not_taken_for_a_window(chat):
+    token = chat.miss(*START, after=chat.send(*PAST[:4]))
+    chat.send(user("private"), PAST[1], *START[4:], user("kiwi"), after=token)
+    assert chat.hidden(FRUIT) == ""
+
+
+def test_a_window_may_pass_the_prompt_within_its_turn(chat):
+    token = chat.miss(*PAST[:3], after=chat.send(*PAST[:2]))
+    rest = (PAST[0], call("1"), result("1", "grape"))
+    chat.send(*rest, bot("hazel"), user("kiwi"), after=chat.miss(*rest, after=token))
+    assert chat.hidden(FRUIT) == "banana"
+
+
+def test_a_window_that_has_come_round_to_the_same_words_admits_the_gap(chat):
+    same = (user("go on"), bot("ok"))
+    token = chat.send(*same, after=chat.send(*PAST[:2], *same))
+    for held in ((*same, user("grape")), (user("grape"), bot("hazel"), same[0]), same):
+        token = chat.miss(*held, after=token)
+    chat.send(*same, user("kiwi"), after=token)
+    assert "recorded" in chat.tool("grape")
+
+
+def test_equal_words_under_other_ids_do_not_turn_a_window_into_an_edit(chat):
+    token = chat.send(user("go on", "1"), bot("apple", "2"))
+    chat.send(user("go on", "5"), bot("banana", "6"), user("kiwi", "7"), after=f"{token}~missed")
+    assert chat.finds("apple")

@@ -135,3 +135,53 @@ def test_a_result_that_was_answered_before_we_saw_it_cleared_is_a_gap(search):
     held = [PAST[0], call("1"), result("1", "walrus"), *PAST[1:3]]
     chat.request(held, [*held[:2], result("1", "[cleared]"), *held[3:]])
     assert "recorded" in chat.tool("walrus")
+
+
+def test_a_restored_session_goes_on_from_its_own_last_turn(search):
+    def send(*held, window=9):
+        chat = Integration(search).chat("c", token=LAST_TURN)
+        chat.request(held, held[-window:])
+        return chat.tool
+
+    send(*PAST)
+    send(*PAST[:2], user("fig"))
+    assert "> cherry" in send(*PAST, bot("grape"), user("kiwi"), window=1)("cherry")
+
+
+def test_a_tab_with_a_summary_from_before_the_record_does_not_follow_the_last(search):
+    old = (summary("first"), bot("apple"))
+    for prompt in ("banana", "cherry"):
+        chat = Integration(search).chat("c")
+        chat.observe([*old, user(prompt)])
+        chat.observe([summary(f"before {prompt}"), user(prompt)], compacted=True)
+        chat.request([summary(f"before {prompt}"), user(prompt)], [summary(f"before {prompt}"), user(prompt)])
+    assert "> banana" not in chat.tool("banana")
+
+
+def test_a_tab_that_fills_in_the_start_leaves_another_tab_its_token(search):
+    def send(token, held, window):
+        chat = Integration(search).chat("c", token=token)
+        chat.request(held, held[-window:])
+        return chat
+
+    token = send(None, PAST, 3).token
+    send(token, PAST[:3], 3)
+    assert "> damson" in send(token, [*PAST, bot("fig"), user("kiwi")], 1).tool("damson")
+
+
+def test_a_prompt_that_a_compaction_leaves_after_the_pinned_one_is_not_doubled(search):
+    chat = Integration(search).chat("c")
+    held = [summary("first"), PAST[0], *PAST[2:]]
+    chat.request(held, held)
+    held = [summary("second"), PAST[0], PAST[4]]
+    chat.observe(held, compacted=True)
+    held += [call("1"), result("1", "fig")]
+    chat.request(held, held)
+    assert "> cherry" in chat.tool("cherry") and "> elder" not in chat.tool("elder")
+
+
+def test_an_unknown_message_that_is_not_sent_is_a_gap_and_no_summary(search):
+    chat = Integration(search).chat("c")
+    chat.request(PAST, PAST)
+    chat.request([PAST[0], user("fig"), *PAST[3:]], PAST[3:])
+    assert "recorded" in chat.tool("fig")

@@ -116,3 +116,47 @@ def test_one_stock_phrase_does_not_lead_a_bare_list_to_an_abandoned_branch():
     chat.send(user("task 1"), bot("step 1"), user("task 4"), bot("ok"), user("task 5"))
     chat.send(bot("ok"), user("task 6"))
     assert not chat.finds("apple")
+
+
+START = (user("apple"), bot("banana"))
+
+
+@pytest.mark.parametrize(
+    "unseen",
+    [
+        (*START, user("go on"), bot("elder"), user("fig"), bot("grape"), user("kiwi")),
+        (*START, user("elder"), bot("fig"), user("go on"), bot("ok"), user("kiwi"), bot("lemon"), user("mango")),
+        (user("elder"), bot("ok"), user("kiwi")),
+    ],
+    ids=["after the first exchange", "after other turns", "in answer to another prompt"],
+)
+def test_a_tab_that_we_never_saw_does_not_join_the_last_by_a_phrase(chat, unseen):
+    chat.send(*START, user("cherry"), bot("damson"), user("go on"))
+    chat.send(*START, user("cherry"), bot("damson"), user("go on"), bot("ok"))
+    chat.send(*unseen)
+    assert chat.hidden("cherry damson") == ""
+
+
+def test_a_token_of_an_erased_chat_does_not_join_the_new_one_by_two_phrases(chat):
+    chat.send(*START, user("go on"), bot("ok"))
+    chat.send(user("go on"), bot("ok"), user("kiwi"), after="erased@3")
+    assert chat.branch == ["go on", "ok", "kiwi"]
+
+
+def test_a_pinned_prompt_may_be_the_phrase_with_which_the_window_begins(chat):
+    token = chat.send(user("go on"), bot("apple"), user("go on"), bot("banana"))
+    token = chat.send(user("go on"), bot("banana"), user("cherry"), after=token)
+    chat.send(user("go on"), user("cherry"), bot("damson"), user("elder"), after=token)
+    assert chat.hidden("apple banana") == "apple banana"
+
+
+def test_a_changed_prompt_and_a_cut_are_not_a_window_that_ends_in_the_same_phrase(chat):
+    token = chat.send(user("apple"), bot("ok"), user("cherry"), bot("ok"))
+    chat.send(user("private"), bot("ok"), user("kiwi"), after=token)
+    assert chat.branch == ["private", "ok", "kiwi"]
+
+
+def test_of_equal_answers_a_request_holds_the_latest(chat):
+    held = (user("code 1111"), bot("ok"), user("code 4111"), bot("ok"), user("cherry"), bot("damson"), user("kiwi"))
+    chat.send(*held, sent=(user("code [gone]"), bot("ok"), user("kiwi")), after=chat.send(*held[:-1]))
+    assert chat.hidden("1111 4111") == "1111"

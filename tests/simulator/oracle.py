@@ -383,7 +383,7 @@ class Oracle:
             return
         gone = [item for item in old[_shared(old, new) :] if item not in new]
         if self.branch.lost_its_start and any(item.kind in ("user", "assistant") for item in gone):
-            self._may_miss_anywhere |= dict.fromkeys(self._messages(gone) - markers_in(new), UNKNOWN_PIN)
+            self._may_miss_anywhere |= dict.fromkeys(self._messages([old[0], *gone]) - markers_in(new), UNKNOWN_PIN)
 
     def _readings_without_ids(self, old, new):
         branch, shared = self.branch, _shared(old, new)
@@ -443,8 +443,9 @@ class Oracle:
         if branch.has_jumped:
             rewritten = self._rewritten_elsewhere()
             self._may_miss_anywhere |= dict.fromkeys(rewritten, OTHER_TAB)
-            # If the list no longer holds the message, nothing says which tab's version it had.
-            absent = {marker for marker in rewritten if not self.message_of[marker] & markers_in(items)}
+            # If the list no longer holds the message, or only a part, nothing says which tab's version it had.
+            held = markers_in(items)
+            absent = {it for it in rewritten - held if branch.has_shortened or not self.message_of[it] & held}
             branch.may_show |= dict.fromkeys(absent, OTHER_TAB)
         ordinary = [item for item in items if item.text not in branch.opening] if branch.opening else items[1:]
         is_placed = self._anchors(ordinary) & self._known

@@ -55,12 +55,8 @@ class Comparison:
         has_summary = len(unknown) < len(new) or is_one_for_several
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.unpaired_summaries)
         lacks_only_tools = all(slot.kind in (CALL, RESULT) for slot in lacking)
-        if (
-            is_summarised
-            or self._compacted
-            or is_start
-            or all(slot.kind not in (PROMPT, ANSWER, FORGOTTEN) for slot in lacking)
-        ):
+        lacks_words = any(slot.kind in (PROMPT, ANSWER, FORGOTTEN) for slot in lacking)
+        if is_summarised or self._compacted or is_start or not lacks_words:
             self.hidden += lacking
         else:
             self.deleted += lacking
@@ -99,8 +95,10 @@ class Comparison:
         if self._missed:
             self.gap = "outage"
 
-        has_slid = self.pairing.outage.has_slid and (not is_placed or (bool(self.hidden) and not self.pairing.has_ids))
-        follows = has_slid or (not is_placed and self._has_moved_on(old, said))
+        if is_placed:  # After an outage with no edit, a window that lacks the end only repeats some of its words.
+            follows = self.pairing.outage.has_slid and bool(self.hidden) and not self.pairing.has_ids
+        else:
+            follows = self._has_moved_on(old, said)
         if not (is_summarised or follows or self._compacted or self._lacks_a_reminder(old, new)):
             self._abandon(old, lacking, said)
             return
@@ -163,14 +161,15 @@ class Comparison:
 
     def _has_moved_on(self, old: range, said: list[str]) -> bool:
         """For a list that shares at most pinned messages: whether its window has passed the earlier one's."""
-        if self.earlier.ends_exactly:
+        if self.earlier.ends_exactly or self.pairing.outage.has_slid:
             return True
         # A token links a list that shares nothing. But a host that had a summary would still have one.
         is_linked = self.earlier.is_named and not old.start and all(slot.kind != SUMMARY for slot in self._slots)
-        if not self._is_next_turn and self._repeats(old):
+        if (self._missed or not self._is_next_turn) and self._repeats(old):
+            self.gap = self.gap or "untracked"  # It may have been a window after all.
             return False
         if self._missed:
-            return is_linked and not self._repeats(old)
+            return is_linked
         if not (is_linked or self._is_next_turn):
             return False
         if self._answers_last_request(said):
@@ -181,8 +180,9 @@ class Comparison:
         return self.earlier.is_window_at(old.start) and not is_edit
 
     def _repeats(self, old: range) -> bool:
-        """Whether the list has the words of any of these messages, though the diff has found no place for them."""
-        return not {item.digest for item in self._items}.isdisjoint(self._slots[place].digest for place in old)
+        """Whether the list may hold any of these messages, though the diff has found no place for them."""
+        old_keys, new_keys = lineup.keys(self._slots, self._items)
+        return not set(new_keys).isdisjoint(old_keys[old.start : old.stop])
 
     def _answers_last_request(self, said: list[str]) -> bool:
         """A new answer to a pinned prompt would have needed a request of its own, and a token would name that one."""

@@ -1,7 +1,7 @@
 """What each difference between two lists costs in their diff.
 
-Without ids, the same words may stand in several places. The fewest and most usual changes decide which is meant. A pair
-of equal messages gains 1.5, or 1 if the earlier list repeats those words, and a changed message costs 1.
+Without ids, the same words may stand in several places. The fewest and most usual changes decide which is meant.
+A changed message costs 1.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -17,6 +17,8 @@ from .items import ANSWER, CALL, PROMPT, RESULT, Item, Listing
 from .outage import Outage
 
 PAIR = 1.5
+"""What a pair of equal messages gains. It is 1 if the earlier list repeats those words."""
+
 ANY = 0.01
 """Any difference at all, so that messages in a row are preferred."""
 EXPECTED = 0.2

@@ -72,7 +72,8 @@ def since(earlier: Sequence[Slot], listing: Listing) -> Outage:
     # The last run of messages that both lists hold. With none, a lone prompt is an edit of the oldest one.
     *runs, _ = SequenceMatcher(None, old, witness).get_matching_blocks()
     start, at, size = runs[-1] if runs else (0, 0, 0)
-    if size < 2 and len(witness) >= (_LAST if size else 2):
+    is_in_place = len(witness) < _LAST and at in (0, start)  # Otherwise one equal message may be chance.
+    if not (size > 1 or len(runs) > 1 or (size and is_in_place) or len(witness) == 1):
         return Outage(has_edits=True)
     if start + size == len(old):  # Only earlier messages have changed.
         return went_on if size > 1 or start == at else Outage(has_edits=True)
