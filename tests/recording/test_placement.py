@@ -430,3 +430,18 @@ def test_a_host_that_hid_only_in_requests_may_begin_to_slide_its_own_list(chat):
     token = chat.send(*PAST[:3], sent=PAST[2:3], after=chat.send(*PAST[:2]))
     chat.send(call("1"), result("1", "fig"), after=token)
     assert chat.hidden(FRUIT) == "apple banana cherry"
+
+
+def test_a_notice_in_a_tab_that_we_never_saw_does_not_stand_for_the_last_tab(chat):
+    chat.send(*PAST)
+    chat.send(
+        summary("1 result cleared"), *PAST[:2], user("fig"), bot("grape"), user("kiwi"), bot("lemon"), user("mango")
+    )
+    assert chat.hidden(FRUIT) == ""
+
+
+def test_a_prompt_is_known_between_a_deletion_and_a_changed_answer(chat):
+    token = chat.send(*PAST[:4])
+    held = (PAST[0], PAST[2], bot("private"), user("kiwi"))
+    chat.send(*held, sent=held[2:], after=token)
+    assert chat.stored == 6 and chat.finds("cherry")

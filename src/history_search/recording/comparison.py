@@ -96,7 +96,7 @@ class Comparison:
             self.gap = "outage"
 
         if is_placed:  # After an outage with no edit, a window that lacks the end only repeats some of its words.
-            follows = self.pairing.outage.has_slid and bool(self.hidden) and not self.pairing.has_ids
+            follows = self.pairing.outage.has_slid and bool(self.hidden) and not self._slots[old.start - 1].host_id
         else:
             follows = self._has_moved_on(old, said)
         if not (is_summarised or follows or self._compacted or self._lacks_a_reminder(old, new)):
@@ -155,6 +155,8 @@ class Comparison:
             return summaries[-1] == new.start and not self.pairing.is_placed
         if summaries[-1] == new.start or (summaries[-1] > new.start and keeps_only_prompts(self._items, summaries)):
             return True
+        if summaries[-1] < new.start and self._is_unknown_tab():  # It may be only a notice of cleared results.
+            return False
         # A provider's own may also stand in the middle of another chat's list.
         opens = all(self.pairing.old[at] or self._items[at].kind == PROMPT for at in range(summaries[0]))
         return not self.pairing.is_placed and (author is None or opens)

@@ -139,9 +139,11 @@ class ListCosts:
         kinds = [self._items[at].kind for at in new[:2]]
         if not kinds or (len(old) == 1 and self._slots[old.start].kind == kinds[0]):
             return CUT
-        if kinds[0] == PROMPT:
-            return CUT + EXPECTED * (ANSWER in kinds)
-        return CUT + UNSEEN_REQUEST
+        if kinds[0] != PROMPT:
+            return CUT + UNSEEN_REQUEST
+        if ANSWER in kinds:
+            return CUT + (UNSEEN_REQUEST if self._earlier.is_last_seen else EXPECTED)
+        return CUT
 
     def _takes_new_prompt_for_old(self, old: range, new: range) -> bool:
         """Whether a pair after these would take the request's new prompt for an earlier one, by its words alone.

@@ -45,7 +45,7 @@ class Earlier:
         if not place:
             return True
         before, first = self.slots[place - 1 : place + 1]
-        return first.position in self.optional or not before.seq or first.position > before.position + 1
+        return first.position in self.optional or before.kind == SUMMARY or first.position > before.next_position
 
 
 def named(chat: Chat, name: Id, items: Sequence[Item]) -> Earlier | None:
