@@ -191,9 +191,8 @@ class Player:
         saved = self.items(self.host.history(self.chat))
         oracle.host_holds(saved)
         if not self.kind.records:  # Read in place, what the framework failed to save is a gap, and must be admitted.
-            unsaved = markers_in(item for request in self.chat.turn.requests for item in request.items) - markers_in(
-                saved
-            )
+            got = [item for request in self.chat.turn.requests for item in request.items]
+            unsaved = markers_in(got) - markers_in(saved)
             oracle.branch.gaps |= unsaved & set(oracle.branch.owed)
         self.turns_down = max(self.turns_down - 1, 0)
         if "restore" not in self.kind.cannot:
