@@ -221,3 +221,10 @@ def test_pydantic_ai_times_identify_parts_only_beside_a_run_id():
     for form in pydantic_ai_forms(chat):
         assert [message.id for message in as_tracked(form)] == [noon.isoformat(), noon.isoformat(), ""]
         assert from_pydantic_ai(form) == [Message(id, "user", "hi", created_at=noon) for id in "123"]
+
+
+def test_a_pydantic_ai_result_has_the_id_of_its_call():
+    noon = datetime(2026, 3, 1, 12, tzinfo=UTC)
+    response = ai.ModelResponse([ai.ToolCallPart("look", {}, "0")], timestamp=noon, run_id="one")
+    for form in pydantic_ai_forms([response, ai.ModelRequest([ai.ToolReturnPart("look", "ok", "0")])]):
+        assert [message.id for message in as_tracked(form)] == [noon.isoformat()] * 2

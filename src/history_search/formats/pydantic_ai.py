@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..chat.messages import Attachment, Part, Text, ToolCall, ToolResult
+from ..chat.messages import Attachment, Id, Part, Text, ToolCall, ToolResult
 from .entry import PROVIDER, UNKNOWN_TYPE, Compaction, Entry, Piece, citations, read_file, source_note, thoughts
 from .fields import (
     Fields,
@@ -44,7 +44,15 @@ def is_message(source: Fields) -> bool:
 
 
 def read_messages(messages: Iterable[Fields]) -> list[Entry]:
-    return [entry for message in messages for entry in _read_message(message)]
+    entries = [entry for message in messages for entry in _read_message(message)]
+    # A hook that builds a result anew gives it a new time, so it goes by that of the response which asked for it.
+    response_id: Id = ""
+    for entry in entries:
+        if entry.role == "assistant":
+            response_id = entry.live_id
+        elif entry.role == "tool":
+            entry.live_id = response_id
+    return entries
 
 
 def _read_message(message: Fields) -> Iterator[Entry]:

@@ -348,12 +348,12 @@ class _Run:
         return ids
 
     def _read(self, history: _History, prompt_ids: Mapping[datetime | None, str]) -> list[Message]:
-        """Only responses have their times as ids. A hook that builds a prompt or a result anew gives it a new time."""
+        """A prompt's time is not its id, since a hook that builds it anew gives it a new one."""
         messages = as_tracked([_without_foreign_summaries(message, self._model) for message in history])
         for at, message in enumerate(messages):
             if message.role == "user":
                 messages[at] = replace(message, id=prompt_ids.get(message.created_at, ""))
-            elif message.role == "tool" or (message.role == SUMMARY and not message.author):
+            elif message.role == SUMMARY and not message.author:
                 messages[at] = replace(message, id="")
         return messages
 
