@@ -382,6 +382,18 @@ def test_a_chat_older_than_the_library_does_not_bypass_the_apps_mask(worker, cap
 
 
 @on(IN_PLACE)
+def test_a_hooks_own_summary_is_not_taken_for_an_older_prompt(worker):
+    chat = worker("nothing", target=None, hooked=True).chat()
+    chat.say("The vault is in Tromso, code tangerine")
+    chat.host = worker("nothing", hooked=True)
+    chat.hook = lambda messages: [chat.host.new_message("user", "So far: small talk"), *last_turn(chat)(messages)]
+    chat.say("Go on")
+    chat.hook = chat.replacing("tangerine", "****")
+    chat.say("Go on again")
+    assert found_behind_a_window(chat, "Tromso", "tangerine", "small") == {"Tromso"}
+
+
+@on(IN_PLACE)
 @pytest.mark.parametrize("search_unsent", [False, True])
 def test_an_older_answer_that_is_first_sent_shortened_is_found_in_that_form(worker, search_unsent):
     chat = worker("nothing", target=None).chat()

@@ -170,9 +170,10 @@ class InPlaceChat:
         view = set(digests)
         expected, known = self._expected(held)
         last_answer = max((at for at, message in enumerate(held) if message.role == "assistant"), default=-1)
+        answered = known.union(range(last_answer))  # A hook's own summary must not pass for one of these, rewritten.
         forms: list[Message] = []
         enclosed: list[Part] = []
-        for at, form in enumerate(as_sent(expected, sent, known=known)):
+        for at, form in enumerate(as_sent(expected, sent, known=answered)):
             if form is None:
                 continue
             forms.append(replace(form, id=held[at].id))
