@@ -450,3 +450,58 @@ def test_a_withheld_prompt_is_not_vouched_for_when_it_looks_like_the_first(chat)
     held = (user("Use the port."), bot("banana"), user("card 4111"), bot("damson"), user("elder"))
     chat.send(*held, sent=(user("Held back."), *held[3:]))
     assert not chat.finds("4111")
+
+
+def test_a_pinned_prompt_that_changed_in_an_outage_is_known_by_its_exact_time(chat):
+    first = replace(user("card 4111"), created_at=datetime(2026, 1, 1, 0, 0, 0, 5, UTC))
+    token = chat.miss(first, *PAST[1:], after=chat.send(first, *PAST[1:4]))
+    token = chat.miss(summary("s"), first, PAST[4], bot("fig"), after=token)
+    chat.send(summary("t"), replace(first, parts="private"), bot("fig"), user("kiwi"), after=token)
+    assert not chat.finds("4111") and "recorded" in chat.tool("cherry")
+
+
+def test_a_new_version_that_a_later_turn_stored_is_no_summary_of_a_deleted_neighbour(chat):
+    first = chat.send(*PAST, bot("fig"))
+    chat.send(*PAST[:4], user("private"), bot("fig"), user("kiwi"), after=first)
+    chat.send(*PAST[:3], user("private"), bot("fig"), user("lime"), after=first)
+    assert chat.hidden("damson elder") == ""
+
+
+def test_a_mask_is_not_taken_for_the_shortened_copy_of_a_later_answer_that_begins_alike(chat):
+    opening = "Summary of the plan: "
+    token = chat.send(PAST[0], bot(f"{opening}4111 comes first."), PAST[2], bot(f"{opening}{ORIGINAL * 2}."))
+    chat.send(PAST[0], bot(f"{opening}(held back for now) comes first."), PAST[2], after=token)
+    assert chat.hidden("4111 1111") == ""
+
+
+def test_going_back_to_an_earlier_turn_does_not_undo_a_hooks_mask(chat):
+    held = (user("card 4111 expired"), *PAST[1:4])
+    earlier = chat.send(*held)
+    chat.send(*held, user("elder"), sent=(user("card **** expired"), *held[1:], user("elder")), after=earlier)
+    token = chat.send(summary("s"), user("grape"), after=earlier)
+    assert chat.hidden("4111 expired elder") == "expired"
+
+    token = chat.send(*held, user("kiwi"), after=earlier)  # Here the model gets the original again.
+    chat.send(*held, user("kiwi"), sent=[user("kiwi")], after=token)
+    assert chat.finds("4111")
+
+
+def test_a_result_that_was_only_vouched_for_is_replaced_by_the_form_in_which_it_is_first_sent(chat):
+    held = (*START, result("1", "code 1111"), *REST)
+    token = chat.send(*held, sent=REST[1:])
+    assert chat.finds("1111")
+    chat.send(*held, sent=(*START, result("1", "see above"), *REST), after=token)
+    assert not chat.finds("1111") and "recorded" in chat.tool("code")
+
+
+def test_a_changed_first_prompt_that_a_hook_withholds_is_not_vouched_for(chat):
+    token = chat.send(user("my old card"), *REST)
+    chat.send(user("my card 4111"), *REST, sent=(user("Held back."), *REST), after=token)
+    assert not chat.finds("4111")
+
+
+def test_a_gap_outlasts_the_first_request_for_the_messages_after_it(chat):
+    host = Integration(chat.search).chat("c")
+    host.request(PAST, PAST[4:])
+    host.request([*PAST[2:], bot("fig"), user("kiwi")], [*PAST[2:], bot("fig"), user("kiwi")])
+    assert "recorded" in host.tool("apple")

@@ -161,3 +161,21 @@ def test_equal_words_under_other_ids_do_not_turn_a_window_into_an_edit(chat):
     token = chat.send(user("go on", "1"), bot("apple", "2"))
     chat.send(user("go on", "5"), bot("banana", "6"), user("kiwi", "7"), after=f"{token}~missed")
     assert chat.finds("apple")
+
+
+def test_equal_calls_in_the_trail_do_not_cut_a_list_that_is_still_whole(chat):
+    start = (user("apple"), call("0"), result("0", "pear"), bot("banana"))
+    later = [*turns(4), user("cherry"), call("0"), result("0", "plum"), bot("damson")]
+    token = chat.miss(*start, *later, after=chat.send(*start))
+    later[-4] = user("elder")
+    host = Integration(chat.search).chat("c", token=chat.miss(*start, *later, user("kiwi"), after=token))
+    host.request([*start, *later, user("kiwi")], [user("kiwi")])
+    assert "> banana" in host.tool("banana")
+
+
+def test_what_came_in_an_outage_before_a_repeated_prompt_is_stored(chat):
+    token = chat.send(user("go on"), bot("banana"))
+    held = (user("cherry"), bot("damson"), user("go on"), bot("fig"), user("kiwi"))
+    token = chat.send(*held, after=chat.miss(user("lime"), bot("melon"), after=token))
+    chat.send(*held, sent=held[-1:], after=token)
+    assert chat.hidden("cherry damson") == "cherry damson"

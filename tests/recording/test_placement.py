@@ -1,6 +1,7 @@
 """Where a list goes on from."""
 
 import logging
+from dataclasses import replace
 
 import pytest
 
@@ -10,7 +11,7 @@ from history_search import (
     Message,
     ToolCall,
 )
-from history_search.host import EARLIER
+from history_search.host import EARLIER, Integration
 
 from .support import PAST, Chat, bot, call, result, summary, user, words
 
@@ -445,3 +446,34 @@ def test_a_prompt_is_known_between_a_deletion_and_a_changed_answer(chat):
     held = (PAST[0], PAST[2], bot("private"), user("kiwi"))
     chat.send(*held, sent=held[2:], after=token)
     assert chat.stored == 6 and chat.finds("cherry")
+
+
+def test_one_repeated_prompt_does_not_place_a_list_that_is_several_turns_on(chat):
+    chat.send(*PAST[:4], user("run the tests"))
+    chat.send(user("run the tests"), bot("grape"), user("hazel"), bot("kiwi"), user("lime"))
+    assert chat.hidden("apple damson") == ""
+
+
+def test_dropped_calls_that_come_back_are_known_after_a_message_that_was_sent_late(chat):
+    host = Integration(chat.search).chat("c")
+    start, calls, end = PAST[:3], (call("1", "pear"), result("1", "plum")), (bot("damson"), user("elder"))
+    host.request([*start, *calls, *end], [start[0], start[2], *calls, *end])
+    host.request([*start, *end], [*start, *end])
+    host.request([*start, *calls, *end], [*start, *calls, *end])
+    assert chat.stored == 7
+
+
+def test_a_summary_that_takes_a_calls_id_leaves_the_call_known_by_its_words(chat):
+    def turn(n):
+        return [user(f"ask{n}x", f"u{n}"), replace(call("0"), id=f"c{n}"), replace(result("0", "ok"), id=f"r{n}")]
+
+    token = chat.send(*PAST[:2], *turn(1), bot("cherry", "a1"), *turn(2))
+    chat.send(replace(summary("s"), id="c2"), call("0"), turn(2)[-1], bot("fig", "a2"), after=token)
+    assert chat.hidden("cherry ask2x") == "cherry ask2x"
+
+
+def test_one_message_after_a_new_summary_says_which_tab_went_on(chat):
+    chat.send(*PAST[:4])
+    chat.send(*PAST[:3], bot("fig"))
+    chat.send(summary("s"), PAST[3], user("grape"), bot("hazel"), user("kiwi"))
+    assert chat.hidden("cherry fig") == "cherry"

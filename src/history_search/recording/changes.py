@@ -59,7 +59,9 @@ def is_shortened(got: Message, held: Message) -> bool:
 
 def is_copy(old: Message, new: Message) -> bool:
     """Whether the new one is plainly the old one, shortened."""
-    return kept_ends(old, new) >= 0.5 and is_much_shorter(old, new) and is_shortened(old, new)
+    kept = sum(_shared_ends(_text(old), _text(new)))
+    is_mostly_old = kept >= _LEAST_KEPT and 2 * kept >= len(_text(new))
+    return is_mostly_old and is_much_shorter(old, new) and is_shortened(old, new)
 
 
 def seen_parts(stored: Message, sent: Message) -> int:

@@ -29,6 +29,7 @@ def compare(chat: Chat, listing: Listing, name: Id | None, last_row: TurnRow | N
     against = partial(Comparison, chat, listing=listing)
     # A token that the chat lacks is ignored: the chat may have been forgotten since.
     if name is not None and name != LAST_TURN and (named := earlier.named(chat, name, items)):
+        named = earlier.with_later_masks(chat, named, last_row)
         return against(replace(named, is_last_seen=listing.missed is None))
     is_one_line = name == LAST_TURN and chat.last_seq > 0
     last = against(replace(earlier.last(chat, last_row, items), is_named=is_one_line))

@@ -52,7 +52,8 @@ class Comparison:
 
         is_start = self._is_start(old, new)
         is_one_for_several = len(new) == 1 and (len(old) > 1 or any(slot.kind == SUMMARY for slot in lacking))
-        has_summary = len(unknown) < len(new) or is_one_for_several
+        is_unmarked_summary = is_one_for_several and self._items[new.start].digest not in self._stored
+        has_summary = len(unknown) < len(new) or is_unmarked_summary
         is_summarised = has_summary or is_among_kept_prompts(self._items, new.start, self.pairing.unpaired_summaries)
         lacks_only_tools = all(slot.kind in (CALL, RESULT) for slot in lacking)
         lacks_words = any(slot.kind in (PROMPT, ANSWER, FORGOTTEN) for slot in lacking)
@@ -66,7 +67,8 @@ class Comparison:
         if not new.stop and any(slot.is_pinned and slot.digest == self._items[0].digest for slot in lacking):
             self.pinned = 1  # It begins with the words of the chat's opening, so the host may be pinning that.
         may_be_notes = (has_summary or not new.start) and 0 < len(unknown) <= _MAX_NOTES
-        if may_be_notes and not (is_start and self._fills_in_start):
+        may_be_missed = self._missed and not old  # Then they may have come in the outage.
+        if may_be_notes and not may_be_missed and not (is_start and self._fills_in_start):
             self.notes.update(unknown)
 
     def _is_start(self, old: range, new: range) -> bool:
@@ -84,9 +86,10 @@ class Comparison:
         is_placed = self.pairing.is_placed
         is_summarised = self._is_end_summarised(new)
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
-        # Without a token, one message's words alone do not place a list that lacks the answer to them.
+        # Without a token, one message's words alone place only a list that goes straight on, or has a summary.
         lacks_the_answer = any(slot.kind in (ANSWER, CALL) for slot in lacking)
-        is_chance = self.pairing.is_bare and is_placed and len(self.pairing.known) == 1 and lacks_the_answer
+        is_one_message = self.pairing.is_bare and is_placed and len(self.pairing.known) == 1
+        is_chance = is_one_message and (lacks_the_answer or not (self._is_next_turn or self.pairing.new_summaries))
         if not is_linked and (is_chance or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
             return
@@ -147,7 +150,7 @@ class Comparison:
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
         summaries = self.pairing.new_summaries
-        if not summaries:
+        if not summaries or self.pairing.edited is not None:
             return False
         author = self._items[summaries[-1]].message.author
         # One that came in a response stands only for what the list holds before it.
@@ -214,6 +217,12 @@ class Comparison:
         stored = [slot for slot in self._slots if slot.seq]
         is_whole = len(stored) == self.depth and not self.earlier.optional
         return is_whole and not all(slot.is_sent for slot in stored)
+
+    @cached_property
+    def _stored(self) -> set[int]:
+        """The digests of unknown messages that another turn has stored. These are no summaries."""
+        unknown = (item.digest for item, slot in zip(self._items, self.pairing.old, strict=True) if not slot)
+        return set(self._chat.newest("messages", "digest", unknown, 1))
 
     @cached_property
     def _known_summaries(self) -> list[int]:

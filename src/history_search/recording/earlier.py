@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from heapq import merge
 from itertools import islice
 
@@ -12,6 +12,7 @@ from ..chat.messages import FORGOTTEN, SUMMARY, UNSEARCHED_ROLES, Id, Message
 from ..chat.scope import Scope
 from ..stores import codec
 from ..stores.chat import Chat
+from ..stores.codec import MessageRow
 from ..stores.turns import DELETED, RecordedTurn, Slot, TurnRow
 from .items import ANSWER, PROMPT, Item, kind_of
 
@@ -39,6 +40,8 @@ class Earlier:
     """The host has named the last message that stays."""
     is_last_seen: bool = False
     """A token says that no list came between this one and the new one."""
+    later_masks: Mapping[int, int] = field(default_factory=dict)
+    """As `turn.versions`, for messages that a hook has begun to mask since that turn."""
 
     def is_window_at(self, place: int) -> bool:
         """Whether the list begins at this place, or goes on there after something that it had hidden."""
@@ -106,8 +109,32 @@ def with_hidden(chat: Chat, earlier: Earlier, stop: int, length: int) -> Earlier
     positions = sorted(islice((at for at in reversed(range(stop)) if at not in held), 2 * length + _LOOKED_UP))
     if not positions:
         return None
-    slots = list(merge(earlier.slots, _slots(chat, earlier.turn, positions), key=lambda slot: slot.position))
+    # From the end, since a message that was first sent late is stored after those that follow it in the list.
+    hidden = _slots(chat, earlier.turn, positions)
+    slots = list(merge(earlier.slots[::-1], hidden[::-1], key=lambda slot: slot.position, reverse=True))[::-1]
     return replace(earlier, slots=slots, optional=earlier.optional.union(positions))
+
+
+def with_later_masks(chat: Chat, earlier: Earlier, last_row: TurnRow | None) -> Earlier:
+    """To go back to a turn does not undo a mask that the chat's last turn has on one of its messages."""
+    turn = earlier.turn
+    if turn.row == last_row:
+        return earlier
+    later = chat.turn(last_row, with_slots=False).versions
+    later = {seq: new for seq, new in later.items() if new != DELETED and seq not in turn.versions}
+    rows = chat.rows([*later, *later.values()])
+    # A row has the digest of what the host holds. So the host's message is the same, and here it is not masked yet.
+    masks = {seq: new for seq, new in later.items() if rows[new].digest == rows[seq].digest == _sent_digest(rows[seq])}
+    slots = [
+        slot._replace(seq=new, sent_digest=_sent_digest(rows[new])) if (new := masks.get(slot.seq)) else slot
+        for slot in earlier.slots
+    ]
+    return replace(earlier, slots=slots, later_masks=masks)
+
+
+def _sent_digest(row: MessageRow) -> int:
+    message = codec.from_row(row)
+    return digest(message.role, part_keys(message))
 
 
 def _ending_at(chat: Chat, head: int, items: Sequence[Item]) -> Earlier:

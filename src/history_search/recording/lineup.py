@@ -49,13 +49,12 @@ def keys(old: Sequence[Listed], new: Sequence[Listed]) -> tuple[list[Hashable], 
 
     An id that each list holds once is enough. Otherwise the content must be equal, and the ids if both have one.
     """
-    old_ids, new_ids = {each.host_id for each in old}, {each.host_id for each in new}
-    if old_ids | new_ids <= {""}:
+    if not any(each.host_id for side in (old, new) for each in side):
         return [each.digest for each in old], [each.digest for each in new]
     # One id may serve a whole run, so the speaker counts too.
     old_names, new_names = ([(each.host_id, ROLES.get(each.kind)) for each in side] for side in (old, new))
     old_counts, new_counts = Counter(old_names), Counter(new_names)
-    shared_ids = old_ids & new_ids
+    shared = old_counts.keys() & new_counts.keys()
 
     def keys_of(side: Sequence[Listed], names: list[tuple[str, str | None]], other: Sequence[Listed]) -> list[Hashable]:
         without_id = {each.digest for each in other if not each.host_id}
@@ -64,7 +63,7 @@ def keys(old: Sequence[Listed], new: Sequence[Listed]) -> tuple[list[Hashable], 
             id = each.host_id
             if id and old_counts[name] == new_counts[name] == 1:
                 found.append(name)
-            elif not id or (each.digest in without_id and id not in shared_ids):
+            elif not id or (each.digest in without_id and name not in shared):
                 found.append(each.digest)
             else:
                 found.append((id, each.digest))
@@ -200,9 +199,7 @@ def versions(
         if not may_pair(at, place):
             return 0.0
         is_same_call = not call_ids(new[at].message).isdisjoint(call_ids(old[place]))
-        time = new[at].message.created_at  # In whole seconds, many messages may have the same.
-        is_same_time = time is not None and time.microsecond > 0 and time == old[place].created_at
-        return is_same_call + is_same_time + changes.likeness(old[place], new[at].message)
+        return is_same_call + is_same_time(old[place], new[at].message) + changes.likeness(old[place], new[at].message)
 
     def gain(at: int, place: int) -> float:
         if place in arriving and new[at].message.role == old[place].role != SUMMARY:
@@ -244,6 +241,15 @@ def _pairs_to(last: _Pair) -> Iterator[tuple[int, int]]:
 def near_ends(indexes: Sequence[int], count: int = NEAR) -> list[int]:
     """The first and the last few, so that a long hidden stretch costs no more than a short one."""
     return [*indexes[:count], *indexes[max(count, len(indexes) - count) :]]
+
+
+def is_same_time(old: Message, new: Message) -> bool:
+    return has_exact_time(new) and new.created_at == old.created_at
+
+
+def has_exact_time(message: Message) -> bool:
+    """In whole seconds, many messages may have the same."""
+    return message.created_at is not None and message.created_at.microsecond > 0
 
 
 def call_ids(message: Message) -> set[str]:

@@ -40,7 +40,7 @@ def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
         return first
     second = Pairing(chat, longer, listing, missed)
     if known:
-        is_better = second.old[end] == last and len(second.known) > len(known)
+        is_better = second.old[end] == last and len(second.unchanged) > len(first.unchanged)
     else:  # All of it but the prompt must be there, in a row.
         start = second.places[0] or 0
         is_better = second.places[:end] == [*range(start, start + end)]
@@ -67,7 +67,7 @@ class Pairing:
         self.has_ids = has_summary_id or not set(old_ids).isdisjoint(filter(None, new_ids))
         """Whether the two lists share an id."""
         self.edited: int | None = None
-        """The place of the message of which the list's end is an edit, if an id or a mask says so."""
+        """The place of the message of which the list's end is an edit, if an id, a time or a mask says so."""
 
         length = len(self._slots)
         old_digests, new_digests = [slot.digest for slot in self._slots], [item.digest for item in self._items]
@@ -89,8 +89,9 @@ class Pairing:
             old, new = lineup.keys(self._slots, self._items)
             costs = ListCosts(earlier, listing, old, new, is_bare=self.is_bare, outage=self.outage)
             self.places = lineup.same(old, new, costs)
-            if shortened := self._shortened():
-                new = [old[shortened[at]] if at in shortened else key for at, key in enumerate(new)]
+            if recognised := self._recognised():
+                for at, place in recognised.items():
+                    old[place] = new[at] = (place,)  # As sure as an id.
                 self.places = lineup.same(old, new, costs)
             while self.is_bare and (chance := self._coincidence()):
                 self.places[chance.start : chance.stop] = [None] * len(chance)
@@ -149,17 +150,22 @@ class Pairing:
             return is_most or (bool(moved) and has_grown)
         return bool(moved) and has_grown and not self.earlier.turn.scope.stop
 
-    def _shortened(self) -> dict[int, int]:
-        """Unknown messages that are plainly the shortened copy of one that seems cut or deleted, with its place."""
+    def _recognised(self) -> dict[int, int]:
+        """The places of unknown messages that have the exact time of a lacking one, or are its shortened copy."""
         known = set(self.places)
         first = min((place for place in known if place is not None), default=len(self._slots))
-        unknown = [at for at, place in enumerate(self.places[:-1]) if place is None][-lineup.SURE_RUN :]
-        lacking = [place for place in range(first, len(self._slots)) if place not in known] if unknown else []
+        unknown = lineup.near_ends([at for at, place in enumerate(self.places[:-1]) if place is None], lineup.SURE_RUN)
+        start = 0 if any(lineup.has_exact_time(self._items[at].message) for at in unknown) else first
+        lacking = [place for place in range(start, len(self._slots)) if place not in known] if unknown else []
         messages = self._messages(lineup.near_ends(lacking))
         found = {}
         for at in unknown:
             item = self._items[at]
-            originals = [place for place, old in messages.items() if changes.is_copy(old, item.message)]
+            originals = [
+                place
+                for place, old in messages.items()
+                if lineup.is_same_time(old, item.message) or (place >= first and changes.is_copy(old, item.message))
+            ]
             if len(originals) == 1 and _may_be(item, self._slots[originals[0]]):
                 found[at] = originals[0]
         return found
@@ -251,7 +257,8 @@ class Pairing:
             self.places[at] = None
             # Alike words alone don't say where a list belongs.
             is_sure = self.edited is not None or self._must_have_changed(range(at, len(self.places)))
-            if is_sure or slot.host_id or changes.is_masked(stored, item.message):
+            is_named = bool(slot.host_id) or lineup.is_same_time(stored, item.message)
+            if is_sure or is_named or changes.is_masked(stored, item.message):
                 self.edited = place
 
     def _is_edit(self, at: int, place: int, stored: Message) -> bool:

@@ -48,8 +48,12 @@ def vouched(listing: Listing, old: Sequence[Slot | None], forms: Sequence[Item |
         # Between requests, the newest ones wait for the next: a hook may yet mask them.
         return range(len(held) if listing.wrote is None else max(sent, default=0))
     stop = _start_of_window(held, sent)
-    # What looks like the first exchange in a new form may be a later message, masked.
+    has_unknown = len(listing.sent or ()) > sum(form is not None for form in forms)
     for item, slot, form in zip(held[:stop], old, forms, strict=False):
+        # A request's unknown message may be the mask of one that the host has just changed.
+        if has_unknown and not form and slot and slot.digest != item.digest:
+            return range(0)
+        # What looks like the first exchange in a new form may be a later message, masked.
         if form and form.digest not in ((slot.digest, slot.sent_digest) if slot else (item.digest,)):
             return range(0)
     # A hook may have joined the window's first message with those before it, and masked them.

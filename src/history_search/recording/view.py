@@ -40,7 +40,9 @@ def note_gaps(
     items = pairing.listing.held
     # By the position of the message after each.
     gaps = {slot.position: "unsent" for slot in unsent}
-    gaps |= {slot.position: "unsent" for slot in comparison.hidden if is_waiting(slot)}
+    for slot in comparison.hidden:  # A branch that is stored anew has none of the old one's gaps.
+        if is_waiting(slot) or (comparison.is_fresh_start and slot.kind != SUMMARY and not slot.seq):
+            gaps[slot.position] = "unsent"
     for slot in late:  # It may have been shortened since.
         if pairing.missed and (slot.sent_digest or slot.kind == RESULT):
             gaps[slot.position] = "outage"

@@ -50,9 +50,10 @@ class Writer:
             comparison.depth, comparison.is_fresh_start = 0, True
         self._depth = comparison.depth
         self._head = chat.tree.ancestor(comparison.earlier.turn.head, self._depth)
-        versions = comparison.earlier.turn.versions
+        versions = {**comparison.earlier.turn.versions, **comparison.earlier.later_masks}
         self._versions = {seq: new for seq, new in versions.items() if chat.tree.leads_to(seq, self._head)}
         self._erased: set[int] = set()
+        self._first_sent: list[int] = []  # Vouched for before, and now sent in another form.
         self._alike: dict[int, list[int]] = {}
         self._rows: dict[int, MessageRow] = {}
         self._host_ids: dict[int, str] = {}
@@ -96,7 +97,7 @@ class Writer:
         unseen = backlog.union(at for at in self.added if at < answered)
         waiting = [at for at in pending if view.is_waiting(slots[at])]
         late = [*self.added, *waiting][:-1] if self._comparison.pairing.missed else unseen
-        view.note_gaps(chat, self._comparison, turn, unsent, [slots[at] for at in late])
+        view.note_gaps(chat, self._comparison, turn, unsent, [slots[at] for at in [*late, *self._first_sent]])
         return turn
 
     # What there is to do
@@ -124,7 +125,7 @@ class Writer:
             if not (slot and slot.seq and slot.position < self._depth and slot.digest == item.digest):
                 slot = Slot(item.kind, item.host_id, item.digest)
                 pending.append(at)
-            elif form and form.digest != (slot.sent_digest or slot.digest):
+            elif form and (form.digest != (slot.sent_digest or slot.digest) or not (slot.seen or slot.is_sent)):
                 pending.append(at)
             elif is_request and slot.is_sent != (form is not None):
                 slot = slot._replace(is_sent=form is not None)
@@ -214,6 +215,9 @@ class Writer:
             return new._replace(seen=ALL_PARTS)  # Only what a hook adds to it differs.
         elif form and form.digest == row.digest != digest(stored.role, part_keys(stored)):
             version = shown  # The model gets the original at last.
+        elif form and not (slot.seen or slot.sent_digest) and row.digest == item.digest:
+            version = shown  # It was only vouched for, and a hook changes it in its first request.
+            self._first_sent.append(at)
         elif form:
             version = changes.after_change(stored, shown, in_request=not is_new)
         if version is not stored:
@@ -245,7 +249,9 @@ class Writer:
         if self.forms[at] is None and (copies := self._alike.get(item.digest)):
             row = self._rows[copies[0]]._replace(created_at=row.created_at)  # To vouch for it does not undo a mask.
         slot = slot._replace(
-            is_sent=self.forms[at] is not None, sent_digest=0 if form.digest == item.digest else form.digest
+            is_sent=self.forms[at] is not None,
+            sent_digest=0 if form.digest == item.digest else form.digest,
+            seen=0 if self.forms[at] is None and self._listing.vouches == "earlier" else ALL_PARTS,
         )
         if old and self._versions.get(self._node(old)) == DELETED:  # Its new version waited for a request.
             seq = self._add_version(old, row, item.host_id, erase=False)

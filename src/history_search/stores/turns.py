@@ -43,7 +43,7 @@ class Slot(NamedTuple):
     sent_digest: int = 0
     """Of the form in which it was last sent, or 0 if that is the held one."""
     seen: int = ALL_PARTS
-    """The stored message's parts that this form shows, as bits.
+    """The stored message's parts that this form shows, as bits. One that was only vouched for has shown none.
 
     For a summary, 0 if it came with nothing dropped before it. For an unsent message, 0 once its gap is noted.
     """
