@@ -163,11 +163,12 @@ def test_equal_words_under_other_ids_do_not_turn_a_window_into_an_edit(chat):
     assert chat.finds("apple")
 
 
-def test_equal_calls_in_the_trail_do_not_cut_a_list_that_is_still_whole(chat):
-    start = (user("apple"), call("0"), result("0", "pear"), bot("banana"))
+@pytest.mark.parametrize("first_result", ["pear", "[cleared]"])
+def test_equal_calls_in_the_trail_do_not_cut_a_list_that_is_still_whole(chat, first_result):
+    start = [user("apple"), call("0"), result("0", "pear"), bot("banana"), user("fig"), bot("lime")]
     later = [*turns(4), user("cherry"), call("0"), result("0", "plum"), bot("damson")]
     token = chat.miss(*start, *later, after=chat.send(*start))
-    later[-4] = user("elder")
+    start[2], later[-4] = result("0", first_result), user("elder")
     host = Integration(chat.search).chat("c", token=chat.miss(*start, *later, user("kiwi"), after=token))
     host.request([*start, *later, user("kiwi")], [user("kiwi")])
     assert "> banana" in host.tool("banana")

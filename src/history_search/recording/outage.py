@@ -79,7 +79,8 @@ def since(earlier: Sequence[Slot], listing: Listing) -> Outage:
         return went_on if size > 1 or start == at else Outage(has_edits=True)
     kept = [place for place, slot in enumerate(earlier) if slot.kind != SUMMARY][start + size]
     ids = {item.host_id for item in listing.held if item.host_id}
-    is_still_held = [slot.digest for slot in earlier] == [item.digest for item in listing.held[: len(earlier)]]
+    # A long list's end may lie wholly after the earlier list, and match it by chance.
+    is_still_held = len(witness) == _LAST and _fingerprints(listing.held)[: len(old)] == old
     if is_still_held or any(slot.host_id in ids for slot in earlier[kept:]):
         return Outage(has_edits=True)
     is_regeneration = size > 0 and at + size == len(witness)
