@@ -60,16 +60,17 @@ class Entry:
 
 _ROLE_ALIASES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _TIME_KEYS = ("created_at", "createdAt", "timestamp")
-_HEADER_KEYS = frozenset({"id", "name", "author", "metadata", *_TIME_KEYS})
+_HEADER_KEYS = frozenset({"name", "author", "metadata", *_TIME_KEYS})
 
 
 def make_entry(source: Fields, pieces: list[Piece], role: str = "") -> Entry:
     """An entry with the role, id, author and time that `source` has under their usual keys."""
     role = role or keyword(source, "role")
     entry = Entry(_ROLE_ALIASES.get(role, role), pieces)
-    if not _HEADER_KEYS.isdisjoint(source):
-        entry.id = valid_id(source.get("id"))
+    if "id" in source:
+        entry.id = valid_id(source["id"])
         entry.live_id = "" if entry.id is None else entry.id
+    if not _HEADER_KEYS.isdisjoint(source):
         entry.author = None if entry.role == "tool" else string(source, "name", "author") or None
         entry.created_at = time_of(source) or time_of(fields(source.get("metadata")))
     if entry.role == "user" and ToolResult in map(type, pieces) and Text not in map(type, pieces):
