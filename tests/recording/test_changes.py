@@ -505,3 +505,9 @@ def test_a_gap_outlasts_the_first_request_for_the_messages_after_it(chat):
     host.request(PAST, PAST[4:])
     host.request([*PAST[2:], bot("fig"), user("kiwi")], [*PAST[2:], bot("fig"), user("kiwi")])
     assert "recorded" in host.tool("apple")
+
+
+def test_a_cleared_result_that_the_host_restores_and_clears_in_the_request_is_still_found(chat):
+    whole, cleared = ((*START, result("1", text), *REST) for text in ("code 1111", "see above"))
+    chat.send(*whole, sent=cleared, after=chat.send(*cleared, after=chat.send(*whole)))
+    assert chat.finds("1111")

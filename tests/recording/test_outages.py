@@ -180,3 +180,10 @@ def test_what_came_in_an_outage_before_a_repeated_prompt_is_stored(chat):
     token = chat.send(*held, after=chat.miss(user("lime"), bot("melon"), after=token))
     chat.send(*held, sent=held[-1:], after=token)
     assert chat.hidden("cherry damson") == "cherry damson"
+
+
+def test_a_changed_prompt_from_an_outage_that_is_like_the_first_does_not_abandon_what_a_summary_covers(chat):
+    token = chat.send(user("Summary of the plan: apple comes first."), *PAST[1:4])
+    token = chat.miss(summary("s"), user("Summary of the plan: elder comes first."), bot("fig"), after=token)
+    chat.send(summary("s"), user("Summary of the plan: that comes first."), bot("fig"), user("kiwi"), after=token)
+    assert chat.finds("cherry")

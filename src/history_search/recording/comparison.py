@@ -150,7 +150,7 @@ class Comparison:
     def _is_end_summarised(self, new: range) -> bool:
         """A new summary stands for the end if it is in the end's place, or if nothing says where the list belongs."""
         summaries = self.pairing.new_summaries
-        if not summaries or self.pairing.edited is not None:
+        if not summaries or self.pairing.is_edit_certain:
             return False
         author = self._items[summaries[-1]].message.author
         # One that came in a response stands only for what the list holds before it.

@@ -68,6 +68,8 @@ class Pairing:
         """Whether the two lists share an id."""
         self.edited: int | None = None
         """The place of the message of which the list's end is an edit, if an id, a time or a mask says so."""
+        self.is_edit_certain = False
+        """An id or a time says so, and not only the words."""
 
         length = len(self._slots)
         old_digests, new_digests = [slot.digest for slot in self._slots], [item.digest for item in self._items]
@@ -259,7 +261,7 @@ class Pairing:
             is_sure = self.edited is not None or self._must_have_changed(range(at, len(self.places)))
             is_named = bool(slot.host_id) or lineup.is_same_time(stored, item.message)
             if is_sure or is_named or changes.is_masked(stored, item.message):
-                self.edited = place
+                self.edited, self.is_edit_certain = place, is_named
 
     def _is_edit(self, at: int, place: int, stored: Message) -> bool:
         """For the last message that both lists hold, which has changed."""

@@ -215,7 +215,7 @@ class Writer:
             return new._replace(seen=ALL_PARTS)  # Only what a hook adds to it differs.
         elif form and form.digest == row.digest != digest(stored.role, part_keys(stored)):
             version = shown  # The model gets the original at last.
-        elif form and not (slot.seen or slot.sent_digest) and row.digest == item.digest:
+        elif form and not (slot.seen or slot.sent_digest) and row.digest == slot.digest == item.digest:
             version = shown  # It was only vouched for, and a hook changes it in its first request.
             self._first_sent.append(at)
         elif form:
