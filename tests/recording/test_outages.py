@@ -187,3 +187,11 @@ def test_a_changed_prompt_from_an_outage_that_is_like_the_first_does_not_abandon
     token = chat.miss(summary("s"), user("Summary of the plan: elder comes first."), bot("fig"), after=token)
     chat.send(summary("s"), user("Summary of the plan: that comes first."), bot("fig"), user("kiwi"), after=token)
     assert chat.finds("cherry")
+
+
+def test_a_later_prompt_that_begins_like_an_abandoned_one_does_not_bring_that_back(chat):
+    opening = "Summary of the plan: "
+    chat.send(*PAST[:2], user(f"{opening}walrus comes first. {'Then the rest follows. ' * 20}"), bot("fig"))
+    held = (*PAST[:2], *turns(2), user(f"{opening}see below."), bot("hazel"), user("kiwi"))
+    chat.send(*held, sent=held[-1:], after=chat.tool.head_id)
+    assert not chat.finds("walrus")

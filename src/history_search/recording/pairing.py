@@ -92,8 +92,9 @@ class Pairing:
             costs = ListCosts(earlier, listing, old, new, is_bare=self.is_bare, outage=self.outage)
             self.places = lineup.same(old, new, costs)
             if recognised := self._recognised():
-                for at, place in recognised.items():
-                    old[place] = new[at] = (place,)  # As sure as an id.
+                for at, place, has_its_time in recognised:
+                    # A time is as sure as an id. A copy counts only as equal words do.
+                    old[place] = new[at] = (place,) if has_its_time else old[place]
                 self.places = lineup.same(old, new, costs)
             while self.is_bare and (chance := self._coincidence()):
                 self.places[chance.start : chance.stop] = [None] * len(chance)
@@ -152,15 +153,15 @@ class Pairing:
             return is_most or (bool(moved) and has_grown)
         return bool(moved) and has_grown and not self.earlier.turn.scope.stop
 
-    def _recognised(self) -> dict[int, int]:
-        """The places of unknown messages that have the exact time of a lacking one, or are its shortened copy."""
+    def _recognised(self) -> list[tuple[int, int, bool]]:
+        """Unknown messages that have a lacking one's exact time or are its shortened copy: index, place and which."""
         known = set(self.places)
         first = min((place for place in known if place is not None), default=len(self._slots))
         unknown = lineup.near_ends([at for at, place in enumerate(self.places[:-1]) if place is None], lineup.SURE_RUN)
         start = 0 if any(lineup.has_exact_time(self._items[at].message) for at in unknown) else first
         lacking = [place for place in range(start, len(self._slots)) if place not in known] if unknown else []
         messages = self._messages(lineup.near_ends(lacking))
-        found = {}
+        found = []
         for at in unknown:
             item = self._items[at]
             originals = [
@@ -169,7 +170,7 @@ class Pairing:
                 if lineup.is_same_time(old, item.message) or (place >= first and changes.is_copy(old, item.message))
             ]
             if len(originals) == 1 and _may_be(item, self._slots[originals[0]]):
-                found[at] = originals[0]
+                found.append((at, originals[0], lineup.is_same_time(messages[originals[0]], item.message)))
         return found
 
     def _coincidence(self) -> range | None:
