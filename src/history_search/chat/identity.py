@@ -81,6 +81,10 @@ def digest(role: str, keys: list[PartKey], host_id: str = "") -> int:
     return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
 
 
+def message_digest(message: Message) -> int:
+    return digest(message.role, part_keys(message))
+
+
 def text_digest(role: str, text: str) -> int:
     """The `digest` of a message that is one text with no space around it, as most are, in a third of the time."""
     data = text.encode("utf-8", "surrogatepass")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from heapq import merge
 from itertools import islice
 
-from ..chat.identity import digest, part_keys
+from ..chat.identity import message_digest
 from ..chat.messages import FORGOTTEN, SUMMARY, UNSEARCHED_ROLES, Id, Message
 from ..chat.scope import Scope
 from ..stores import codec
@@ -133,8 +133,7 @@ def with_later_masks(chat: Chat, earlier: Earlier, last_row: TurnRow | None) -> 
 
 
 def _sent_digest(row: MessageRow) -> int:
-    message = codec.from_row(row)
-    return digest(message.role, part_keys(message))
+    return message_digest(codec.from_row(row))
 
 
 def _ending_at(chat: Chat, head: int, items: Sequence[Item]) -> Earlier:
@@ -184,7 +183,7 @@ def _slots(chat: Chat, turn: RecordedTurn, positions: Iterable[int]) -> list[Slo
         if message.role in UNSEARCHED_ROLES and message.role != FORGOTTEN:
             continue
         held = rows[seq].digest
-        sent = held if message.role == FORGOTTEN else digest(message.role, part_keys(message))
+        sent = held if message.role == FORGOTTEN else message_digest(message)
         slot = Slot(
             kind=FORGOTTEN if message.role == FORGOTTEN else kind_of(message),
             host_id=host_ids.get(seq) or _own_id(message),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from ..chat.identity import digest, part_keys
+from ..chat.identity import message_digest, part_keys
 from ..chat.messages import FORGOTTEN, SUMMARY, Message
 from ..errors import InvalidInput
 from ..stores import codec
@@ -204,16 +204,14 @@ class Writer:
                 self._replace(slot, DELETED, erase=True)
                 return new._replace(kind=SUMMARY, seq=0, is_pinned=True)
             # Nobody vouches for a new version of a message that a hook has had to change.
-            is_vouched = (
-                at in self._vouched and not slot.sent_digest and row.digest == digest(stored.role, part_keys(stored))
-            )
+            is_vouched = at in self._vouched and not slot.sent_digest and row.digest == message_digest(stored)
             if form is None and not is_vouched:
                 self._replace(slot, DELETED, erase=True)
                 return new._replace(seq=0, is_sent=False, seen=ALL_PARTS)
             version = held if changes.only_adds_to(item.message, shown) else shown
         elif item.digest == slot.digest and all(changes.only_adds_to(item.message, each) for each in (stored, shown)):
             return new._replace(seen=ALL_PARTS)  # Only what a hook adds to it differs.
-        elif form and form.digest == row.digest != digest(stored.role, part_keys(stored)):
+        elif form and form.digest == row.digest != message_digest(stored):
             version = shown  # The model gets the original at last.
         elif form and not (slot.seen or slot.sent_digest) and row.digest == slot.digest == item.digest:
             version = shown  # It was only vouched for, and a hook changes it in its first request.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, TypeAlias
 
-from ..chat.identity import digest, part_keys
+from ..chat.identity import message_digest
 from ..chat.messages import FORGOTTEN, Branch, Id, Message, id_text
 from ..chat.scope import Scope
 from ..errors import InvalidInput, StoreUnavailable
@@ -51,7 +51,7 @@ def export_records(chat: Chat) -> Iterator[Record]:
                 record["recalled_in"] = token_record(recalls[seq])
             if message.role == FORGOTTEN:
                 forgotten[seq] = row.digest
-            elif row.digest != digest(message.role, part_keys(message)):
+            elif row.digest != message_digest(message):
                 record["digest"] = str(row.digest)  # As text: JavaScript would round the number.
             yield record
     forgotten_digests = set(forgotten.values())
