@@ -125,6 +125,20 @@ def test_a_rewind_takes_back_nothing_that_was_noted_of_the_earlier_events():
     assert chat.found("walrus", "4111-1111", "north") == {"walrus"}
 
 
+def test_a_note_that_a_rewound_turn_made_is_made_again_so_a_copy_of_the_session_has_it():
+    chat = GoogleADK(None, "async", "nothing").chat()
+    chat.say("The password is walrus")
+    before = chat.host.history(chat)
+    chat.host = GoogleADK("", "async", "nothing", hook_at="before")
+    for _ in range(5):
+        chat.say("Take the road north")
+    chat.host.set_history(chat, before)
+    chat.say("Take the road south")
+    chat.host.restore(chat, chat.host.history(chat))
+    chat.hook = chat.dropping("password")
+    assert chat.found("walrus", "north") == {"walrus"}
+
+
 def test_a_service_that_fails_makes_the_search_unavailable():
     host = GoogleADK("", "async", "nothing")
     chat = host.chat()

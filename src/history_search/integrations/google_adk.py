@@ -154,11 +154,13 @@ class _Step:
         self._is_held_by_server = request.previous_interaction_id is not None
         self._context: Context | None = None
         self._built = list(request.contents)
-        self._ids = _prompt_ids(self._built, get_active_events(self._loaded))
+        active = get_active_events(self._loaded)
+        self._ids = _prompt_ids(self._built, active)
         self._held = [it for each in self._built for it in _read(each, self._ids.get(id(each), ""))]
         masks = {key: entry for key, entry in context.session.state.items() if key.startswith(MASK_PREFIX)}
         # Agents may have different masks, so what this one was sent overrules what the others were.
-        self._log = _saved_notes([event for event in self._loaded if event.author == self._agent_name])
+        # A note that only a rewound event has is made again, since the app may drop such events.
+        self._log = _saved_notes([event for event in active if event.author == self._agent_name])
         self._notes = ChainMap(self._log, _saved_notes(self._loaded), masks)
         self._log[START] = self._notes.get(START) or next((event.id for event in self._loaded), None)
         chat_id = (integration.name_chat or _default_chat_id)(context)
