@@ -299,7 +299,8 @@ class Player:
             if not prompts or items != [Item("user", prompts[-1].text)]:
                 break
             turns.insert(0, (at, prompts.pop()))
-        if turns and prompts and self.setup.pin and not any(map(is_prompt, self.items(history[: turns[0][0]]))):
+        pins = self.setup.pin or self.kind.always_pins
+        if turns and prompts and pins and not any(map(is_prompt, self.items(history[: turns[0][0]]))):
             del turns[0]  # It may be the pinned prompt, in the same words as a later one.
         return turns
 

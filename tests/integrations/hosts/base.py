@@ -43,6 +43,8 @@ class Host(testing.Host):
     """Whether a message that no request held is searched even though the app has a hook, as with plain `track`."""
     erases_emptied = True
     """Whether the history is a session or a thread, so that emptying it erases the stored chat."""
+    always_pins = False
+    """Whether its compaction keeps the first prompt even without the option `pin`."""
     cannot = ()
     """Those of `STEPS` that the framework has no way to do. A comment gives the reason for each."""
 

@@ -105,6 +105,7 @@ class Strands(Host):
     modes = ("async", "sync", "stream")
     hook_places = ("input", "wrap", "late")
     records_before_model = False  # A provider's guardrail may yet redact the prompt.
+    always_pins = True
     cannot = ("bare_arguments",)  # Strands drops arguments that are not JSON.
 
     def build(self):
@@ -218,6 +219,7 @@ class StrandsWithConversationManager(Strands):
 
     modes = ("async",)
     can_hide = ("summary", "window")
+    always_pins = False
 
     def compaction(self):
         pin_first = 1 if self.pin else None
