@@ -195,3 +195,38 @@ def test_a_later_prompt_that_begins_like_an_abandoned_one_does_not_bring_that_ba
     held = (*PAST[:2], *turns(2), user(f"{opening}see below."), bot("hazel"), user("kiwi"))
     chat.send(*held, sent=held[-1:], after=chat.tool.head_id)
     assert not chat.finds("walrus")
+
+
+def test_a_regeneration_is_seen_though_the_trail_begins_with_the_words_of_the_abandoned_answer(chat):
+    start = (user("apple"), bot("ok"), *turns(3), user("cherry"))
+    token = chat.miss(*start, after=chat.send(*start, call("1"), result("1", "walrus"), bot("ok")))
+    chat.send(*start, bot("ok"), user("kiwi"), after=token)
+    assert not chat.finds("walrus")
+
+
+def test_an_edit_in_a_long_list_is_no_window_though_an_early_answer_repeats_the_last(chat):
+    opening = (user("apple"), call("0"), result("0", "pear"), bot("ok"))
+    start = (*opening, *turns(3), user("cherry"), call("1"), result("1", "walrus"), bot("ok"))
+    token = chat.miss(*start, after=chat.send(*start[:-1]))
+    token = chat.miss(*opening, user("grape"), after=token)
+    chat.send(*opening, user("grape"), bot("hazel"), user("kiwi"), after=token)
+    assert chat.hidden("walrus cherry") == ""
+
+
+def test_a_message_that_is_replaced_in_a_growing_list_cuts_nothing(chat):
+    start = [user("apple"), call("0"), result("0", "pear"), bot("fig"), user("lime"), call("1"), result("1", "plum")]
+    later = [bot("damson"), *turns(1), user("cherry"), call("2"), result("2", "ok"), call("3"), result("3", "ok")]
+    token = chat.miss(*start, *later, after=chat.send(*start))
+    start[6], later[3] = result("1", "[cleared]"), user("private")
+    token = chat.miss(*start, *later, bot("hazel"), after=token)
+    chat.send(*start, *later, bot("hazel"), user("kiwi"), after=token)
+    assert chat.finds("plum")
+
+
+def test_equal_words_after_a_shortened_first_prompt_are_known(chat):
+    prompt = "The walrus is here. Log: {}. That is all."
+    token = chat.send(user(prompt.format("pear and more " * 30)), *PAST[1:4])
+    held = (user(prompt.format("[see above]")), PAST[1], *turns(1))
+    token = chat.miss(*held[:2], *PAST[2:4], *held[2:], after=token)
+    chat.send(*held, user("kiwi"), after=token)
+    assert chat.hidden("pear banana") == "pear"

@@ -2,7 +2,7 @@
 
 A list that lacks the end of the last recorded one may have been edited, or its window may have passed that end. After
 an outage the two look alike. But each list in between was seen, and with no edit each held the end of the one before.
-So the token carries a trail, "witness.latest.length": fingerprints of the last messages of two lists, and the latest's
+So the token carries a trail, "witness.latest.length": fingerprints of a few messages of two lists, and the latest's
 length for as long as the lists have only grown. The witness is the first missed list or, after an edit, the edited one.
 """
 
@@ -21,7 +21,13 @@ from .lineup import Listed
 _TRAIL = re.compile(r"(\w*)\.(\w*)\.([1-9]\d{0,8}|)")
 
 _LAST = 8
-"""The messages of a list, from its end, that the trail holds."""
+"""The messages of the witness, from its end, that the trail holds."""
+
+_FIRST = 3
+"""Those of the latest list, from its start: one more than may stand before a window."""
+
+_ENOUGH = 7
+"""And from its end. A list that holds so many in a row has gone on from them."""
 
 _RESULT = "aa"
 """The fingerprint of any result, since a host may clear them."""
@@ -46,16 +52,16 @@ class Outage(NamedTuple):
 def extended(trail: str | None, listing: Listing) -> str:
     """The trail after one more missed list. It is empty if it can say nothing."""
     prints = _fingerprints(listing.held)
-    latest = "".join(prints[-_LAST:])
+    latest = "".join(prints[:_FIRST] + prints[_FIRST:][-_ENOUGH:])
     if trail is None:
-        return f".{latest}." if listing.compacted else f"{latest}.{latest}.{len(prints) or ''}"
+        return f".{latest}." if listing.compacted else f"{''.join(prints[-_LAST:])}.{latest}.{len(prints) or ''}"
     if not (match := _TRAIL.fullmatch(trail)):
         return ""
     witness, before, length = match[1], wrap(match[2], 2), match[3]
     is_within_turn = listing.compacted or prints[-1:] == [_RESULT]  # A user's edit would have begun a new one.
-    if not is_within_turn and not _goes_on(before, prints):
-        return extended(None, listing) if length else ""
     has_grown = length and len(prints) >= int(length) and prints[: int(length)][-4:] == before[-4:]
+    if not (has_grown or is_within_turn or _goes_on(before, prints)):
+        return extended(None, listing) if length else ""
     return f"{witness}.{latest}.{len(prints) if has_grown else ''}"
 
 
@@ -66,11 +72,14 @@ def since(earlier: Sequence[Slot], listing: Listing) -> Outage:
     if not match or not earlier:
         return Outage(has_edits=True)
     old, witness, went_on = _fingerprints(earlier), wrap(match[1], 2), Outage(has_slid=not match[3])
-    if not witness or _goes_on(old, witness):
+    # A full witness lacks its list's start, so its own start is no window's, and may match there by chance.
+    is_chance = len(witness) == _LAST and set(old[-1:]).isdisjoint(witness[_OPENING:])
+    if not witness or (_goes_on(old, witness) and not is_chance):
         return went_on
 
     # The last run of messages that both lists hold. With none, a lone prompt is an edit of the oldest one.
     *runs, _ = SequenceMatcher(None, old, witness).get_matching_blocks()
+    runs = [run for run in runs if run.size > 1 or old[run.a] != _RESULT]
     start, at, size = runs[-1] if runs else (0, 0, 0)
     is_in_place = len(witness) < _LAST and at in (0, start)  # Otherwise one equal message may be chance.
     if not (size > 1 or len(runs) > 1 or (size and is_in_place) or len(witness) == 1):
@@ -80,7 +89,7 @@ def since(earlier: Sequence[Slot], listing: Listing) -> Outage:
     kept = [place for place, slot in enumerate(earlier) if slot.kind != SUMMARY][start + size]
     ids = {item.host_id for item in listing.held if item.host_id}
     # A long list's end may lie wholly after the earlier list, and match it by chance.
-    is_still_held = len(witness) == _LAST and _fingerprints(listing.held)[: len(old)] == old
+    is_still_held = len(witness) == _LAST and shared_length(old, _fingerprints(listing.held)) > start + size
     if is_still_held or any(slot.host_id in ids for slot in earlier[kept:]):
         return Outage(has_edits=True)
     is_regeneration = size > 0 and at + size == len(witness)
@@ -100,15 +109,14 @@ def _fingerprints(messages: Sequence[Listed]) -> list[str]:
 
 def _goes_on(old: list[str], new: list[str]) -> bool:
     """Whether the new list holds the old one's end, with no more before it than a window leaves."""
-    old = old[-_LAST:]
+    end, alike = old[-_ENOUGH:][::-1], shared_length(old, new)
     for stop in range(len(new), 0, -1):
-        kept = shared_length(old[::-1], new[max(stop - _LAST, 0) : stop][::-1])
-        opening, lacking = new[: stop - kept], old[: len(old) - kept]
-        if not lacking:
+        kept = shared_length(end, new[max(stop - _ENOUGH, 0) : stop][::-1])
+        if kept == len(end):
             return True
-        is_cut = stop < len(new) and new[:stop] == old[:stop]  # The end's words are there only as a repeat.
-        is_sure = len(old) == _LAST and (kept > 1 or stop == len(new))  # The trail lacks a longer list's opening.
-        is_window = len(opening) <= _OPENING and (is_sure or opening == lacking[: len(opening)])
+        opening = stop - kept
+        is_cut = stop < len(new) and alike >= min(stop, _FIRST)  # The end's words are there only as a repeat.
+        is_window = opening <= min(_OPENING, alike, len(old) - kept)
         if kept and is_window and not is_cut:
             return True
     return not old
