@@ -477,3 +477,80 @@ def test_one_message_after_a_new_summary_says_which_tab_went_on(chat):
     chat.send(*PAST[:3], bot("fig"))
     chat.send(summary("s"), PAST[3], user("grape"), bot("hazel"), user("kiwi"))
     assert chat.hidden("cherry fig") == "cherry"
+
+
+@pytest.mark.parametrize("has_token", [True, False])
+def test_a_window_may_pin_whichever_message_is_the_first_that_the_host_holds(chat, has_token):
+    held = [*PAST[2:], bot("fig"), user("grape")]
+    token = chat.send(*held, after=chat.send(*PAST))
+    chat.send(held[0], held[-1], call("1"), result("1", "hazel"), after=token if has_token else None)
+    assert chat.hidden("apple cherry damson elder fig") == "apple damson elder fig"
+
+
+def test_what_goes_after_the_first_message_between_two_turns_was_deleted(chat):
+    held = [*PAST[2:], bot("fig"), user("grape")]
+    token = chat.send(*held, after=chat.send(*PAST))
+    chat.send(held[0], held[-1], bot("hazel"), user("kiwi"), after=token)
+    assert chat.hidden("apple damson elder fig") == "apple"
+
+
+def test_a_list_without_the_prompt_that_the_host_pins_is_no_window(chat):
+    token = chat.send(PAST[0], PAST[4], bot("fig"), after=chat.send(*PAST))
+    chat.send(user("private"), user("grape"), after=token)
+    assert chat.branch == ["private", "grape"]
+
+
+def test_an_edit_after_a_summary_to_the_words_of_the_last_prompt_is_no_compaction(chat):
+    token = chat.send(summary("s"), *PAST[2:], after=chat.send(*PAST[:3]))
+    chat.send(summary("s"), PAST[4], after=token)
+    assert chat.hidden("apple cherry damson") == "apple"
+
+
+def test_a_shortened_answer_shows_that_the_prompt_before_it_was_replaced(chat):
+    answer = "The walrus is here. Log: {}. That is all."
+    token = chat.send(user("apple"), bot(answer.format("pear and more " * 30)), *PAST[2:4])
+    chat.send(user("private"), bot(answer.format("[see above]")), user("kiwi"), sent=[user("kiwi")], after=token)
+    assert chat.hidden("apple pear cherry") == "pear"
+
+
+def test_a_summary_in_the_words_of_an_abandoned_one_does_not_lead_back_to_that(chat):
+    for prompt, id in (("apple", "1"), ("grape", "2")):
+        chat.send(user(prompt))
+        chat.send(user(prompt), call(id), result(id, "ok"))
+        chat.send(summary("s"), call(id), result(id, "ok"))
+    assert chat.hidden("apple grape") == "grape"
+
+
+def test_one_repeated_prompt_does_not_take_a_new_chat_to_an_older_turn(chat):
+    chat.send(*PAST[:2], user("go on"))
+    chat.send(*PAST[:2], user("go on"), bot("damson"), *PAST[2:])
+    chat.send(*PAST[:2], user("grape"))
+    chat.send(user("go on"), bot("fig"), user("kiwi"))
+    assert chat.branch == ["go on", "fig", "kiwi"]
+
+
+def test_equal_calls_after_another_prompt_and_before_another_answer_are_chance(chat):
+    calls = (call("0"), result("0", "[cleared]"), call("1"), result("1", "ok"))
+    chat.send(user("apple"), call("0"), result("0", "banana"))
+    chat.send(user("apple"), *calls, bot("cherry"))
+    chat.send(user("grape"), *calls, bot("hazel"), user("kiwi"))
+    assert not chat.finds("banana")
+
+
+def test_equal_calls_after_a_replaced_prompt_are_known_if_the_chat_goes_straight_on(chat):
+    chat.send(*PAST[:3])
+    rest = (call("1"), result("1", "pear"), bot("ok"))
+    chat.send(PAST[2], *rest)
+    chat.send(user("private"), *rest, user("kiwi"))
+    assert chat.hidden("apple cherry") == "apple"
+
+
+def test_a_tab_is_found_by_its_last_answer_though_a_result_before_it_was_cleared(chat):
+    start = (*PAST[:3], call("1"), result("1", "pear"), bot("fig"))
+    chat.send(*start)
+    start = (*start[:4], result("1", "[cleared]"), bot("fig"), user("grape"))
+    chat.send(*start, bot("Done."))
+    chat.send(*start)
+    chat.send(*start, call("2"), result("2", "walrus"), bot("Done."))
+    chat.send(*start, bot("Done."), user("kiwi"))
+    assert chat.hidden("pear walrus") == "pear"

@@ -36,6 +36,7 @@ class Comparison:
         self.is_fresh_start = False
 
         self._chat, self._items, self._slots = chat, listing.held, self.earlier.slots
+        self._is_last = earlier.turn.head == chat.head
         self._compacted, self._missed = listing.compacted, self.pairing.missed
         *middle, (old_end, new_end) = lineup.stretches(self.pairing.places, len(self._slots))
         for old, new in middle:
@@ -77,7 +78,8 @@ class Comparison:
             return True
         if is_among_kept_prompts(self._slots, old.start, [at for at in self._known_summaries if at >= old.stop]):
             return False  # No window takes the prompts that a known summary has kept before it.
-        return new.start <= self._opening
+        # A host pins the first message that it holds, whichever that is. Users delete between turns, hosts within one.
+        return new.start <= self._opening or (old.start == 1 and self._is_same_turn)
 
     def _read_end(self, old: range, new: range) -> None:
         """The same, after the last message that both lists hold."""
@@ -89,7 +91,8 @@ class Comparison:
         # Without a token, one message's words alone place only a list that goes straight on, or has a summary.
         lacks_the_answer = any(slot.kind in (ANSWER, CALL) for slot in lacking)
         is_one_message = self.pairing.is_bare and is_placed and len(self.pairing.known) == 1
-        is_chance = is_one_message and (lacks_the_answer or not (self._is_next_turn or self.pairing.new_summaries))
+        goes_straight_on = is_one_message and self._is_last and self._is_next_turn
+        is_chance = is_one_message and (lacks_the_answer or not (goes_straight_on or self.pairing.new_summaries))
         if not is_linked and (is_chance or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
             return
@@ -181,7 +184,9 @@ class Comparison:
             return True
         if self._hides_in_requests_only:
             return False
-        is_edit = set(said) <= {PROMPT} and (len(said) < 2 or old.start > 0 or self._repeats(old))
+        # A host that kept the chat's first message before one window would keep it before the next.
+        has_pin = old.start > 0 or self._pins_opening
+        is_edit = set(said) <= {PROMPT} and (len(said) < 2 or has_pin or self._repeats(old))
         return self.earlier.is_window_at(old.start) and not is_edit
 
     def _repeats(self, old: range) -> bool:
@@ -191,7 +196,7 @@ class Comparison:
 
     def _answers_last_request(self, said: list[str]) -> bool:
         """A new answer to a pinned prompt would have needed a request of its own, and a token would name that one."""
-        is_last = self.earlier.is_named and self.earlier.turn.head == self._chat.head
+        is_last = self.earlier.is_named and self._is_last
         return is_last and self._slots[-1].kind in (PROMPT, RESULT) and said[:1] in ([CALL], [ANSWER])
 
     def _lacks_a_reminder(self, old: range, new: range) -> bool:
@@ -212,11 +217,24 @@ class Comparison:
         return is_next_turn(self._slots[-1], self._items[max(self.pairing.known, default=-1) + 1 :])
 
     @cached_property
+    def _is_same_turn(self) -> bool:
+        """Whether the chat's last list was within a turn, and this one goes on from it with no new prompt."""
+        last = self.pairing.known[-1]
+        goes_on = self.pairing.places[last] == len(self._slots) - 1 and self._is_last
+        is_asked_anew = any(item.kind == PROMPT for item in self._items[last + 1 :])
+        return goes_on and self._slots[-1].kind != ANSWER and not (is_asked_anew or self._missed)
+
+    @cached_property
     def _hides_in_requests_only(self) -> bool:
         """Whether the earlier list held the whole branch and sent less. Such a host's own list does not slide."""
         stored = [slot for slot in self._slots if slot.seq]
         is_whole = len(stored) == self.depth and not self.earlier.optional
         return is_whole and not all(slot.is_sent for slot in stored)
+
+    @cached_property
+    def _pins_opening(self) -> bool:
+        first, *rest = self._slots[:2]
+        return first.seq > 0 and not first.position and any(second.position > 1 for second in rest)
 
     @cached_property
     def _stored(self) -> set[int]:

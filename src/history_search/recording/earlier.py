@@ -80,6 +80,7 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
     rows: dict[int, int] = {}
     previous: dict[int, int] = {}
     said_once: list[int] = []
+    said_last: list[int] = []
     for item in end:
         copies = (
             by_id.get(codec.to_column(item.host_id), []) if item.host_id and by_id else by_digest.get(item.digest, [])
@@ -89,10 +90,12 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
         is_new_prompt = item is end[-1] and item.kind == PROMPT and not (item.host_id and by_id)
         least = 2 if is_new_prompt and not covered else 1
         rows |= {seq: max(length, rows.get(seq, 0)) for seq, length in previous.items() if length >= least}
-        said_once = copies if len(copies) == 1 and not is_new_prompt else said_once
+        if copies and not is_new_prompt:
+            said_last = [max(copies, key=previous.__getitem__)]
+            said_once = copies if len(copies) == 1 else said_once
     longest = max(rows.values(), default=0)
     ends = sorted((seq for seq, length in rows.items() if length == longest and seq != tried), reverse=True)
-    found = [_ending_at(chat, seq, items) for seq in {*ends[:_TRIED], *said_once} - {tried}]
+    found = [_ending_at(chat, seq, items) for seq in {*ends[:_TRIED], *said_once, *said_last} - {tried}]
     for [seq] in covered.values():
         ending = _ending_at(chat, seq, items)
         if all(slot.digest != new_summaries[-1].digest for slot in ending.slots):  # Its first list had a tail too.

@@ -175,20 +175,36 @@ class Pairing:
 
     def _coincidence(self) -> range | None:
         """The last few equal messages, if they follow a difference and may well have been said again."""
+        items = self._items
         *middle, (old_end, new_end) = lineup.stretches(self.places, len(self._slots))
-        if not middle or (new_end and self._items[new_end.start].kind == SUMMARY):
+        # A result that was cleared in its place does not end a run.
+        middle = [(old, new) for old, new in middle if not (len(old) == len(new) == 1 and items[new[0]].kind == RESULT)]
+        if not middle or (new_end and items[new_end.start].kind == SUMMARY):
             return None
-        (old, new), items = middle[-1], self._items
+        old, new = middle[-1]
         run = range(new.stop, new_end.start)
-        if len(run) > _FEW:
-            return None
         said = [items[at].message for at in run if items[at].kind not in (CALL, RESULT)]
+        says_little = len(said) < 2 and all(map(changes.is_one_word, said))
+        if len(run) > _FEW and not says_little:
+            return None
         answers_another = items[run.start].kind != PROMPT and self._asks_anew(old[-_FEW:], new[-_FEW:])
-        if is_next_turn(self._slots[old_end.start - 1], items[new_end.start :]):
-            is_chance = answers_another and len(said) < 2 and all(map(changes.is_one_word, said))
-        else:  # The list is from a tab or an outage that we know nothing of.
+        # Unless it is the next turn, the list is from a tab or an outage that we know nothing of.
+        if self._has_answer_after(old_end.start) and any(items[at].kind == ANSWER for at in new_end):
+            is_chance = answers_another or not new
+        elif is_next_turn(self._slots[old_end.start - 1], items[new_end.start :]):
+            is_chance = answers_another and says_little and len(run) <= _FEW
+        elif len(run) > _FEW:
+            is_chance = answers_another
+        else:
             is_chance = answers_another or (not new and not (said and self.earlier.is_window_at(old.start)))
         return run if is_chance else None
+
+    def _has_answer_after(self, place: int) -> bool:
+        """Whether one is recorded from this place on. Another answer there would have needed a request of its own."""
+        head, last_head = self.earlier.turn.head, self._chat.head
+        if self._slots[-1].kind != ANSWER and head != last_head and self._chat.tree.leads_to(head, last_head):
+            return True
+        return any(slot.kind == ANSWER for slot in self._slots[place:])
 
     def _asks_anew(self, old: range, new: range) -> bool:
         """Whether these unknown messages hold another prompt or call than those in whose place they stand."""
@@ -228,14 +244,16 @@ class Pairing:
             start = next((place for place in starts if is_version(said[0], place)), None)
             if start is not None:
                 lacking = lacking[lacking.index(start) :]
-            elif not follows_pin:
+            elif not (follows_pin or is_sure):
                 lacking = []
+        row = list(takewhile(lambda pair: _may_be(items[pair[0]], slots[pair[1]]), zip(said, lacking, strict=False)))
         # Where that is sure, one that shows it speaks for those before it too.
-        if not is_sure:
-            lacking = lacking[:1]
-        pairs = list(takewhile(lambda pair: _may_be(items[pair[0]], slots[pair[1]]), zip(said, lacking, strict=False)))
+        pairs = row[: len(row) if is_sure else 1]
         while pairs and not is_version(*pairs[-1]):
             pairs.pop()
+        if pairs:  # Equal words that follow it, short of the new prompt, are no coincidence.
+            following = (pair for pair in row[len(pairs) :] if pair[0] < len(items) - 1)
+            pairs += takewhile(lambda pair: items[pair[0]].digest == slots[pair[1]].digest, following)
         for at, place in pairs:
             self.places[at] = place
 
