@@ -521,6 +521,22 @@ def test_a_summary_in_the_words_of_an_abandoned_one_does_not_lead_back_to_that(c
     assert chat.hidden("apple grape") == "grape"
 
 
+def test_a_compaction_within_a_turn_stays_on_its_branch_though_another_had_the_same_summary_and_prompt(chat):
+    for opening in (PAST[:2], PAST[2:4]):
+        chat.send(*opening, user("go on"))
+        chat.send(summary("s"), user("go on"))
+        chat.send(summary("s"), user("go on"), bot("fig"))
+    assert not chat.finds("apple")
+
+
+@pytest.mark.parametrize(("prompt", "hidden"), [("read the notes", "banana"), ("yes", "banana damson")])
+def test_a_bare_edit_to_the_words_of_a_hidden_prompt_goes_back_to_that_unless_it_is_one_word(chat, prompt, hidden):
+    chat.send(*PAST[:2], user(prompt), *PAST[3:])
+    chat.send(PAST[0], PAST[4], bot("fig"))
+    chat.send(PAST[0], user(prompt))
+    assert chat.hidden("banana damson elder") == hidden
+
+
 def test_one_repeated_prompt_does_not_take_a_new_chat_to_an_older_turn(chat):
     chat.send(*PAST[:2], user("go on"))
     chat.send(*PAST[:2], user("go on"), bot("damson"), *PAST[2:])

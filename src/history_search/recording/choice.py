@@ -91,7 +91,7 @@ def _knows_the_summary(other: Comparison, last: Comparison) -> bool:
     """Whether another turn had a summary that is new to the last one. That says as much as an id."""
     if other.pairing.new_summaries or not last.pairing.new_summaries:
         return False
-    if _evidence(other) < _evidence(last):  # A host may write the same summary again.
+    if last.is_same_turn or _evidence(other) < _evidence(last):  # A host may write the same summary again.
         return False
     return _fit(other) + lineup.ID_GAIN > _fit(last)
 

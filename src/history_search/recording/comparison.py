@@ -7,7 +7,7 @@ from ..chat.messages import FORGOTTEN, SUMMARY
 from ..formats.compaction import PROVIDER
 from ..stores.chat import Chat
 from ..stores.turns import Slot
-from . import lineup
+from . import changes, lineup
 from .costs import is_among_kept_prompts, is_next_turn, keeps_only_prompts
 from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Listing
@@ -79,7 +79,7 @@ class Comparison:
         if is_among_kept_prompts(self._slots, old.start, [at for at in self._known_summaries if at >= old.stop]):
             return False  # No window takes the prompts that a known summary has kept before it.
         # A host pins the first message that it holds, whichever that is. Users delete between turns, hosts within one.
-        return new.start <= self._opening or (old.start == 1 and self._is_same_turn)
+        return new.start <= self._opening or (old.start == 1 and self.is_same_turn)
 
     def _read_end(self, old: range, new: range) -> None:
         """The same, after the last message that both lists hold."""
@@ -135,6 +135,17 @@ class Comparison:
             if self._is_unknown_tab():  # Then only what it holds in a row from the chat's start is sure.
                 self.depth = min(self.depth, sum(slot.seq > 0 and slot.position < len(kept) for slot in kept))
                 self.gap = self.gap or "untracked"
+        if self.pairing.is_bare and not self.pairing.is_placed and said == [PROMPT]:
+            self._go_back_to_same_prompt()
+
+    def _go_back_to_same_prompt(self) -> None:
+        """What looks like an edit to a hidden prompt's very words may be an older tab that has it answered again."""
+        prompt, tree = self._items[-1], self._chat.tree
+        if changes.is_one_word(prompt.message):
+            return
+        for seq in self._chat.newest("messages", "digest", [prompt.digest], 1).get(prompt.digest, ()):
+            if tree.leads_to(seq, self.earlier.turn.head):
+                self.depth = min(self.depth, tree.depth(seq) - 1)
 
     def _is_back_at_start(self, pinned: Slot, said: list[str]) -> bool:
         """Whether the list may be the chat's start, taken up again, and not an edit of what followed its pins."""
@@ -217,12 +228,12 @@ class Comparison:
         return is_next_turn(self._slots[-1], self._items[max(self.pairing.known, default=-1) + 1 :])
 
     @cached_property
-    def _is_same_turn(self) -> bool:
+    def is_same_turn(self) -> bool:
         """Whether the chat's last list was within a turn, and this one goes on from it with no new prompt."""
-        last = self.pairing.known[-1]
-        goes_on = self.pairing.places[last] == len(self._slots) - 1 and self._is_last
-        is_asked_anew = any(item.kind == PROMPT for item in self._items[last + 1 :])
-        return goes_on and self._slots[-1].kind != ANSWER and not (is_asked_anew or self._missed)
+        places, end = self.pairing.places, len(self._slots) - 1
+        if self._missed or not self._is_last or end not in places or self._slots[end].kind == ANSWER:
+            return False
+        return all(item.kind != PROMPT for item in self._items[places.index(end) + 1 :])
 
     @cached_property
     def _hides_in_requests_only(self) -> bool:
