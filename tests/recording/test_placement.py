@@ -570,3 +570,11 @@ def test_a_tab_is_found_by_its_last_answer_though_a_result_before_it_was_cleared
     chat.send(*start, call("2"), result("2", "walrus"), bot("Done."))
     chat.send(*start, bot("Done."), user("kiwi"))
     assert chat.hidden("pear walrus") == "pear"
+
+
+def test_a_hidden_message_that_comes_back_under_its_id_in_other_words_is_replaced(chat):
+    held = [replace(message, id=f"m{at}") for at, message in enumerate(PAST)]
+    chat.send(*held[:3])
+    chat.send(*held[2:])
+    chat.send(user("private", "m0"), *held[2:], bot("fig", "m5"), user("kiwi", "m6"))
+    assert not chat.finds("apple")

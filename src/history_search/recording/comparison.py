@@ -139,13 +139,12 @@ class Comparison:
             self._go_back_to_same_prompt()
 
     def _go_back_to_same_prompt(self) -> None:
-        """What looks like an edit to a hidden prompt's very words may be an older tab that has it answered again."""
+        """What looks like an edit to a stored prompt's very words may be an older tab that has it answered again."""
         prompt, tree = self._items[-1], self._chat.tree
         if changes.is_one_word(prompt.message):
             return
         for seq in self._chat.newest("messages", "digest", [prompt.digest], 1).get(prompt.digest, ()):
-            if tree.leads_to(seq, self.earlier.turn.head):
-                self.depth = min(self.depth, tree.depth(seq) - 1)
+            self.depth = min(self.depth, tree.shared_depth(tree.parent(seq), self.earlier.turn.head))
 
     def _is_back_at_start(self, pinned: Slot, said: list[str]) -> bool:
         """Whether the list may be the chat's start, taken up again, and not an edit of what followed its pins."""

@@ -40,7 +40,7 @@ def pair(chat: Chat, earlier: Earlier, listing: Listing) -> Pairing:
         return first
     second = Pairing(chat, longer, listing, missed)
     if known:
-        is_better = second.old[end] == last and len(second.unchanged) > len(first.unchanged)
+        is_better = second.old[end] == last and second.sure_pairs > first.sure_pairs
     else:  # All of it but the prompt must be there, in a row.
         start = second.places[0] or 0
         is_better = second.places[:end] == [*range(start, start + end)]
@@ -114,8 +114,10 @@ class Pairing:
         return [at for at, place in enumerate(self.places) if place is not None]
 
     @cached_property
-    def unchanged(self) -> list[int]:
-        return [at for at, slot in enumerate(self.old) if slot and slot.digest == self._items[at].digest]
+    def sure_pairs(self) -> int:
+        """How many messages are known by their words or their ids, and not only by their places."""
+        pairs = ((item, slot) for item, slot in zip(self._items, self.old, strict=True) if slot)
+        return sum(item.digest == slot.digest or item.host_id == slot.host_id != "" for item, slot in pairs)
 
     @cached_property
     def new_summaries(self) -> list[int]:
