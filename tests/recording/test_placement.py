@@ -506,11 +506,11 @@ def test_an_edit_after_a_summary_to_the_words_of_the_last_prompt_is_no_compactio
     assert chat.hidden("apple cherry damson") == "apple"
 
 
-def test_a_shortened_answer_shows_that_the_prompt_before_it_was_replaced(chat):
-    answer = "The walrus is here. Log: {}. That is all."
-    token = chat.send(user("apple"), bot(answer.format("pear and more " * 30)), *PAST[2:4])
-    chat.send(user("private"), bot(answer.format("[see above]")), user("kiwi"), sent=[user("kiwi")], after=token)
-    assert chat.hidden("apple pear cherry") == "pear"
+def test_a_window_that_has_passed_erases_nothing_though_an_answer_is_much_like_the_last(chat):
+    answer = "Your order {} is confirmed, and it will leave our warehouse tomorrow morning with the first van."
+    token = chat.send(user("apple"), bot(answer.format("walrus")))
+    chat.send(user("grape"), bot(answer.format("narwhal")), after=token)
+    assert chat.hidden("apple walrus") == "apple walrus"
 
 
 def test_a_summary_in_the_words_of_an_abandoned_one_does_not_lead_back_to_that(chat):

@@ -243,6 +243,7 @@ class Comparison:
 
     @cached_property
     def _pins_opening(self) -> bool:
+        """Whether the earlier list holds the chat's first message, and skips the next."""
         first, *rest = self._slots[:2]
         return first.seq > 0 and not first.position and any(second.position > 1 for second in rest)
 

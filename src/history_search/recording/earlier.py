@@ -79,6 +79,7 @@ def others(chat: Chat, items: Sequence[Item], tried: int, new_summaries: Sequenc
     # For each stored copy of a message: in how long a row of the list's messages it is the last.
     rows: dict[int, int] = {}
     previous: dict[int, int] = {}
+    # The last message that is stored only once, and the best copy of the last that is stored at all.
     said_once: list[int] = []
     said_last: list[int] = []
     for item in end:

@@ -246,7 +246,7 @@ class Pairing:
             start = next((place for place in starts if is_version(said[0], place)), None)
             if start is not None:
                 lacking = lacking[lacking.index(start) :]
-            elif not (follows_pin or is_sure):
+            elif not follows_pin:
                 lacking = []
         row = list(takewhile(lambda pair: _may_be(items[pair[0]], slots[pair[1]]), zip(said, lacking, strict=False)))
         # Where that is sure, one that shows it speaks for those before it too.
