@@ -578,3 +578,13 @@ def test_a_hidden_message_that_comes_back_under_its_id_in_other_words_is_replace
     chat.send(*held[2:])
     chat.send(user("private", "m0"), *held[2:], bot("fig", "m5"), user("kiwi", "m6"))
     assert not chat.finds("apple")
+
+
+@pytest.mark.parametrize("calls", [(), (call("1"), result("1", "fig"))])
+def test_a_first_answer_does_not_lead_a_list_past_the_mask_that_the_last_turn_knows(chat, calls):
+    opening = (user("apple"), *calls, bot("Done."))
+    chat.send(*opening)
+    chat.send(*opening, user("walrus and pear"), bot("ok"), sent=[user("private"), bot("ok")])
+    held = (*opening[1:], user("walrus and plum"), bot("ok"), user("grape"), bot("hazel"), user("kiwi"))
+    chat.send(*held, sent=held[-1:])
+    assert not chat.finds("walrus")

@@ -90,7 +90,8 @@ class Comparison:
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
         # Without a token, one message's words alone place only a list that goes straight on, or has a summary.
         lacks_the_answer = any(slot.kind in (ANSWER, CALL) for slot in lacking)
-        is_one_message = self.pairing.is_bare and is_placed and len(self.pairing.known) == 1
+        would_place = is_placed or (old.start > 1 and not self._is_last)  # A pinned one may lead to an older turn.
+        is_one_message = self.pairing.is_bare and would_place and len(self.pairing.known) == 1
         goes_straight_on = is_one_message and self._is_last and self._is_next_turn
         is_chance = is_one_message and (lacks_the_answer or not (goes_straight_on or self.pairing.new_summaries))
         if not is_linked and (is_chance or not (old.start or is_placed)):

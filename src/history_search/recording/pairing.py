@@ -192,7 +192,7 @@ class Pairing:
         answers_another = items[run.start].kind != PROMPT and self._asks_anew(old[-_FEW:], new[-_FEW:])
         # Unless it is the next turn, the list is from a tab or an outage that we know nothing of.
         if self._has_answer_after(old_end.start) and any(items[at].kind == ANSWER for at in new_end):
-            is_chance = answers_another or not new
+            is_chance = answers_another or (not new and len(run) <= _FEW)
         elif is_next_turn(self._slots[old_end.start - 1], items[new_end.start :]):
             is_chance = answers_another and says_little and len(run) <= _FEW
         elif len(run) > _FEW:
