@@ -2,6 +2,7 @@
 
 import pytest
 
+from history_search import HistorySearch
 from history_search.host import Integration
 
 from .support import PAST, bot, call, result, summary, user, words
@@ -230,3 +231,33 @@ def test_equal_words_after_a_shortened_first_prompt_are_known(chat):
     token = chat.miss(*held[:2], *PAST[2:4], *held[2:], after=token)
     chat.send(*held, user("kiwi"), after=token)
     assert chat.hidden("pear banana") == "pear"
+
+
+def test_an_answer_that_waits_for_its_first_recorded_request_may_have_been_shortened(chat):
+    answer = "The fig is here. Log: {}. That is all."
+    token = chat.miss(*PAST, after=chat.send(*PAST[:4]))
+    held = [*PAST, bot(answer.format("walrus and more " * 30)), user("kiwi")]
+    recovered = Integration(chat.search).chat("c", token=token)
+    recovered.observe(held)
+    recovered.request(held, [*PAST, bot(answer.format("[see above]")), user("kiwi")])
+    assert "recorded" in recovered.tool("walrus")
+
+
+def test_a_second_deletion_in_an_outage_is_no_window(chat):
+    start, later = (*turns(3), user("walrus"), bot("fig")), [*PAST[:4], *PAST[:4], user("kiwi")]
+    token = chat.miss(*start, later[0], after=chat.send(*start))
+    token = chat.miss(start[0], *start[2:], *later[:3], after=token)
+    token = chat.miss(start[0], *start[2:], *later[:-2], after=token)
+    chat.send(start[0], *start[2:-2], *later, after=token)
+    assert chat.hidden("walrus fig") == ""
+
+
+def test_what_came_in_an_outage_is_no_load_that_takes_over_an_older_token(chat):
+    chat.search = HistorySearch(chat.store, search_unsent=True)
+    start = (user("go on"), call("1"), result("1", "apple"), bot("Done."))
+    missed = (user("cherry"), bot("damson"))
+    older = chat.miss(*start, missed[0], after=chat.send(*start))
+    held = (summary("s"), *missed, user("go on"), call("2"), result("2", "fig"), bot("Done."), user("go on"))
+    chat.send(*held, after=chat.miss(*start, *missed, user("go on"), after=older))
+    chat.send(*start, *missed, user("kiwi"), after=older)
+    assert chat.branch == [*words(start), "cherry", "damson", "kiwi"]

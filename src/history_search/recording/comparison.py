@@ -16,6 +16,9 @@ from .pairing import pair
 _MAX_NOTES = 2
 """So many unknown messages may be an unmarked summary and its acknowledgement. More are messages of the chat."""
 
+_MAX_REPEATS = 3
+"""So many messages in a row may be said again in the same words."""
+
 
 class Comparison:
     """A list against one earlier list."""
@@ -103,7 +106,7 @@ class Comparison:
             self.gap = "outage"
 
         if is_placed:  # After an outage with no edit, a window that lacks the end only repeats some of its words.
-            follows = self.pairing.outage.has_slid and bool(self.hidden) and not self._slots[old.start - 1].host_id
+            follows = self.pairing.outage.has_slid and bool(self.hidden) and self._may_be_said_again(old.start)
         else:
             follows = self._has_moved_on(old, said)
         if not (is_summarised or follows or self._compacted or self._lacks_a_reminder(old, new)):
@@ -116,6 +119,11 @@ class Comparison:
         may_lack_turns = not is_placed and len(said) > 2 and not self.earlier.is_named and not self._compacted
         if lacks_an_answer or may_lack_turns:
             self.gap = self.gap or "untracked"
+
+    def _may_be_said_again(self, stop: int) -> bool:
+        """Whether the last known messages, which end at this place, are few enough to be equal by chance."""
+        run = range(stop - _MAX_REPEATS - 1, stop)
+        return not self._slots[stop - 1].host_id and not set(run).issubset(self.pairing.places)
 
     def _abandon(self, old: range, lacking: Sequence[Slot], said: list[str]) -> None:
         edited = self.pairing.edited

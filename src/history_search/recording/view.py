@@ -11,7 +11,7 @@ from ..stores import codec
 from ..stores.chat import Chat
 from ..stores.turns import ALL_PARTS, RecordedTurn, Slot
 from .comparison import Comparison
-from .items import PROMPT, RESULT, Item
+from .items import PROMPT, Item
 
 logger = logging.getLogger("history_search")
 
@@ -31,10 +31,10 @@ def scope_of(items: Sequence[Item], slots: Sequence[Slot], length: int, deleted:
 
 
 def note_gaps(
-    chat: Chat, comparison: Comparison, turn: RecordedTurn, unsent: Collection[Slot], late: Collection[Slot]
+    chat: Chat, comparison: Comparison, turn: RecordedTurn, unsent: Collection[Slot], partial: Collection[Slot]
 ) -> None:
-    """`unsent` are the messages that a request has just passed over. `late` are those that were stored just now,
-    though the model may have got them before: in a backlog, or during an outage.
+    """`unsent` are the messages that a request has just passed over. `partial` are those that were stored just
+    now, though the model may have had more of them before: in a backlog, or during an outage.
     """
     pairing, length = comparison.pairing, chat.tree.depth(turn.head)
     items = pairing.listing.held
@@ -43,11 +43,8 @@ def note_gaps(
     for slot in comparison.hidden:  # A branch that is stored anew has none of the old one's gaps.
         if is_waiting(slot) or (comparison.is_fresh_start and slot.kind != SUMMARY and not slot.seq):
             gaps[slot.position] = "unsent"
-    for slot in late:  # It may have been shortened since.
-        if pairing.missed and (slot.sent_digest or slot.kind == RESULT):
-            gaps[slot.position] = "outage"
-        elif slot.sent_digest and slot.kind == RESULT:
-            gaps[slot.position] = "unsent"
+    for slot in partial:
+        gaps[slot.position] = "outage" if pairing.missed else "unsent"
     if comparison.gap:
         gaps[comparison.depth] = comparison.gap
     first = next((at for at, item in enumerate(items) if item.kind != PROMPT), 0)

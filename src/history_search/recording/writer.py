@@ -18,7 +18,7 @@ from ..stores.tree import ROOT
 from ..stores.turns import ALL_PARTS, DELETED, RecordedTurn, Slot
 from . import changes, sending, view
 from .comparison import Comparison
-from .items import ANSWER, CALL, PROMPT, Item
+from .items import ANSWER, CALL, PROMPT, RESULT, Item
 from .sending import is_stored
 
 logger = logging.getLogger("history_search")
@@ -63,6 +63,8 @@ class Writer:
         """Whether the list has brought old messages: only such, or ones that the app has vouched for."""
         if len(self._comparison.earlier.slots) - 1 not in self._comparison.pairing.places:
             return False  # It has lost the earlier list's end, which another tab may still hold.
+        if self._comparison.pairing.missed:
+            return False  # What came in an outage is new, wherever it seems to stand.
         deciding = self.added[:1] if self._listing.vouches == "all" else self.added[-1:]
         return self._is_reloaded or any(at < self._last_stored for at in deciding)
 
@@ -93,11 +95,12 @@ class Writer:
         scope = view.scope_of(self._items, slots, self._length, deleted)
         turn = RecordedTurn(self._head, scope, self._versions, slots, self._comparison.pairing.ids_change)
         # What the model has answered already, it got in a request that we did not see.
-        answered = max((at for at in self.added if slots[at].kind in (CALL, ANSWER)), default=0)
-        unseen = backlog.union(at for at in self.added if at < answered)
+        answered = max((at for at in self.added if slots[at].kind in (CALL, ANSWER)), default=-1)
+        unseen = backlog.union(at for at in self.added if at <= answered)
         waiting = [at for at in pending if view.is_waiting(slots[at])]
         late = [*self.added, *waiting][:-1] if self._comparison.pairing.missed else unseen
-        view.note_gaps(chat, self._comparison, turn, unsent, [slots[at] for at in [*late, *self._first_sent]])
+        partial = [slots[at] for at in [*late, *self._first_sent] if self._may_be_shortened(at, slots[at])]
+        view.note_gaps(chat, self._comparison, turn, unsent, partial)
         return turn
 
     # What there is to do
@@ -150,6 +153,15 @@ class Writer:
         answers = [at for at in self._arrivals if self._items[at].kind != PROMPT]
         has_second_turn = any(self._items[at].kind == PROMPT for at in self._arrivals if answers and at > answers[0])
         return {at for at in self._arrivals if at <= answers[-1]} if has_second_turn else set()
+
+    def _may_be_shortened(self, at: int, slot: Slot) -> bool:
+        """For a message that the model may have got before it was stored: whether it had more text then."""
+        if self._comparison.pairing.missed:
+            return bool(slot.sent_digest) or slot.kind == RESULT
+        held, form = self._items[at].message, self.forms[at]
+        if not (form and slot.sent_digest):
+            return False
+        return slot.kind == RESULT or changes.after_change(held, form.message) is held
 
     def _is_hosts_own(self, at: int) -> bool:
         old = self._old[at]
