@@ -261,3 +261,11 @@ def test_what_came_in_an_outage_is_no_load_that_takes_over_an_older_token(chat):
     chat.send(*held, after=chat.miss(*start, *missed, user("go on"), after=older))
     chat.send(*start, *missed, user("kiwi"), after=older)
     assert chat.branch == [*words(start), "cherry", "damson", "kiwi"]
+
+
+def test_an_id_keeps_what_stood_before_it_in_another_tab(chat):
+    start = (user("apple", "1"), bot("banana", "2"))
+    chat.send(*start)
+    chat.send(start[1], user("cherry", "3"), bot("damson", "4"))
+    chat.send(start[1], user("elder", "5"), bot("fig", "6"), user("kiwi", "7"))
+    assert chat.hidden(FRUIT) == "apple"
