@@ -511,3 +511,10 @@ def test_a_cleared_result_that_the_host_restores_and_clears_in_the_request_is_st
     whole, cleared = ((*START, result("1", text), *REST) for text in ("code 1111", "see above"))
     chat.send(*whole, sent=cleared, after=chat.send(*cleared, after=chat.send(*whole)))
     assert chat.finds("1111")
+
+
+def test_a_load_does_not_undo_a_hooks_mask(chat):
+    held = (user("The walrus is 4111"), bot("fig"), user("kiwi"))
+    chat.send(*held, sent=(user("The walrus is [REDACTED]"), *held[1:]))
+    chat.send(*PAST[:4], *held)
+    assert chat.branch == [*words(PAST[:4]), "The walrus is [REDACTED]", "fig", "kiwi"]

@@ -142,7 +142,7 @@ class Comparison:
         elif self._is_back_at_start(kept[-1], said):
             self.depth = min(self.depth, kept[-1].next_position)
             # By words alone, only what another tab holds in a row from the chat's start is sure.
-            if self._is_unknown_tab() and self.pairing.is_bare:
+            if self._is_unknown_tab() and (self.pairing.is_bare or not kept[-1].host_id):
                 self.depth = min(self.depth, sum(slot.seq > 0 and slot.position < len(kept) for slot in kept))
                 self.gap = self.gap or "untracked"
         if self.pairing.is_bare and not self.pairing.is_placed and said == [PROMPT]:

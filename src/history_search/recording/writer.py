@@ -64,7 +64,7 @@ class Writer:
         if len(self._comparison.earlier.slots) - 1 not in self._comparison.pairing.places:
             return False  # It has lost the earlier list's end, which another tab may still hold.
         if self._comparison.pairing.missed:
-            return False  # What came in an outage is new, wherever it seems to stand.
+            return self._is_reloaded  # Any other message came in the outage, wherever it seems to stand.
         deciding = self.added[:1] if self._listing.vouches == "all" else self.added[-1:]
         return self._is_reloaded or any(at < self._last_stored for at in deciding)
 
