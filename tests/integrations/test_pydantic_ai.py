@@ -47,6 +47,7 @@ from pydantic_ai_harness.guardrails import (
 from pydantic_ai_harness.tool_output_limits import Band, ToolOutputLimits, Truncate
 
 from history_search import INSTRUCTIONS, Branch, HistorySearch, InvalidInput, Message, make_chat_id, open_store
+from history_search.chat.scope import LAST_TURN, Token
 from history_search.integrations.pydantic_ai import HistorySearchCapability
 from history_search.testing import NAME, REPLY_TAG, Call, lookup, quoted, search
 
@@ -315,14 +316,21 @@ def test_an_app_that_builds_its_window_from_text_each_turn(host, ours, sqlite):
     assert stored(sqlite, chat.id).count("Lunch") == 1
 
 
-@pytest.mark.parametrize("forged", ["bob", "unknown", "~emptied", "", "\0\ud83d" * 500, ["x"]], ids=lambda _: "")
+ERASING = [str(Token(name, began_empty=True, erases=True)) for name in (None, "unknown", LAST_TURN)]
+
+
+@pytest.mark.parametrize(
+    "forged", ["bob", "unknown", "~emptied", *ERASING, "", "\0\ud83d" * 500, ["x"]], ids=lambda _: ""
+)
 def test_a_token_that_the_client_has_changed_erases_nothing_and_leads_to_no_other_chat(host, ours, sqlite, forged):
     bob, ann = chat_with(host, ours, BeforeRequest(last_turn)), host.chat()
     bob.say("The password is walrus")
     ann.say("The password is quokka")
     head = bob.state[-1].metadata["history_search"]["head"] if forged == "bob" else forged
-    ann.state = [ModelResponse([TextPart("Hello")], metadata={"history_search": note}) for note in (head, {})]
-    ann.state[-1].metadata["history_search"] = {"run": 99, "head": head}
+    ann.state = []
+    for note in head, {"run": 99, "head": head}:  # With prompts between, or the framework joins the two responses.
+        response = ModelResponse([TextPart("Hello")], metadata={"history_search": note})
+        ann.state += [host.new_message("user", "Hi"), response]
     host.carried = lambda result: result.all_messages()
     assert not found(ann, "walrus")
     assert "quokka" in stored(sqlite, ann.id)

@@ -378,7 +378,7 @@ def _latest_token(history: _History) -> tuple[int, str | None]:
     holders: list[ModelMessage | CompactionPart] = [*_summaries(history), *history]
     for holder in holders:
         match _note(holder):
-            case {"run": int(count), "head": str(token)} if "~emptied" not in token:
+            case {"run": int(count), "head": str(token)} if "~erase" not in token:
                 tokens.append((count, token))
     return max(tokens, default=(0, None))
 
