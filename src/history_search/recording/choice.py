@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from ..chat.messages import SUMMARY, Id
+from ..chat.messages import Id
 from ..chat.scope import LAST_TURN
 from ..stores.chat import Chat
 from ..stores.turns import RecordedTurn, TurnRow
-from . import costs, earlier, lineup
+from . import earlier, lineup
 from .comparison import Comparison
 from .earlier import Earlier
 from .items import Listing
@@ -72,12 +72,18 @@ def _best(chat: Chat, last: Comparison, others: Sequence[Comparison]) -> Compari
     """The one that fits best. If others fit as well, it keeps only the messages that all their branches share."""
     if older := [each for each in others if _knows_the_summary(each, last)]:
         return max(older, key=_fit)
-    resumed = [each for each in others if _evidence(each) > _evidence(last) and _fit(each) - _RESUMED > _fit(last)]
+    resumed = [
+        each for each in others if each.pairing.evidence > last.pairing.evidence and _fit(each) - _RESUMED > _fit(last)
+    ]
     # A change, or a compaction, just as the user goes back to another turn is less likely than either alone.
     best = max(resumed, key=lambda each: _fit(each) - 1.5 * each.pairing.cost, default=last)
     rivals = [last, *(each for each in others if each is best or not each.pairing.new_summaries)]
 
-    fitting = [each for each in rivals if _evidence(each) == _evidence(best) and _fit(each) + _AS_GOOD >= _fit(best)]
+    fitting = [
+        each
+        for each in rivals
+        if each.pairing.evidence == best.pairing.evidence and _fit(each) + _AS_GOOD >= _fit(best)
+    ]
     best, *equals = sorted(fitting, key=lambda each: bool(each.earlier.optional))
     for other in [] if last.earlier.is_named else equals:
         head, other_head = (chat.tree.ancestor(each.earlier.turn.head, each.depth) for each in (best, other))
@@ -91,21 +97,10 @@ def _knows_the_summary(other: Comparison, last: Comparison) -> bool:
     """Whether another turn had a summary that is new to the last one. That says as much as an id."""
     if other.pairing.new_summaries or not last.pairing.new_summaries:
         return False
-    if last.is_same_turn or _evidence(other) < _evidence(last):  # A host may write the same summary again.
+    if last.is_same_turn or other.pairing.evidence < last.pairing.evidence:  # A host may write the same summary again.
         return False
     return _fit(other) + lineup.ID_GAIN > _fit(last)
 
 
-def _evidence(comparison: Comparison) -> float:
-    """How much of the list the earlier one knows. A changed message counts for less than an equal one."""
-    pairing, evidence = comparison.pairing, 0.0
-    for item, slot in zip(pairing.listing.held, pairing.old, strict=True):
-        if slot and pairing.has_ids and item.host_id and item.host_id == slot.host_id:
-            evidence += lineup.ID_GAIN
-        elif slot and item.kind != SUMMARY:
-            evidence += costs.PAIR if item.digest == slot.digest else costs.PAIR / 3
-    return evidence
-
-
 def _fit(comparison: Comparison) -> float:
-    return _evidence(comparison) - comparison.pairing.cost
+    return comparison.pairing.evidence - comparison.pairing.cost

@@ -37,9 +37,10 @@ class Comparison:
         self.gap: str | None = None
         """Why something is missing before the list's new messages."""
         self.is_fresh_start = False
+        self.is_at_head = earlier.turn.head == chat.head
+        """Whether the earlier list ends where the chat now does."""
 
         self._chat, self._items, self._slots = chat, listing.held, self.earlier.slots
-        self._is_last = earlier.turn.head == chat.head
         self._compacted, self._missed = listing.compacted, self.pairing.missed
         *middle, (old_end, new_end) = lineup.stretches(self.pairing.places, len(self._slots))
         for old, new in middle:
@@ -93,9 +94,9 @@ class Comparison:
         is_linked = self.earlier.is_named or self.earlier.knows_summaries or is_summarised
         # Without a token, one message's words alone place only a list that goes straight on, or has a summary.
         lacks_the_answer = any(slot.kind in (ANSWER, CALL) for slot in lacking)
-        would_place = is_placed or (old.start > 1 and not self._is_last)  # A pinned one may lead to an older turn.
+        would_place = is_placed or (old.start > 1 and not self.is_at_head)  # A pinned one may lead to an older turn.
         is_one_message = self.pairing.is_bare and would_place and len(self.pairing.known) == 1
-        goes_straight_on = is_one_message and self._is_last and self._is_next_turn
+        goes_straight_on = is_one_message and self.is_at_head and self._is_next_turn
         is_chance = is_one_message and (lacks_the_answer or not (goes_straight_on or self.pairing.new_summaries))
         if not is_linked and (is_chance or not (old.start or is_placed)):
             self.depth, self.is_fresh_start = 0, True
@@ -216,7 +217,7 @@ class Comparison:
 
     def _answers_last_request(self, said: list[str]) -> bool:
         """A new answer to a pinned prompt would have needed a request of its own, and a token would name that one."""
-        is_last = self.earlier.is_named and self._is_last
+        is_last = self.earlier.is_named and self.is_at_head
         return is_last and self._slots[-1].kind in (PROMPT, RESULT) and said[:1] in ([CALL], [ANSWER])
 
     def _lacks_a_reminder(self, old: range, new: range) -> bool:
@@ -240,7 +241,7 @@ class Comparison:
     def is_same_turn(self) -> bool:
         """Whether the chat's last list was within a turn, and this one goes on from it with no new prompt."""
         places, end = self.pairing.places, len(self._slots) - 1
-        if self._missed or not self._is_last or end not in places or self._slots[end].kind == ANSWER:
+        if self._missed or not self.is_at_head or end not in places or self._slots[end].kind == ANSWER:
             return False
         return all(item.kind != PROMPT for item in self._items[places.index(end) + 1 :])
 

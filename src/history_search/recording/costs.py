@@ -16,9 +16,6 @@ from .earlier import Earlier
 from .items import ANSWER, CALL, PROMPT, RESULT, Item, Listing
 from .outage import Outage
 
-PAIR = 1.5
-"""What a pair of equal messages gains. It is 1 if the earlier list repeats those words."""
-
 ANY = 0.01
 """Any difference at all, so that messages in a row are preferred."""
 EXPECTED = 0.2
@@ -62,9 +59,6 @@ class ListCosts:
         self._ends_with_new_prompt = self._items[-1].kind == PROMPT and not lineup.is_by_id(new[-1])
         summaries = [at for at, item in enumerate(self._items) if item.message.role == SUMMARY]
         self._summaries = [at for at in summaries if new[at] not in old and not earlier.knows_summaries]
-
-    def gain(self, at: int, *, is_once: bool) -> float:
-        return PAIR if is_once else 1
 
     def between(self, old: range, new: range) -> float:
         if not self._compacted and self._takes_new_prompt_for_old(old, new):

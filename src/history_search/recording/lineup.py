@@ -27,6 +27,9 @@ SURE_RUN = 8
 ID_GAIN = 10
 """What a pair with the same id is worth."""
 
+WORDS_GAIN = 1.5
+"""And a pair of equal messages. It is 1 if the old list repeats those words."""
+
 NEAR = 32
 """At each end of a stretch, the messages that are tried for a repeated or a changed one."""
 
@@ -77,10 +80,7 @@ def is_by_id(key: Hashable) -> bool:
 
 
 class Costs(Protocol):
-    """What a diff gains for each pair, and pays for each difference."""
-
-    def gain(self, at: int, *, is_once: bool) -> float:
-        """For a pair of equal words. `is_once`: the old list has them only once."""
+    """What a diff pays for each difference."""
 
     def between(self, old: range, new: range) -> float:
         """For passing over these messages between two pairs, or before the first."""
@@ -115,7 +115,8 @@ def same(old: Sequence[Hashable], new: Sequence[Hashable], costs: Costs) -> Plac
         return pair.score - costs.after(range(pair.place + 1, len(old)), range(pair.at + 1, len(new))), -pair.place
 
     def extended(pair: _Pair, at: int, place: int) -> _Pair:
-        gain = ID_GAIN if is_by_id(new[at]) else costs.gain(at, is_once=len(occurrences[new[at]]) == 1)
+        words_gain = WORDS_GAIN if len(occurrences[new[at]]) == 1 else 1
+        gain = ID_GAIN if is_by_id(new[at]) else words_gain
         if (at, place) == (pair.at + 1, pair.place + 1):
             return _Pair(pair.score + gain, at, place, pair.run + 1, pair)
         cost = costs.between(range(pair.place + 1, place), range(pair.at + 1, at))

@@ -120,6 +120,17 @@ class Pairing:
         return sum(item.digest == slot.digest or item.host_id == slot.host_id != "" for item, slot in pairs)
 
     @cached_property
+    def evidence(self) -> float:
+        """How much of the list the earlier one knows. A changed message counts for less than an equal one."""
+        evidence = 0.0
+        for item, slot in zip(self._items, self.old, strict=True):
+            if slot and self.has_ids and item.host_id and item.host_id == slot.host_id:
+                evidence += lineup.ID_GAIN
+            elif slot and item.kind != SUMMARY:
+                evidence += lineup.WORDS_GAIN if item.digest == slot.digest else lineup.WORDS_GAIN / 3
+        return evidence
+
+    @cached_property
     def new_summaries(self) -> list[int]:
         return [] if self.earlier.knows_summaries else self.unpaired_summaries
 

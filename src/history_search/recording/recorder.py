@@ -128,7 +128,7 @@ def _record(chat: Chat, listing: Listing, given: Id | None, *, is_partial: bool)
     if is_partial and (token.began_empty or not continues):
         return Recorded(Turn(chat.key, None, Scope()))
 
-    if token.began_empty and not _is_refill(chat, comparison):
+    if token.began_empty and not _is_refill(comparison):
         if token.erases:
             links.delete_family(chat, keep_lock=True)
             last_row = None
@@ -162,7 +162,7 @@ def _keep_marks(chat: Chat, last_row: TurnRow, token: Token) -> None:
     chat.add_turn(row._replace(token=str(marked), started=last_row.started))
 
 
-def _is_refill(chat: Chat, comparison: Comparison) -> bool:
+def _is_refill(comparison: Comparison) -> bool:
     """Whether a history was emptied only to be filled again: with a summary, or with its own start or end.
 
     A new chat may open with an old one's greeting and prompt, so other equal words don't count.
@@ -173,8 +173,7 @@ def _is_refill(chat: Chat, comparison: Comparison) -> bool:
     if comparison.pairing.has_ids or any(item.message.role == SUMMARY for item in items):
         return True
     known = [place for place in (places[:-1] if items[-1].kind == PROMPT else places) if place is not None]
-    is_last = comparison.earlier.turn.head == chat.head
-    return is_last and (known[:2] == [0, 1] or len(comparison.earlier.slots) - 1 in known)
+    return comparison.is_at_head and (known[:2] == [0, 1] or len(comparison.earlier.slots) - 1 in known)
 
 
 def _may_have_skipped(comparison: Comparison, *, has_room_for_token: bool) -> bool:

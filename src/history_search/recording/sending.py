@@ -125,9 +125,6 @@ def sent_forms(held: Sequence[Item], sent: Sequence[Item], known: Mapping[int, i
 class _RequestCosts:
     """A request may lack any of the held messages, but it nearly always has the newest."""
 
-    def gain(self, at: int, *, is_once: bool) -> float:
-        return 1.5 if is_once else 1
-
     def between(self, old: range, new: range) -> float:
         return self._cost(old, new, 0.5) if old.start else 0.1 * bool(new)  # A window is more usual than a hole.
 
